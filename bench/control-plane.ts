@@ -4,7 +4,8 @@ import { invariant } from "../src/model/errors.ts";
 import { type Fleeted, withFleet } from "./fleet.ts";
 import { measure, type Run, repeat, type Settings, showRate } from "./measure.ts";
 
-export const WORK = { nodes: 5000, jobs: 100, containersEach: 300 };
+export const WARM_UPS = 2;
+export const WORK = { nodes: 5000, jobs: 100, containersEach: 1000 };
 
 /** A job whose tasks end as soon as they start. */
 export async function runInstantJob(client: Client, count: number): Promise<void> {
@@ -20,7 +21,9 @@ export async function runJobs({ client, fleet }: Fleeted): Promise<number> {
 }
 
 export function measureControlPlane(runs: number): Promise<Run[]> {
-  return withFleet(WORK.nodes, (cluster) => repeat(runs, () => measure(cluster.processes, () => runJobs(cluster))));
+  return withFleet(WORK.nodes, (cluster) =>
+    repeat(runs, () => measure(cluster.processes, () => runJobs(cluster)), WARM_UPS),
+  );
 }
 
 /** Each container is granted, saved, sent to its agent, reported ended, saved again and released. */

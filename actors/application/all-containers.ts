@@ -9,8 +9,8 @@ export function allContainers(effects: Effects, live: Application[]): Result<"jo
   const containers = live.flatMap((job) => Array.from(job.containers.values(), (one) => containerView(job, one)));
   const names = live.map(({ id, record }): [JobId, string] => [id, record.spec.name]);
   for (const entry of effects.unarchived().values()) {
-    if (entry.kind === "container") containers.push(entry.container);
-    else if (entry.kind === "job") names.push([entry.job.id, entry.job.name]);
+    if (entry.kind === "containers") containers.push(...entry.containers);
+    else names.push([entry.job.id, entry.job.name]);
   }
   return { containers, names };
 }

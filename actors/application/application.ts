@@ -4,7 +4,7 @@ import type { ContainerId, JobId } from "../../src/model/ids.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import type { ContainerStatus } from "../../src/protocol/container.ts";
 import type { Admission } from "../../src/protocol/control.ts";
-import type { ContainerRecord, HistoryEntry, JobChange, Outcome } from "../../src/protocol/jobs.ts";
+import type { ContainerRecord, Finished, JobChange, Outcome } from "../../src/protocol/jobs.ts";
 import type { MasterRecord } from "../../src/protocol/masters.ts";
 import type { Changed, Demand, Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
@@ -208,7 +208,7 @@ export class Application extends Job {
   }
 
   /** Takes it out of the shard's saved state, and says how it ended. */
-  close(): Extract<HistoryEntry, { kind: "job" }> {
+  close(): Extract<Finished, { kind: "job" }> {
     this.move.close(refusal("conflict", `job ${this.id} has ended`));
     this.master?.close();
     this.erase();

@@ -9,6 +9,7 @@ import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { MasterRecord } from "../../src/protocol/masters.ts";
 import type { Handlers, Message } from "../../src/protocol/messages.ts";
 import type { Grant } from "../../src/protocol/scheduler.ts";
+import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
 import { type Effects, type Residents, savedUnder } from "../../src/runtime/actor.ts";
 import { allContainers } from "./all-containers.ts";
 import { Application } from "./application.ts";
@@ -68,7 +69,7 @@ export class Applications implements Residents {
       if (progress)
         this.live.set(record.id, new Application(effects, { record, progress, events, master }, this.touch));
     }
-    for (const [, container] of savedUnder<ContainerRecord>(saved, "container/")) {
+    for (const [, container] of savedUnder<ContainerRecord>(saved, CONTAINER_PREFIX)) {
       const { id, job } = container.allocation;
       this.live.get(job)?.containers.keep(container);
       this.lastGrant = Math.max(this.lastGrant, id);
@@ -184,7 +185,7 @@ export class Applications implements Residents {
     this.touched.delete(application);
     const entry = application.close();
     const { state } = entry.job;
-    this.effects.archive(`job/${id}`, entry);
+    this.effects.archive(entry);
     this.effects.send("scheduler", `job/${id}`, { kind: "withdrawal", job: id });
     this.effects.send("control", id, { kind: "leave", job: id, state });
     this.dependencies.ended(application, state === "succeeded");

@@ -5,6 +5,7 @@ import { addResources, formatResources, type Resources, shortResource } from "..
 import type { ContainerEnd, Order, Stop } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Changed } from "../../src/protocol/scheduler.ts";
+import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
 import type { ContainerChange } from "../../src/scheduling/terms.ts";
 import type { Job } from "./job.ts";
 import { addResourceSeconds, containerView } from "./views.ts";
@@ -47,7 +48,7 @@ export class Containers {
   }
 
   save(container: ContainerRecord): void {
-    this.job.effects.save(`container/${container.allocation.id}`, container);
+    this.job.effects.save(CONTAINER_PREFIX + container.allocation.id, container);
     this.order(container);
   }
 
@@ -56,8 +57,9 @@ export class Containers {
     const { driver, record } = this.job;
     if (stop) this.tellNode(container, { kind: "stop", allocation, stop });
     else {
-      const { launch, ports } = driver.instructions(container);
-      this.tellNode(container, { kind: "run", allocation, launch, ports, signals, nodeLossMs: record.spec.nodeLossMs });
+      const { launch, index, attempt, ports } = driver.instructions(container);
+      const { nodeLossMs } = record.spec;
+      this.tellNode(container, { kind: "run", allocation, launch, index, attempt, ports, signals, nodeLossMs });
     }
   }
 
@@ -124,10 +126,9 @@ export class Containers {
 
   close(container: ContainerRecord, end: ContainerEnd): void {
     const { effects, progress, driver } = this.job;
-    const { id } = container.allocation;
     const view = containerView(this.job, container, end);
     this.drop(container);
-    effects.archive(`container/${id}`, { kind: "container", container: view });
+    effects.archive({ kind: "container", container: view });
     progress.resourceSeconds = addResourceSeconds(progress.resourceSeconds ?? {}, container, end.at);
     if (end.use) {
       const { cpuSeconds = 0, peakMemoryMiB = 0 } = progress.measured ?? {};
@@ -144,7 +145,7 @@ export class Containers {
     const { id, node } = container.allocation;
     this.byId.delete(id);
     this.changing?.delete(container);
-    this.job.effects.erase(`container/${id}`);
+    this.job.effects.erase(CONTAINER_PREFIX + id);
     this.job.effects.send("scheduler", id, { kind: "release", id });
     this.tellNode(container, { kind: "forget", id, node });
   }

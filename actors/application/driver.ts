@@ -5,6 +5,10 @@ import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
 
+export const STOP_GRACE_MS = 5000;
+
+export type Instructions = Pick<RunOrder, "launch" | "index" | "attempt" | "ports">;
+
 /** What is particular to a kind of job: independent tasks, a gang, or a master. The containers' lifecycle is shared. */
 export interface Driver {
   /** Whether it will want no more containers. */
@@ -15,7 +19,7 @@ export interface Driver {
   /** Returns false to decline the grant. */
   accept(grant: Grant): boolean;
   /** What the container's node is to do with it. */
-  instructions(container: ContainerRecord): Pick<RunOrder, "launch" | "ports">;
+  instructions(container: ContainerRecord): Instructions;
   /** The reclaim is saved on the container already. */
   reclaimed(container: ContainerRecord, reclaim: Reclaim): void;
   ended(container: ContainerRecord, end: ContainerEnd): void;

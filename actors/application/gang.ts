@@ -1,14 +1,13 @@
 import { formatDuration } from "../../src/model/duration.ts";
 import { rangeOf } from "../../src/model/ranges.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { type ContainerEnd, type ContainerStatus, type RunOrder, verdictOn } from "../../src/protocol/container.ts";
+import { type ContainerEnd, type ContainerStatus, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord, GangProgress } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
-import { causeOf, type Driver } from "./driver.ts";
+import { causeOf, type Driver, type Instructions, STOP_GRACE_MS } from "./driver.ts";
 import { Grouped } from "./grouped.ts";
-import { type Job, STOP_GRACE_MS } from "./job.ts";
-import { launchOf } from "./launch.ts";
+import type { Job } from "./job.ts";
 import { OWN_PORT, Peers, STORE_PORT } from "./peers.ts";
 import { backOffMs } from "./task-group.ts";
 import { STEADY_MS } from "./tasks.ts";
@@ -76,12 +75,12 @@ export class Gang extends Grouped implements Driver {
     job.save();
   }
 
-  instructions(container: ContainerRecord): Pick<RunOrder, "launch" | "ports"> {
+  instructions(container: ContainerRecord): Instructions {
     const { meeting } = this.state;
     const rank = this.rankOf(container);
     if (!meeting) return { ports: rank === 0 ? [OWN_PORT, STORE_PORT] : [OWN_PORT] };
     this.peers ??= new Peers(this.job.record.spec, meeting);
-    return { launch: launchOf(this.job, container, this.peers.environmentOf(container, rank)) };
+    return this.job.launches.of(container, this.peers.environmentOf(container, rank));
   }
 
   observe(container: ContainerRecord, status: ContainerStatus): void {

@@ -7,10 +7,9 @@ import type { Effects } from "../../src/runtime/actor.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
 import { Avoidance } from "./avoidance.ts";
 import { Containers } from "./containers.ts";
-import type { Driver } from "./driver.ts";
+import { type Driver, STOP_GRACE_MS } from "./driver.ts";
+import { Launches } from "./launch.ts";
 import { Timeline } from "./timeline.ts";
-
-export const STOP_GRACE_MS = 5000;
 
 export interface SavedJob {
   record: JobRecord;
@@ -27,6 +26,7 @@ export abstract class Job {
   readonly timeline: Timeline;
   readonly containers = new Containers(this);
   readonly avoidance = new Avoidance(this);
+  readonly launches = new Launches(this);
   abstract readonly driver: Driver;
   /** The scheduler counts a grant off by itself. For any other change of the asks it needs a new demand. */
   demandChanged = false;

@@ -2,27 +2,55 @@ import { indexAt } from "../../src/model/indices.ts";
 import type { TaskGroupSpec } from "../../src/model/job.ts";
 import type { Launch, TimeLimit } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
-import { type Job, STOP_GRACE_MS } from "./job.ts";
+import { type Instructions, STOP_GRACE_MS } from "./driver.ts";
+import type { Job } from "./job.ts";
 
 const SHORTEST_GRACE_MS = 1000;
 
-/** What runs in the container of a group's task. */
-export function launchOf(job: Job, container: ContainerRecord, more?: Record<string, string>): Launch | undefined {
+/** What runs in the containers of a job's groups. */
+export class Launches {
+  private readonly job: Job;
+  /** By group, for as long as its count and time limit stay. Links encode a launch once for all that share it. */
+  private shared: { launch: Launch; count: number; limitMs: number | undefined }[] | undefined;
+
+  constructor(job: Job) {
+    this.job = job;
+  }
+
+  of(container: ContainerRecord, more?: Record<string, string>): Instructions {
+    const { spec } = this.job.record;
+    const group = spec.groups[container.group];
+    if (!group) return {};
+    const isOwn = more || spec.slurm || group.stdin === "piped" || (group.output ?? group.error) !== undefined;
+    const launch = isOwn ? launchOf(this.job, group, container, more) : this.sharedBy(group, container);
+    return { launch, index: indexAt(group.indices, container.task), attempt: container.attempt ?? 1 };
+  }
+
+  private sharedBy(group: TaskGroupSpec, container: ContainerRecord): Launch {
+    const count = countOf(this.job, group, container);
+    const limitMs = this.job.timeLimitOf(group);
+    this.shared ??= [];
+    const known = this.shared[container.group];
+    if (known?.count === count && known.limitMs === limitMs) return known.launch;
+    const launch = launchOf(this.job, group, container);
+    this.shared[container.group] = { launch, count, limitMs };
+    return launch;
+  }
+}
+
+function countOf({ progress }: Job, group: TaskGroupSpec, container: ContainerRecord): number {
+  return progress.groups[container.group]?.scaled?.count ?? group.wholeCount ?? group.count;
+}
+
+function launchOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, more?: Record<string, string>): Launch {
   const { user, spec } = job.record;
-  const group = spec.groups[container.group];
-  if (!group) return undefined;
   const index = indexAt(group.indices, container.task);
   // V8 adds fields to a spread object several times more slowly.
   const env: Record<string, string> = Object.assign({}, spec.env, group.env, more);
   if (spec.slurm) Object.assign(env, slurmEnvironment(job, container, group.indices && index));
   env.HEDDLE_JOB_ID = String(job.id);
   env.HEDDLE_TASK_GROUP = group.name;
-  env.HEDDLE_TASK_INDEX = String(index);
-  env.HEDDLE_TASK_COUNT = String(
-    job.progress.groups[container.group]?.scaled?.count ?? group.wholeCount ?? group.count,
-  );
-  env.HEDDLE_ATTEMPT = String(container.attempt ?? 1);
-  env.HEDDLE_NODE = container.allocation.node;
+  env.HEDDLE_TASK_COUNT = String(countOf(job, group, container));
   return {
     user,
     command: group.command,

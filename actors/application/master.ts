@@ -1,15 +1,14 @@
 import { formatDuration } from "../../src/model/duration.ts";
 import type { JobState, MasterSpec } from "../../src/model/job.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { type ContainerEnd, type Launch, type Stop, verdictOn } from "../../src/protocol/container.ts";
+import { type ContainerEnd, type Stop, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { MasterAddress, MasterOutcome, MasterRecord, MasterView } from "../../src/protocol/masters.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
-import { causeOf, type Driver } from "./driver.ts";
+import { causeOf, type Driver, type Instructions, STOP_GRACE_MS } from "./driver.ts";
 import { exitCodeOf } from "./grouped.ts";
-import { type Job, STOP_GRACE_MS } from "./job.ts";
-import { launchOf } from "./launch.ts";
+import type { Job } from "./job.ts";
 import { Workers } from "./workers.ts";
 
 export const EXPIRY_MS = 600_000;
@@ -87,10 +86,10 @@ export class Master implements Driver {
     return true;
   }
 
-  instructions(container: ContainerRecord): { launch?: Launch } {
+  instructions(container: ContainerRecord): Instructions {
     const { masterKey } = this.job.record;
     if (container.ask) return { launch: container.launch };
-    return { launch: launchOf(this.job, container, masterKey ? { HEDDLE_MASTER_KEY: masterKey } : undefined) };
+    return this.job.launches.of(container, masterKey ? { HEDDLE_MASTER_KEY: masterKey } : undefined);
   }
 
   reclaimed(container: ContainerRecord, { graceMs, message }: Reclaim): void {

@@ -53,7 +53,7 @@ export class Queries {
     const first = held.sort((a, b) => a.allocation.id - b.allocation.id).slice(0, limit);
     const views = application ? first.map((container) => containerView(application, container)) : [];
     for (const entry of this.effects.unarchived().values()) {
-      if (entry.kind === "container" && entry.container.job === id) views.push(entry.container);
+      if (entry.kind === "containers" && entry.containers[0]?.job === id) views.push(...entry.containers);
     }
     const later = views.filter((view) => view.id >= from);
     return { containers: later.sort((a, b) => a.id - b.id).slice(0, limit) };

@@ -1,13 +1,11 @@
 import { formatDuration } from "../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../src/model/errors.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { type ContainerEnd, type Launch, verdictOn } from "../../src/protocol/container.ts";
+import { type ContainerEnd, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import { causeOf, type Driver } from "./driver.ts";
+import { causeOf, type Driver, type Instructions, STOP_GRACE_MS } from "./driver.ts";
 import { Grouped } from "./grouped.ts";
-import { STOP_GRACE_MS } from "./job.ts";
-import { launchOf } from "./launch.ts";
 import { backOffMs, type TaskGroup } from "./task-group.ts";
 
 /** A service that has run this long starts its back-off anew. */
@@ -38,8 +36,8 @@ export class Tasks extends Grouped implements Driver {
     return true;
   }
 
-  instructions(container: ContainerRecord): { launch?: Launch } {
-    return { launch: launchOf(this.job, container) };
+  instructions(container: ContainerRecord): Instructions {
+    return this.job.launches.of(container);
   }
 
   reclaimed(container: ContainerRecord, { graceMs, message }: Reclaim): void {

@@ -4,7 +4,7 @@ import { sizeOf } from "../../src/model/ranges.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
 import type { AskView, GroupView } from "../../src/protocol/job-views.ts";
-import type { ContainerRecord, ContainerView, HistoryEntry, JobView } from "../../src/protocol/jobs.ts";
+import type { ContainerRecord, ContainerView, Finished, JobView } from "../../src/protocol/jobs.ts";
 import type { Application } from "./application.ts";
 import type { Job } from "./job.ts";
 import { pendingIn, type TaskGroup } from "./task-group.ts";
@@ -62,7 +62,7 @@ export function jobView(job: Application): JobView {
   return Object.assign(briefView(job), { groups, events: job.timeline.events });
 }
 
-export function historyEntry(job: Application): Extract<HistoryEntry, { kind: "job" }> {
+export function historyEntry(job: Application): Extract<Finished, { kind: "job" }> {
   const view = jobView(job);
   const ending = endingOf(job, view);
   job.timeline.close(ending.message ? `${ending.state}: ${ending.message}` : ending.state);

@@ -7,7 +7,8 @@ import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Allocate, MasterAsk, MasterEvent, MasterNews, MasterRecord } from "../../src/protocol/masters.ts";
 import type { Grant } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
-import { type Job, STOP_GRACE_MS } from "./job.ts";
+import { STOP_GRACE_MS } from "./driver.ts";
+import type { Job } from "./job.ts";
 import { containerView } from "./views.ts";
 
 const MOST_ASKS = 10_000;

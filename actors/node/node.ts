@@ -253,8 +253,9 @@ export class Node {
 
   private tellApplication(status: ContainerStatus): void {
     const { id, job } = status.allocation;
-    // Keyed by node too, so that no agent can replace the status of another's container.
-    this.effects.send(this.effects.layout.jobShard(job), `${id}/${this.name}`, status);
+    // An unclaimed one is keyed by node too, so that no agent can replace the status of another's container.
+    const key = this.claims.has(id) ? id : `${id}/${this.name}`;
+    this.effects.send(this.effects.layout.jobShard(job), key, status);
   }
 }
 

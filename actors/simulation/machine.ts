@@ -29,6 +29,11 @@ export function simulatedCommand(durationMs: number, { exitCode = 0, stubborn = 
   return ["simulated", String(durationMs), String(exitCode), ...(stubborn ? ["stubborn"] : [])];
 }
 
+/** As on a real machine, it is reported once, with its start and its end together. */
+function isInstant({ launch }: Run): boolean {
+  return launch.command[1] === "0";
+}
+
 /** A machine's processes and disk. Both outlive its agent, and the disk outlives a reboot. */
 export class SimulatedMachine implements Runner, AgentMemory {
   readonly name: NodeName;
@@ -87,7 +92,7 @@ export class SimulatedMachine implements Runner, AgentMemory {
     this.running.set(allocation.id, run);
     this.onDisk.set(allocation.id, run);
     for (const witness of this.witnesses) witness.started?.(run);
-    this.tell((events) => events.started(allocation.id, run.startedAt));
+    if (!isInstant(run)) this.tell((events) => events.started(allocation.id, run.startedAt));
     this.exitAfter(run, Number(launch.command[1]), Number(launch.command[2]));
   }
 
@@ -158,7 +163,10 @@ export class SimulatedMachine implements Runner, AgentMemory {
     this.running.delete(id);
     run.end = end;
     for (const witness of this.witnesses) witness.ended?.(run);
-    this.tell((events) => events.ended(id, end));
+    this.tell((events) => {
+      if (isInstant(run)) events.started(id, run.startedAt);
+      events.ended(id, end);
+    });
   }
 
   private tell(event: (events: RunnerEvents) => void): void {

@@ -1,14 +1,15 @@
 import type { ContainerId } from "../model/ids.ts";
 import { addResources, formatAmount, type Resources, shortResource } from "../model/resources.ts";
-import type {
-  Allocation,
-  ContainerEnd,
-  ContainerStatus,
-  Launch,
-  Order,
-  RunOrder,
-  Stop,
-  TimeLimit,
+import {
+  type Allocation,
+  type ContainerEnd,
+  type ContainerStatus,
+  type Launch,
+  type Order,
+  ownLaunch,
+  type RunOrder,
+  type Stop,
+  type TimeLimit,
 } from "../protocol/container.ts";
 import { DEFAULT_OPPORTUNISTIC_BOUND, type LiveUse, type Machine } from "../protocol/nodes.ts";
 import type { Cancel, Clock } from "../runtime/ports.ts";
@@ -127,12 +128,13 @@ export class Reconciler implements RunnerEvents {
     this.admit();
   }
 
-  private run({ allocation, launch, ports, signals = [] }: RunOrder): void {
+  private run(order: RunOrder): void {
+    const { allocation, launch, ports, signals = [] } = order;
     const known = this.containers.get(allocation.id);
     if (known?.status.end) return;
     if (ports && !known) this.offerPorts(allocation, ports);
     if (known && (allocation.version ?? 0) > (known.status.allocation.version ?? 0)) this.change(known, allocation);
-    const container = known ?? (launch && this.enqueue(allocation, launch));
+    const container = known ?? (launch && this.enqueue(allocation, ownLaunch(order, launch)));
     for (const { serial, name } of signals) {
       if (!container || serial <= (container.lastSignal ?? 0)) continue;
       container.lastSignal = serial;

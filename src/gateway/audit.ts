@@ -140,9 +140,8 @@ export class Audit {
 /** The history already holds every container, so these entries cost the cluster nothing until they are asked for. */
 async function containerEntries(bytes: Uint8Array, userOf: (job: number) => Promise<string>): Promise<AuditEntry[]> {
   const entries: AuditEntry[] = [];
-  for (const entry of readHistoryRecord(bytes)) {
-    if (entry.kind !== "container") continue;
-    const { id, job, node, resources, grantedAt, end } = entry.container;
+  const containers = readHistoryRecord(bytes).flatMap((entry) => (entry.kind === "containers" ? entry.containers : []));
+  for (const { id, job, node, resources, grantedAt, end } of containers) {
     const common = { user: await userOf(job), details: JSON.stringify({ container: id, job, node, resources }) };
     entries.push({ at: grantedAt, action: "grant", outcome: "done", ...common });
     if (end) entries.push({ at: end.at, action: "release", outcome: end.reason, ...common });

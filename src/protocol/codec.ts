@@ -1,7 +1,7 @@
 import { Packr } from "msgpackr";
 
 /** The version of every frame and stored record. A reader refuses a higher one. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 // Plain maps: records would compile a reader for each frame, which costs more than it saves on small batches.
 const options = { useRecords: false, variableMapSize: true, skipValues: [undefined] };

@@ -144,6 +144,9 @@ export interface RunOrder {
   allocation: Allocation;
   /** Without it the room is only held, and the agent hears nothing yet. A lost node is still reported. */
   launch?: Launch;
+  /** Which task this is, and which try of it. They stand apart so that a group's tasks can share one launch. */
+  index?: number;
+  attempt?: number;
   /** Without a launch: the agent keeps a free port for each name, and reports them, before anything runs. */
   ports?: string[];
   /** The latest few. */
@@ -169,6 +172,18 @@ export interface ContainerStatus {
   /** It is opportunistic, and frozen while a guaranteed container has its cores. */
   paused?: true;
   end?: ContainerEnd;
+}
+
+/** The container's own copy of its launch, with the variables that tell it from the other tasks of its group. */
+export function ownLaunch({ allocation, index, attempt }: RunOrder, launch: Launch): Launch {
+  // V8 adds fields to a spread object several times more slowly.
+  const env = Object.assign({}, launch.env);
+  if (index !== undefined) {
+    env.HEDDLE_TASK_INDEX = String(index);
+    env.HEDDLE_ATTEMPT = String(attempt);
+    env.HEDDLE_NODE = allocation.node;
+  }
+  return { ...launch, env };
 }
 
 export function containerOf(order: Order): ContainerId {

@@ -130,9 +130,18 @@ export interface SubmissionRecord {
   expiresAt: number;
 }
 
-/** An entry of the history journal. It may be appended twice. */
-export type HistoryEntry =
-  { kind: "job"; job: JobView; spec: JobSpec } | { kind: "container"; container: ContainerView };
+type FinishedJob = { kind: "job"; job: JobView; spec: JobSpec };
+
+/** What leaves an application actor for the history. */
+export type Finished = FinishedJob | { kind: "container"; container: ContainerView };
+
+/** An entry of the history journal. It may be appended twice. Its containers are of one job and one `blockOf`. */
+export type HistoryEntry = FinishedJob | { kind: "containers"; containers: ContainerView[] };
+
+/** Containers end in any order. Entries keep to blocks of ids, so that a page in the order of the ids reads few. */
+export function blockOf(id: ContainerId): number {
+  return Math.floor(id / 4096);
+}
 
 export interface Submission {
   user: string;

@@ -1,5 +1,5 @@
 import type { Histogram } from "../model/histogram.ts";
-import type { HistoryEntry } from "../protocol/jobs.ts";
+import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import type { Layout, Peer, ShardName } from "../protocol/layout.ts";
 import type { Computation, Computations, Handlers, Message, Method } from "../protocol/messages.ts";
 import type { Log, Timings } from "./ports.ts";
@@ -27,9 +27,9 @@ export interface Effects {
   expel(agent: Peer): void;
   save(key: string, value: object | number): void;
   erase(key: string): void;
-  /** Saves the entry with this turn, and moves it to the history journal later. */
-  archive(key: string, entry: HistoryEntry): void;
-  /** The entries that have not reached the history journal yet. */
+  /** Saves it with this turn, and moves it to the history journal later. */
+  archive(finished: Finished): void;
+  /** The entries that have not reached the history journal yet. A job's key is `job/<id>`. */
   unarchived(): ReadonlyMap<string, HistoryEntry>;
   /** Replaces any timer under the same key. Timers are not saved. */
   setTimer(key: string, atMs: number, action: () => void): void;

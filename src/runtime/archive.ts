@@ -1,16 +1,18 @@
-import { pack, packVersioned, unpack, unpackVersioned } from "../protocol/codec.ts";
-import type { HistoryEntry } from "../protocol/jobs.ts";
+import type { JobId } from "../model/ids.ts";
+import { packVersioned, unpackVersioned } from "../protocol/codec.ts";
+import { blockOf, type ContainerView, type Finished, type HistoryEntry } from "../protocol/jobs.ts";
+import { HISTORY_PREFIX, packEntry, unpackEntry } from "../protocol/stored-values.ts";
 import { savedUnder } from "./actor.ts";
 import { type Cancel, LARGEST_RECORD_BYTES, type World } from "./ports.ts";
 import type { ShardStore } from "./shard-store.ts";
 
 export const HISTORY_JOURNAL = "history";
-const PREFIX = "history/";
 /** Entries gather this long, so that history adds few writes to the path of a job. */
 const GATHER_MS = 100;
+const CONTAINERS_AN_ENTRY = 128;
 
 export function readHistoryRecord(bytes: Uint8Array): HistoryEntry[] {
-  return unpackVersioned<Uint8Array[]>(bytes).map((entry) => unpack<HistoryEntry>(entry));
+  return unpackVersioned<Uint8Array[]>(bytes).map(unpackEntry);
 }
 
 /** Moves entries to the history journal. Each stays saved in its shard until it is there, so a crash only repeats it. */
@@ -19,6 +21,8 @@ export class Archive {
   private readonly world: World;
   private readonly store: ShardStore;
   private readonly wake: () => void;
+  /** Each job's latest entry of containers, until the turn ends and encodes it. */
+  private readonly open = new Map<JobId, { block: number; containers: ContainerView[] }>();
   /** How many of the oldest entries are committed. The rest may yet be undone by a crash. */
   private committed: number;
   private added = 0;
@@ -29,21 +33,21 @@ export class Archive {
     this.world = world;
     this.store = store;
     this.wake = wake;
-    this.entries = new Map(savedUnder<HistoryEntry>(store.values, PREFIX));
+    this.entries = new Map(savedUnder<HistoryEntry>(store.values, HISTORY_PREFIX));
     this.committed = this.entries.size;
     this.schedule(GATHER_MS);
   }
 
-  add(key: string, entry: HistoryEntry): void {
-    if (!this.entries.has(key)) this.added++;
-    this.entries.set(key, entry);
-    this.store.save(PREFIX + key, entry);
+  add(finished: Finished): void {
+    if (finished.kind === "job") this.save(`job/${finished.job.id}`, finished);
+    else this.addContainer(finished.container);
   }
 
   /** The caller commits, then calls the result. */
   seal(): () => void {
     const added = this.added;
     this.added = 0;
+    this.open.clear();
     return () => {
       this.committed += added;
       this.schedule(GATHER_MS);
@@ -55,6 +59,26 @@ export class Archive {
     this.busy?.();
   }
 
+  private addContainer(container: ContainerView): void {
+    const block = blockOf(container.id);
+    const open = this.open.get(container.job);
+    // An entry must fit a record, so one whose size has no small bound starts a new one.
+    const isSmall = container.end?.message === undefined && container.earlier === undefined;
+    if (isSmall && open?.block === block && open.containers.length < CONTAINERS_AN_ENTRY) {
+      open.containers.push(container);
+      return;
+    }
+    const containers = [container];
+    this.open.set(container.job, { block, containers });
+    this.save(`container/${container.id}`, { kind: "containers", containers });
+  }
+
+  private save(key: string, entry: HistoryEntry): void {
+    if (!this.entries.has(key)) this.added++;
+    this.entries.set(key, entry);
+    this.store.save(HISTORY_PREFIX + key, entry);
+  }
+
   private schedule(delayMs: number): void {
     if (this.committed > 0 && !this.closed) this.busy ??= this.world.clock.after(delayMs, () => this.append());
   }
@@ -64,7 +88,7 @@ export class Archive {
     let size = 0;
     for (const [key, entry] of this.entries) {
       if (batch.size === this.committed) break;
-      const bytes = pack(entry);
+      const bytes = packEntry(entry);
       size += bytes.length + 5;
       if (size > LARGEST_RECORD_BYTES - 16 && batch.size > 0) break;
       batch.set(key, bytes);
@@ -78,7 +102,7 @@ export class Archive {
         if (this.closed) return;
         for (const key of batch.keys()) {
           this.entries.delete(key);
-          this.store.erase(PREFIX + key);
+          this.store.erase(HISTORY_PREFIX + key);
         }
         this.committed -= batch.size;
         this.wake();

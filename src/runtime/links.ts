@@ -1,6 +1,6 @@
-import { pack, unpack } from "../protocol/codec.ts";
 import type { LinkFrame } from "../protocol/frames.ts";
 import { kindOf, nodeOf, type Peer } from "../protocol/layout.ts";
+import { packBody, readBody } from "../protocol/link-body.ts";
 import type { Message } from "../protocol/messages.ts";
 import { isFromAgent } from "../protocol/shapes.ts";
 import type { LinkKey } from "./actor.ts";
@@ -142,7 +142,7 @@ export class Links {
     const bodies: [Link, Uint8Array][] = [];
     for (const link of this.sealable) {
       if (link.sealed - link.acknowledged >= WINDOW) continue;
-      bodies.push([link, pack([...link.unsent.values()])]);
+      bodies.push([link, packBody(link.unsent.values())]);
       link.unsent.clear();
       link.sealed++;
     }
@@ -214,7 +214,7 @@ export class Links {
   }
 
   private deliverNext(link: Link, body: Uint8Array): void {
-    let messages = readMessages(body);
+    let messages = readBody(body);
     if (!messages) {
       this.owner.malformed(link.peer);
       return;
@@ -264,14 +264,5 @@ export class Links {
       if (link.inFlight.length === 0) this.unsettled.delete(link);
     }
     this.cancelTick = this.unsettled.size > 0 ? this.clock.after(TICK_MS, () => this.tick()) : undefined;
-  }
-}
-
-function readMessages(body: Uint8Array): Message[] | undefined {
-  try {
-    const messages = unpack<Message[]>(body);
-    return messages.every((message) => typeof message.kind === "string") ? messages : undefined;
-  } catch {
-    return undefined;
   }
 }

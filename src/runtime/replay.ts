@@ -1,8 +1,9 @@
 import { crc32 } from "node:zlib";
 import { messageOf } from "../model/errors.ts";
 import { stableHash } from "../model/ids.ts";
-import { NewerFormatError, pack, unpack, unpackVersioned } from "../protocol/codec.ts";
+import { NewerFormatError, unpack, unpackVersioned } from "../protocol/codec.ts";
 import type { Change, Damage, ShardRecord } from "../protocol/shard-records.ts";
+import { packValue, unpackValue } from "../protocol/stored-values.ts";
 import { DAMAGE_PREFIX, jobsNamedIn } from "./damage.ts";
 import type { JournalRecord } from "./ports.ts";
 
@@ -14,7 +15,7 @@ function checksumOf(key: string, bytes: Uint8Array | null): number {
 
 /** Undefined erases. */
 export function changeOf(key: string, value: unknown): Change {
-  const bytes = value === undefined ? null : pack(value);
+  const bytes = value === undefined ? null : packValue(key, value);
   return [key, bytes, checksumOf(key, bytes)];
 }
 
@@ -54,7 +55,7 @@ export class Replay {
     for (const [key, bytes, checksum] of this.changes.values()) {
       try {
         if (bytes === null || checksum !== checksumOf(key, bytes)) throw new Error("its checksum does not match");
-        values.set(key, unpack(bytes));
+        values.set(key, unpackValue(key, bytes));
       } catch (error) {
         this.note({ key }, messageOf(error), bytes instanceof Uint8Array ? bytes : NOTHING);
       }

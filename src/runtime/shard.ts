@@ -2,7 +2,7 @@ import { messageOf, refusal } from "../model/errors.ts";
 import { observe } from "../model/histogram.ts";
 import { packVersioned } from "../protocol/codec.ts";
 import { type CallFrame, type LinkFrame, packLinkFrame, type ReplyFrame, readFrame } from "../protocol/frames.ts";
-import type { HistoryEntry } from "../protocol/jobs.ts";
+import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import {
   agentPeer,
   kindOf,
@@ -107,8 +107,8 @@ export class Shard implements Effects {
     this.store.erase(key);
   }
 
-  archive(key: string, entry: HistoryEntry): void {
-    this.history.add(key, entry);
+  archive(finished: Finished): void {
+    this.history.add(finished);
   }
 
   unarchived(): ReadonlyMap<string, HistoryEntry> {

@@ -27,7 +27,8 @@ test("usage agrees with the machines' own starts and ends, preempted and retried
 
   const tenures = sim.cluster
     .history()
-    .flatMap((entry) => (entry.kind === "container" ? tenuresOf(entry.container, "", 0) : []));
+    .flatMap((entry) => entry.containers ?? [])
+    .flatMap((container) => tenuresOf(container, "", 0));
   for (const since of [0, middle]) {
     const hours = (job, name) =>
       sim

@@ -3,7 +3,7 @@ import type { JobId } from "../../../src/model/ids.ts";
 import type { JobSpec } from "../../../src/model/job.ts";
 import type { QueueConfig } from "../../../src/model/queue-config.ts";
 import type { TraceJob, TraceNode } from "../../../src/model/trace.ts";
-import type { HistoryEntry } from "../../../src/protocol/jobs.ts";
+import type { Finished } from "../../../src/protocol/jobs.ts";
 import { Layout, type Peer, type ShardName } from "../../../src/protocol/layout.ts";
 import type { Message, Method, Reply, Request, Result } from "../../../src/protocol/messages.ts";
 import { VirtualClock } from "../virtual-clock.ts";
@@ -18,7 +18,7 @@ export interface Setup {
 }
 
 export interface Observer extends RunObserver {
-  archived(entry: HistoryEntry): void;
+  archived(entry: Finished): void;
 }
 
 /** The production queues, scheduler and applications on a virtual clock, wired straight to each other. */
@@ -91,7 +91,7 @@ export class DirectCluster implements DirectWorld {
     shard?.requestTurn();
   }
 
-  archived(entry: HistoryEntry): void {
+  archived(entry: Finished): void {
     this.observer.archived(entry);
   }
 }

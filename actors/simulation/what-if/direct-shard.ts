@@ -1,4 +1,4 @@
-import type { HistoryEntry } from "../../../src/protocol/jobs.ts";
+import type { Finished, HistoryEntry } from "../../../src/protocol/jobs.ts";
 import type { Layout, Peer, ShardName } from "../../../src/protocol/layout.ts";
 import type { Computation, Computations, Message } from "../../../src/protocol/messages.ts";
 import type { Effects, LinkKey, Residents } from "../../../src/runtime/actor.ts";
@@ -14,7 +14,7 @@ export interface DirectWorld {
   clock: VirtualClock;
   layout: Layout;
   deliver(from: ShardName, to: Peer, messages: Iterable<Message>): void;
-  archived(entry: HistoryEntry): void;
+  archived(entry: Finished): void;
 }
 
 /**
@@ -60,7 +60,7 @@ export class DirectShard implements Effects {
 
   erase(): void {}
 
-  archive(_: string, entry: HistoryEntry): void {
+  archive(entry: Finished): void {
     this.world.archived(entry);
   }
 

@@ -4,7 +4,7 @@ import { childrenByParent } from "../../../src/model/queue-config.ts";
 import { addResources, type Resources, shortResource } from "../../../src/model/resources.ts";
 import { countReason, type Trace, type TraceJob } from "../../../src/model/trace.ts";
 import type { Allocation, EndReason, Launch } from "../../../src/protocol/container.ts";
-import type { HistoryEntry } from "../../../src/protocol/jobs.ts";
+import type { Finished } from "../../../src/protocol/jobs.ts";
 import { DirectCluster, type Observer, type Setup } from "./direct-cluster.ts";
 import { type Figures, figuresOf, type QueueFigures, QueueTally, round, type Series } from "./tally.ts";
 import { Trial } from "./trial.ts";
@@ -117,7 +117,7 @@ class Replay implements Observer {
     }
   }
 
-  archived(entry: HistoryEntry): void {
+  archived(entry: Finished): void {
     const played = entry.kind === "job" && this.playing.get(entry.job.id);
     if (!played) return;
     const now = this.cluster.clock.now();

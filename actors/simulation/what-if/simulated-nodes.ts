@@ -44,12 +44,13 @@ export class SimulatedNodes {
     else if (order.kind === "forget") this.runs.delete(order.id);
   }
 
-  private run({ allocation, launch, ports }: RunOrder): void {
+  private run(order: RunOrder): void {
+    const { allocation, launch, ports } = order;
     // Nothing listens, so a gang's members need no real ports.
     if (ports) this.tell({ kind: "status", allocation, ports: {} });
     if (!launch || this.runs.has(allocation.id)) return;
     const { timeLimit } = launch;
-    const durationMs = this.observer.durationMs(launch);
+    const durationMs = this.observer.durationMs(ownLaunch(order, launch));
     const isCutShort = timeLimit !== undefined && durationMs > timeLimit.ms;
     const cancelEnd = this.clock.after(isCutShort ? timeLimit.ms - timeLimit.warnMs : durationMs, () =>
       this.end(run, { reason: isCutShort ? "time-limit" : "exited", exitCode: 0, at: this.clock.now() }),

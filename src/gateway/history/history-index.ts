@@ -9,15 +9,15 @@ import type { ClusterRecord } from "../../protocol/layout.ts";
 import { HISTORY_JOURNAL, readHistoryRecord } from "../../runtime/archive.ts";
 import { surviveFailedCommits } from "../../runtime/embedded/failed-commits.ts";
 import type { JournalRecord, Journals, Log } from "../../runtime/ports.ts";
-import { ContainerTables } from "./container-tables.ts";
+import { ContainerTables, lastEndOf } from "./container-tables.ts";
 import { JobTables } from "./job-tables.ts";
 
 /** Raise it when the tables change: an index of another version is thrown away and built again. */
-const INDEX_VERSION = 1;
+const INDEX_VERSION = 2;
 export const DEFAULT_RETENTION_MS = 90 * 86_400_000;
 
 function endOf(entry: HistoryEntry): number {
-  return (entry.kind === "job" ? entry.job.endedAt : entry.container.end?.at) ?? 0;
+  return entry.kind === "job" ? (entry.job.endedAt ?? 0) : lastEndOf(entry.containers);
 }
 
 /** A gateway's own index of the history journal. It can be deleted at any time. */
@@ -125,7 +125,7 @@ export class HistoryIndex {
     try {
       for (const entry of readHistoryRecord(bytes)) {
         if (entry.kind === "job") this.jobs.add(entry.job, entry.spec);
-        else this.containers.add(entry.container);
+        else this.containers.add(entry.containers);
         latestEnd = Math.max(latestEnd, endOf(entry));
       }
     } catch (error) {
