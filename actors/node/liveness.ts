@@ -20,7 +20,7 @@ export class Liveness {
   }
 
   heard(node: Node): void {
-    this.watch(node);
+    if (this.heardAt.size === 0) this.scheduleSweep();
     this.heardAt.set(node, this.effects.now);
     node.heard();
   }

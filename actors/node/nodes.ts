@@ -14,6 +14,8 @@ import { containerViews, nodeView } from "./views.ts";
 /** The node actors of one shard. */
 export class Nodes implements Residents {
   readonly nodes = new Map<NodeName, Node>();
+  /** Those whose agents have linked. */
+  private readonly byAgent = new Map<Peer, Node>();
   private readonly effects: Effects;
   private readonly liveness: Liveness;
   private readonly operator: OperatorSettings;
@@ -49,6 +51,7 @@ export class Nodes implements Residents {
   linked(peer: Peer): void {
     if (kindOf(peer) === "agent") {
       const node = this.node(nodeOf(peer));
+      this.byAgent.set(peer, node);
       node.agentLinked();
       this.liveness.watch(node);
     } else if (peer === "scheduler") for (const node of this.nodes.values()) node.publish();
@@ -59,7 +62,7 @@ export class Nodes implements Residents {
     if (kindOf(peer) === "agent") {
       const machine = messages.find((message) => message.kind === "machine");
       const statuses = messages.filter((message) => message.kind === "status");
-      if (machine) this.node(nodeOf(peer)).agentReported(machine, statuses);
+      if (machine) this.byAgent.get(peer)?.agentReported(machine, statuses);
     } else if (kindOf(peer) === "jobs") {
       const claimed = new Set(messages.filter(isOrder).map(containerOf));
       for (const node of this.nodes.values()) node.keepClaims(peer, claimed);
@@ -69,8 +72,8 @@ export class Nodes implements Residents {
 
   received(peer: Peer, message: Message): void {
     if (kindOf(peer) === "agent") {
-      if (message.kind === "status") this.node(nodeOf(peer)).observe(message);
-      else if (message.kind === "machine") this.node(nodeOf(peer)).describe(message);
+      if (message.kind === "status") this.byAgent.get(peer)?.observe(message);
+      else if (message.kind === "machine") this.byAgent.get(peer)?.describe(message);
     } else if (message.kind === "node-loss") this.operator.nodeLossMs = message.timeoutMs;
     else if (isOrder(message)) {
       this.node(message.kind === "forget" ? message.node : message.allocation.node).order(message);
@@ -78,7 +81,8 @@ export class Nodes implements Residents {
   }
 
   heard(agent: Peer): void {
-    this.liveness.heard(this.node(nodeOf(agent)));
+    const node = this.byAgent.get(agent);
+    if (node) this.liveness.heard(node);
   }
 
   settle(): boolean {

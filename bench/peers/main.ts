@@ -24,7 +24,10 @@ if (process.env.HEDDLE_BENCH_ISOLATED && Object.keys(networkInterfaces()).join()
   // Fetched here, since nothing can be reached from the inside.
   await Promise.all([yarnClasses(), slurmPackages(), findNatsServer(console.error)]);
   const env = { ...process.env, HEDDLE_BENCH_ISOLATED: "1" };
-  const { status, error } = spawnSync(...isolated(process.execPath, process.argv.slice(1)), { env, stdio: "inherit" });
+  const { status, error } = spawnSync(...isolated(process.execPath, [...process.execArgv, ...process.argv.slice(1)]), {
+    env,
+    stdio: "inherit",
+  });
   if (error) console.error(`cannot run unshare (${error.message}); install util-linux`);
   process.exitCode = status ?? 1;
 }

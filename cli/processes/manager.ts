@@ -12,6 +12,8 @@ import type { Lifetime } from "./lifetime.ts";
 const START_DEADLINE_MS = 300_000;
 const STOP_DEADLINE_MS = 3000;
 const RESTART_DELAY_MS = 500;
+/** Four times V8's default, so that most of a busy turn's objects die before they are copied. It fills only under load. */
+const YOUNG_GENERATION_MIB = 192;
 
 export interface ManagerSettings {
   name: string;
@@ -62,6 +64,7 @@ class HostThread {
     const wiring = this.wire();
     const { port1, port2 } = new MessageChannel();
     const worker = new Worker(new URL("../../workers/shard-host.js", import.meta.url), {
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
       workerData: { control: port2, wiring },
       transferList: [port2, ...Object.values(wiring).filter((value) => value instanceof MessagePort)],
     });

@@ -190,18 +190,23 @@ export class Reconciler implements RunnerEvents {
     if (this.waiting.has(container)) this.limitWait(container);
   }
 
+  private get isSettled(): boolean {
+    return this.waiting.size === 0 && this.paused.size === 0;
+  }
+
   /** Guaranteed containers first. Opportunistic ones follow in the order in which they came. */
   private admit(): void {
-    if (this.waiting.size === 0 && this.paused.size === 0) return;
+    if (this.isSettled) return;
     const unmet: Resources = {};
     for (const container of this.queued(false)) {
       const { allocation } = container.status;
       const need = needOf(allocation);
-      if (this.room.shortFor(allocation) !== undefined) this.displaceFor(addResources({ ...unmet }, need));
-      if (this.room.shortFor(allocation) === undefined) this.start(container);
+      const fits = this.room.shortFor(allocation) === undefined;
+      if (!fits) this.displaceFor(addResources({ ...unmet }, need));
+      if (fits || this.room.shortFor(allocation) === undefined) this.start(container);
       else addResources(unmet, need);
     }
-    if (this.queued(false).length > 0) return;
+    if (this.isSettled || this.queued(false).length > 0) return;
     for (const container of this.paused) {
       const { vcores = 0 } = needOf(container.status.allocation);
       if (shortResource({ vcores }, this.room.free) === undefined) this.setPaused(container, false);
@@ -284,7 +289,7 @@ export class Reconciler implements RunnerEvents {
   }
 
   private update(container: Container, change: Partial<ContainerStatus>): void {
-    container.status = { ...container.status, ...change };
+    container.status = Object.assign({}, container.status, change);
     this.report(container.status);
   }
 }

@@ -43,10 +43,10 @@ export class Room {
 
   /** Adds an occupant, or changes one, which keeps its place in the order. */
   put(occupant: Occupant): void {
-    const entry = { ...occupant, charge: this.chargeOf(occupant) };
-    this.count(occupant.allocation.id, -1);
-    this.occupants.set(occupant.allocation.id, entry);
-    this.count(occupant.allocation.id, 1);
+    const { allocation, paused, stopping, use } = occupant;
+    this.count(allocation.id, -1);
+    this.occupants.set(allocation.id, { allocation, paused, stopping, use, charge: this.chargeOf(occupant) });
+    this.count(allocation.id, 1);
   }
 
   change(id: ContainerId, change: Partial<Occupant>): void {
@@ -110,6 +110,7 @@ export class Room {
   }
 
   private chargeOf({ allocation, paused, use }: Occupant): Resources {
+    if (!paused && !use) return needOf(allocation);
     const charge = { ...needOf(allocation) };
     if (this.byUse && use) {
       charge.memory = Math.min(charge.memory ?? 0, Math.ceil(use.memoryMiB));

@@ -4,14 +4,12 @@ import { packBody, readBody } from "../protocol/link-body.ts";
 import type { Message } from "../protocol/messages.ts";
 import { isFromAgent } from "../protocol/shapes.ts";
 import type { LinkKey } from "./actor.ts";
-import type { Cancel, Clock } from "./ports.ts";
+import { BETWEEN_SHARDS, Link, SLOWEST_RESEND_MS, Watch, WITH_AN_AGENT } from "./link.ts";
+import type { Clock } from "./ports.ts";
 
 /** Bodies in flight to one peer. Beyond it, state is coalesced by key instead of queued. */
 const WINDOW = 32;
 const LARGEST_EARLY_BYTES = 2 ** 20;
-const TICK_MS = 50;
-const FIRST_RESEND_MS = 300;
-const SLOWEST_RESEND_MS = 2000;
 
 export interface LinkOwner {
   transmit(peer: Peer, frame: LinkFrame): void;
@@ -26,31 +24,6 @@ export interface LinkOwner {
   malformed(peer: Peer): void;
 }
 
-class Link {
-  readonly peer: Peer;
-  readonly peerEpoch: number;
-  readonly unsent = new Map<LinkKey, Message>();
-  /** Released bodies that the peer has not acknowledged, oldest first. */
-  readonly inFlight: Uint8Array[] = [];
-  /** Bodies that came before their turn, by sequence. With them one resend mends any number of gaps. */
-  early: Map<number, Uint8Array> | undefined;
-  sealed = 0;
-  acknowledged = 0;
-  received = 0;
-  /** The last `received` that the peer was told. */
-  confirmed = 0;
-  /** When the oldest body in flight began to wait for its acknowledgement. */
-  waitingSince = 0;
-  resendAt = 0;
-  resendMs = FIRST_RESEND_MS;
-  expelled = false;
-
-  constructor(peer: Peer, peerEpoch: number) {
-    this.peer = peer;
-    this.peerEpoch = peerEpoch;
-  }
-}
-
 /**
  * One end of reliable, ordered delivery over a lossy bus. A link lasts as long as the epochs of both its ends, and
  * starts with a report of all state, so nothing about it needs to survive a crash.
@@ -63,11 +36,8 @@ export class Links {
   private readonly floors: ReadonlyMap<Peer, number>;
   private readonly links = new Map<Peer, Link>();
   private readonly sealable = new Set<Link>();
-  /** The links that owe or await an acknowledgement. No timer runs while there is none. */
-  private readonly unsettled = new Set<Link>();
-  private cancelTick: Cancel | undefined;
-  /** How long acknowledgements have been taking, over all links. */
-  private roundTripMs = 0;
+  private readonly betweenShards = new Watch(BETWEEN_SHARDS);
+  private readonly withAgents = new Watch(WITH_AN_AGENT);
 
   /** `floors` holds the highest epoch of each peer that an earlier life of this end has saved. */
   constructor(self: Peer, epoch: number, clock: Clock, owner: LinkOwner, floors: ReadonlyMap<Peer, number>) {
@@ -92,16 +62,19 @@ export class Links {
     // Moved to the end, so that the peer sees keys in the order of their last change.
     link.unsent.delete(key);
     link.unsent.set(key, message);
-    if (link.unsent.size === 1) this.sealable.add(link);
+    // Nothing waits for an agent to forget a container, so that travels with its next order.
+    if (message.kind === "forget" && link.watch === this.withAgents) this.watch(link);
+    else if (!link.isUrgent) this.hurry(link);
   }
 
   meet(peer: Peer, epoch: number): void {
     const known = this.links.get(peer);
     if (known ? epoch <= known.peerEpoch : epoch < (this.floors.get(peer) ?? 0)) return;
     if (known) this.retire(known);
-    const link = new Link(peer, epoch);
+    const hasAgent = kindOf(peer) === "agent" || kindOf(this.self) === "agent";
+    const link = new Link(peer, epoch, hasAgent ? this.withAgents : this.betweenShards);
     this.links.set(peer, link);
-    this.sealable.add(link);
+    this.hurry(link);
     this.owner.linked(peer, epoch);
     this.owner.wake();
   }
@@ -117,8 +90,11 @@ export class Links {
       this.owner.outranked("superseded", frame.peerEpoch);
       return false;
     }
-    this.meet(peer, frame.epoch);
-    const link = this.links.get(peer);
+    let link = this.links.get(peer);
+    if (link?.peerEpoch !== frame.epoch) {
+      this.meet(peer, frame.epoch);
+      link = this.links.get(peer);
+    }
     if (link?.peerEpoch !== frame.epoch || link.expelled) {
       this.greet(peer);
       return false;
@@ -144,6 +120,7 @@ export class Links {
       if (link.sealed - link.acknowledged >= WINDOW) continue;
       bodies.push([link, packBody(link.unsent.values())]);
       link.unsent.clear();
+      link.isUrgent = false;
       link.sealed++;
     }
     this.sealable.clear();
@@ -153,8 +130,13 @@ export class Links {
   }
 
   close(): void {
-    this.cancelTick?.();
+    for (const watch of [this.betweenShards, this.withAgents]) watch.cancelTick?.();
     for (const link of this.links.values()) this.retire(link);
+  }
+
+  private hurry(link: Link): void {
+    link.isUrgent = true;
+    this.sealable.add(link);
   }
 
   private retire(link: Link): void {
@@ -163,7 +145,7 @@ export class Links {
     link.inFlight.length = 0;
     link.early = undefined;
     this.sealable.delete(link);
-    this.unsettled.delete(link);
+    link.watch.links.delete(link);
   }
 
   private release(link: Link, body: Uint8Array): void {
@@ -179,9 +161,10 @@ export class Links {
     if (count <= 0) return;
     link.inFlight.splice(0, count);
     link.acknowledged += count;
-    this.roundTripMs += (Math.min(this.clock.now() - link.waitingSince, SLOWEST_RESEND_MS) - this.roundTripMs) / 8;
+    const { watch } = link;
+    watch.roundTripMs += (Math.min(this.clock.now() - link.waitingSince, SLOWEST_RESEND_MS) - watch.roundTripMs) / 8;
     this.awaitAcknowledgement(link);
-    if (link.unsent.size > 0) {
+    if (link.isUrgent) {
       this.sealable.add(link);
       this.owner.wake();
     }
@@ -189,8 +172,9 @@ export class Links {
 
   /** A busy peer is given longer, since resending what it has yet to read would only make it busier. */
   private awaitAcknowledgement(link: Link): void {
+    const { firstResendMs, roundTripMs } = link.watch;
     link.waitingSince = this.clock.now();
-    link.resendMs = Math.min(Math.max(FIRST_RESEND_MS, 3 * this.roundTripMs), SLOWEST_RESEND_MS);
+    link.resendMs = Math.min(Math.max(firstResendMs, 3 * roundTripMs), SLOWEST_RESEND_MS);
     link.resendAt = link.waitingSince + link.resendMs;
   }
 
@@ -220,8 +204,8 @@ export class Links {
       return;
     }
     if (kindOf(link.peer) === "agent") {
-      const all = messages.length;
-      messages = messages.filter((message) => isFromAgent(message, nodeOf(link.peer)));
+      const [all, node] = [messages.length, nodeOf(link.peer)];
+      messages = messages.filter((message) => isFromAgent(message, node));
       if (messages.length < all) this.owner.malformed(link.peer);
     }
     link.received++;
@@ -230,7 +214,10 @@ export class Links {
   }
 
   private transmit(peer: Peer, link: Link | undefined, sequence?: number, body?: Uint8Array): void {
-    if (link) link.confirmed = link.received;
+    if (link) {
+      link.confirmed = link.received;
+      link.ticksOwed = 0;
+    }
     this.owner.transmit(peer, {
       kind: "link",
       from: this.self,
@@ -244,25 +231,35 @@ export class Links {
   }
 
   private watch(link: Link): void {
-    this.unsettled.add(link);
-    this.cancelTick ??= this.clock.after(TICK_MS, () => this.tick());
+    const { watch } = link;
+    watch.links.add(link);
+    watch.cancelTick ??= this.clock.after(watch.tickMs, () => this.tick(watch));
   }
 
-  private tick(): void {
+  private tick(watch: Watch): void {
     const now = this.clock.now();
-    for (const link of this.unsettled) {
-      // Further off than any wait, the clock has been set back.
-      const isDue = now >= link.resendAt || link.resendAt - now > SLOWEST_RESEND_MS;
-      if (link.inFlight.length > 0 && isDue) {
-        link.resendMs = Math.min(link.resendMs * 2, SLOWEST_RESEND_MS);
-        link.resendAt = now + link.resendMs;
-        for (const [at, body] of link.inFlight.entries()) {
-          this.transmit(link.peer, link, link.acknowledged + at + 1, body);
-        }
-      }
-      if (link.confirmed < link.received) this.transmit(link.peer, link);
-      if (link.inFlight.length === 0) this.unsettled.delete(link);
+    for (const link of watch.links) {
+      if (link.inFlight.length > 0) this.resendIfDue(link, now);
+      const isOwing = link.confirmed < link.received || (link.unsent.size > 0 && !link.isUrgent);
+      if (isOwing && link.ticksOwed++ >= watch.patience) this.pay(link);
+      else if (!isOwing && link.inFlight.length === 0) watch.links.delete(link);
     }
-    this.cancelTick = this.unsettled.size > 0 ? this.clock.after(TICK_MS, () => this.tick()) : undefined;
+    watch.cancelTick = watch.links.size > 0 ? this.clock.after(watch.tickMs, () => this.tick(watch)) : undefined;
+  }
+
+  private pay(link: Link): void {
+    if (link.unsent.size === 0 || link.isUrgent) this.transmit(link.peer, link);
+    else {
+      this.hurry(link);
+      this.owner.wake();
+    }
+  }
+
+  private resendIfDue(link: Link, now: number): void {
+    // Further off than any wait, the clock has been set back.
+    if (now < link.resendAt && link.resendAt - now <= SLOWEST_RESEND_MS) return;
+    link.resendMs = Math.min(link.resendMs * 2, SLOWEST_RESEND_MS);
+    link.resendAt = now + link.resendMs;
+    for (const [at, body] of link.inFlight.entries()) this.transmit(link.peer, link, link.acknowledged + at + 1, body);
   }
 }

@@ -50,6 +50,8 @@ export class Shard implements Effects {
   private readonly history: Archive;
   private readonly residents: Residents;
   private readonly peers: ReadonlySet<Peer>;
+  /** By the subjects that they publish to. */
+  private readonly agents = new Map<string, Peer>();
   private readonly timers = new Map<string, Cancel>();
   private readonly subscriptions: Cancel[] = [];
   private readonly replies = new Map<string, ReplyFrame["replies"]>();
@@ -183,14 +185,24 @@ export class Shard implements Effects {
       if (this.layout.bucketShard(bucket) !== this.shard) continue;
       listen(subjects.agentLink(bucket), (bytes, subject) => {
         const frame = readFrame(bytes);
-        const node = subjects.publisher(subject);
+        const agent = this.agentOf(subject);
         const cluster = this.layout.record.createdAt;
-        const isOurs = this.layout.nodeShard(node) === this.shard && !this.home.isShunned(agentPeer(node));
-        if (frame?.kind !== "link" || !isOurs) this.home.malformed(subject);
-        else if ((frame.cluster ?? cluster) !== cluster) this.links.greet(agentPeer(node));
-        else this.receive(agentPeer(node), frame);
+        if (frame?.kind !== "link" || !agent || this.home.isShunned(agent)) this.home.malformed(subject);
+        else if ((frame.cluster ?? cluster) !== cluster) this.links.greet(agent);
+        else this.receive(agent, frame);
       });
     }
+  }
+
+  /** Undefined if its node is another shard's. */
+  private agentOf(subject: string): Peer | undefined {
+    let agent = this.agents.get(subject);
+    if (agent) return agent;
+    const node = this.home.subjects.publisher(subject);
+    if (this.layout.nodeShard(node) !== this.shard) return undefined;
+    agent = agentPeer(node);
+    this.agents.set(subject, agent);
+    return agent;
   }
 
   private receive(peer: Peer, frame: LinkFrame): void {

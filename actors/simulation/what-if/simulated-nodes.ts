@@ -1,12 +1,13 @@
 import type { ContainerId } from "../../../src/model/ids.ts";
-import type {
-  Allocation,
-  ContainerEnd,
-  ContainerStatus,
-  EndReason,
-  Launch,
-  RunOrder,
-  Stop,
+import {
+  type Allocation,
+  type ContainerEnd,
+  type ContainerStatus,
+  type EndReason,
+  type Launch,
+  ownLaunch,
+  type RunOrder,
+  type Stop,
 } from "../../../src/protocol/container.ts";
 import type { Message } from "../../../src/protocol/messages.ts";
 import type { Cancel, Clock } from "../../../src/runtime/ports.ts";

@@ -39,8 +39,14 @@ export class NatsBus implements Bus {
     const subscription = this.connection.subscribe(pattern, {
       callback(error, message) {
         const bytes = error ? undefined : assemble(partial, message);
-        // The client would swallow what `deliver` throws, and a broken invariant must stop the thread.
-        if (bytes) queueMicrotask(() => deliver(bytes, message.subject));
+        try {
+          if (bytes) deliver(bytes, message.subject);
+        } catch (failure) {
+          // The client would swallow it, and a broken invariant must stop the thread.
+          queueMicrotask(() => {
+            throw failure;
+          });
+        }
       },
     });
     return () => subscription.unsubscribe();
