@@ -11,7 +11,7 @@ export const MAIN = fileURLToPath(new URL("../cli/main.js", import.meta.url));
 /** Runs `work` against a `heddle up` with these flags, in a home of its own. */
 export async function withCluster<T>(
   flags: string[],
-  work: (client: Client, up: { home: string; pid: number }) => Promise<T>,
+  work: (client: Client, up: { home: string; pid: number; token: string }) => Promise<T>,
 ): Promise<T> {
   const home = mkdtempSync(join(tmpdir(), "heddle-bench-"));
   const env = { ...process.env, HEDDLE_HOME: home };
@@ -22,10 +22,8 @@ export async function withCluster<T>(
   const exited = once(up, "exit");
   try {
     await Promise.race([once(up.stdout, "data"), exited]);
-    return await work(new Client(JSON.parse(readFileSync(join(home, "client.json"), "utf8"))), {
-      home,
-      pid: up.pid ?? 0,
-    });
+    const address = JSON.parse(readFileSync(join(home, "client.json"), "utf8"));
+    return await work(new Client(address), { home, pid: up.pid ?? 0, token: address.token });
   } finally {
     up.kill();
     await exited;

@@ -23,6 +23,7 @@ export class SchedulerRig {
       now: 0,
       hearingSince: 0,
       send: (_to, _key, message) => message.kind === "grant" && this.grants.push(message),
+      sendAhead: ignore,
       expel: ignore,
       save: ignore,
       erase: ignore,

@@ -1,10 +1,11 @@
+import { Pool } from "undici";
 import { invariant } from "../src/model/errors.ts";
 import { withCluster } from "./cluster.ts";
 import { measure, type Run, repeat, type Settings, showRate } from "./measure.ts";
 
 export const CLIENTS = 16;
 export const WARM_UPS = 2;
-const JOBS_A_RUN = 4000;
+const JOBS_A_RUN = 10_000;
 
 /** Each client waits for one answer before it sends again. Returns the count, once it has as many different ids. */
 export async function submitAll(count: number, submit: () => Promise<unknown>): Promise<number> {
@@ -18,26 +19,30 @@ export async function submitAll(count: number, submit: () => Promise<unknown>): 
   return count;
 }
 
+/** A connection for each client. It takes a third of the CPU time that node:http would take from the server. */
+export function connectionsTo(url: string): Pool {
+  return new Pool(url, { connections: CLIENTS });
+}
+
 /** The cluster has no node, so that the jobs only wait. */
 export function measureSubmissions(runs: number): Promise<Run[]> {
-  return withCluster(["--agents", "0"], (client, { pid }) =>
-    repeat(
-      runs,
-      async () => {
-        const ids: number[] = [];
-        const submit = async (): Promise<number> => {
-          const id = await client.submit({ command: ["true"] });
-          ids.push(id);
-          return id;
-        };
-        const run = await measure({ heddle: pid }, () => submitAll(JOBS_A_RUN, submit));
-        invariant((await client.queues()).queues[0]?.jobs === JOBS_A_RUN, "the cluster holds every job");
-        await submitAll(JOBS_A_RUN, async () => (await client.cancel(ids.pop() ?? 0)).id);
-        return run;
-      },
-      WARM_UPS,
-    ),
-  );
+  return withCluster(["--agents", "0"], async (client, { pid, token }) => {
+    const connections = connectionsTo(client.transport.url);
+    const ids: number[] = [];
+    const submit = async (): Promise<number> => {
+      const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+      const body = JSON.stringify({ command: ["true"] });
+      const answer = await connections.request({ method: "POST", path: "/v1/jobs", headers, body });
+      const { id } = (await answer.body.json()) as { id: number };
+      ids.push(id);
+      return id;
+    };
+    const results = await repeat(runs, () => measure({ heddle: pid }, () => submitAll(JOBS_A_RUN, submit)), WARM_UPS);
+    await connections.close();
+    const held = (await client.queues()).queues[0]?.jobs;
+    invariant(new Set(ids).size === ids.length && held === ids.length, "the cluster holds every job");
+    return results;
+  });
 }
 
 export async function run({ runs }: Settings): Promise<void> {

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { type Endpoint, expose, wrap } from "comlink";
+import { type Endpoint, expose } from "comlink";
 import { populate } from "../actors/populate.ts";
 import { type ClusterRecord, Layout, type ShardName, Subjects } from "../src/protocol/layout.ts";
 import { ThreadBus } from "../src/runtime/embedded/thread-bus.ts";
+import { ThreadJournals } from "../src/runtime/embedded/thread-journals.ts";
 import { createLog } from "../src/runtime/log.ts";
 import type { NatsSettings } from "../src/runtime/nats/connection.ts";
 import type { Bus, Journals, Timings } from "../src/runtime/ports.ts";
@@ -37,15 +38,7 @@ async function connect(wiring: Wiring, name: string): Promise<Connection> {
     const { openNats } = await import("../src/runtime/nats/open.ts");
     return openNats(wiring.nats, name);
   }
-  const remote = wrap<Journals>(wiring.journals as unknown as Endpoint) as unknown as Journals;
-  const journals: Journals = {
-    last: (journal) => remote.last(journal),
-    // Posting a view would clone all of the buffer behind it.
-    append: (journal, bytes, expectedLast) => remote.append(journal, new Uint8Array(bytes), expectedLast),
-    read: (journal, from, limit) => remote.read(journal, from, limit),
-    trim: (journal, before) => remote.trim(journal, before),
-  };
-  return { bus: new ThreadBus(wiring.bus), journals, close: async () => {} };
+  return { bus: new ThreadBus(wiring.bus), journals: new ThreadJournals(wiring.journals), close: async () => {} };
 }
 
 const { control, wiring } = workerData as { control: MessagePort; wiring: Wiring };

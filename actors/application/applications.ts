@@ -31,7 +31,7 @@ export class Applications implements Residents {
   private readonly waiters: Waiters;
   private readonly queries: Queries;
   /** Those that handled something in this turn. */
-  private readonly touched = new Set<Application>();
+  private touched = new Set<Application>();
   private lastGrant: ContainerId = 0;
 
   private readonly touch = (id: JobId): Application | undefined => {
@@ -115,6 +115,7 @@ export class Applications implements Residents {
       if (application.isDone) this.finish(application);
       else if (application.demandChanged) this.sendDemand(application);
     }
+    this.touched = new Set();
     return false;
   }
 

@@ -77,7 +77,7 @@ export class Submissions {
   }
 
   report(): void {
-    for (const { record } of this.undecided.values()) this.apply(record);
+    for (const { record } of this.undecided.values()) this.effects.send("control", record.id, applicationOf(record));
   }
 
   private open(submission: Submission, reply: Reply<"job.submit">): void {
@@ -92,7 +92,7 @@ export class Submissions {
       const undecided = { record, submission, replies: [reply] };
       this.undecided.set(id, undecided);
       this.undecidedByKey.set(keyOf(submission), undecided);
-      this.apply(record);
+      this.effects.sendAhead("control", id, applicationOf(record));
     }
   }
 
@@ -108,10 +108,6 @@ export class Submissions {
     this.keys.set(key, kept);
     this.effects.save(`key/${key}`, kept);
     this.effects.save(SERIAL_KEY, this.nextSerial);
-  }
-
-  private apply(record: JobRecord): void {
-    this.effects.send("control", record.id, applicationOf(record));
   }
 
   private sweepKeys(): void {

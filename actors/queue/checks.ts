@@ -90,7 +90,7 @@ function refuseCount(tree: Tree, leaf: Queue, user: string, origin: Queue | unde
 }
 
 function allocationOf({ allocation }: QueueConfig, { spec }: Queue): AllocationRule | undefined {
-  const rule = { ...allocation, maximum: spec.maximumAllocation };
+  const rule = Object.assign({}, allocation, { maximum: spec.maximumAllocation });
   return Object.values(rule).some((resources) => Object.keys(resources).length > 0) ? rule : undefined;
 }
 

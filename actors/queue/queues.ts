@@ -21,9 +21,9 @@ export class Queues {
   private activation: Activation;
   private readonly members = new Map<JobId, Member>();
   /** New jobs, and those that ask for a change. */
-  private readonly applicants = new Map<JobId, Apply>();
+  private applicants = new Map<JobId, Apply>();
   /** Those that are owed a verdict. */
-  private readonly touched = new Set<Member>();
+  private touched = new Set<Member>();
 
   constructor(effects: Effects, config: QueueConfig, saved: ReadonlyMap<string, unknown>) {
     this.effects = effects;
@@ -104,11 +104,11 @@ export class Queues {
           serial: change?.serial,
         });
     }
-    this.applicants.clear();
+    this.applicants = new Map();
     for (let member = this.activation.next(); member; member = this.activation.next())
       this.alter(member, { active: true });
     for (const member of this.touched) this.sendVerdict(member);
-    this.touched.clear();
+    this.touched = new Set();
     this.created.settle(this.tree);
   }
 

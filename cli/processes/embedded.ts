@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { MessageChannel } from "node:worker_threads";
-import { type Endpoint, expose } from "comlink";
 import { startAgent } from "../../src/agent/start.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { openLayout } from "../../src/runtime/cluster-record.ts";
 import { LmdbStore } from "../../src/runtime/embedded/lmdb-store.ts";
 import { ThreadBus } from "../../src/runtime/embedded/thread-bus.ts";
+import { serveJournals } from "../../src/runtime/embedded/thread-journals.ts";
 import { hadoopConfDirectory } from "./hadoop-conf.ts";
 import type { Lifetime } from "./lifetime.ts";
 import { LOOPBACK, type LocalPlan } from "./local-plan.ts";
@@ -26,7 +26,7 @@ export async function start(
   const subjects = new Subjects(CLUSTER);
   const manager = startManager(lifetime, { name: "embedded", layout }, () => {
     const { port1, port2 } = new MessageChannel();
-    expose(journals, port1 as unknown as Endpoint);
+    serveJournals(journals, port1);
     return { cluster: CLUSTER, bus: bus.branch(), journals: port2 };
   });
   // The gateway is the slowest to load, so that is done while the threads start.

@@ -1,4 +1,4 @@
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { hash as hashOf, randomBytes, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { HeddleError } from "../model/errors.ts";
 import type { Principal } from "../model/job.ts";
@@ -26,7 +26,7 @@ export interface TokenRequest extends Principal {
 }
 
 function digest(token: string): Buffer {
-  return createHash("sha256").update(token).digest();
+  return hashOf("sha256", token, "buffer");
 }
 
 /** The id within a token or a console session, which is not secret. The administrator's own token has none. */
@@ -44,6 +44,14 @@ export function tokenOf({ method, headers }: { method?: string; headers: Incomin
   } catch {
     return written;
   }
+}
+
+export function checkRole({ user, role }: Principal, access: Access): void {
+  if (RANKS[role] >= RANKS[access]) return;
+  throw new HeddleError(
+    "forbidden",
+    `this takes the role ${access === "owner" ? "user" : access}, and ${user} has ${role}`,
+  );
 }
 
 /** Issues tokens, and turns one into who is asking. */
@@ -65,10 +73,7 @@ export class Authentication {
     if (access === "anyone") return NOBODY;
     if (token === undefined) throw new HeddleError("unauthenticated", "no token; give --token or set HEDDLE_TOKEN");
     const principal = await this.holderOf(token);
-    if (RANKS[principal.role] < RANKS[access]) {
-      const needed = access === "owner" ? "user" : access;
-      throw new HeddleError("forbidden", `this takes the role ${needed}, and ${principal.user} has ${principal.role}`);
-    }
+    checkRole(principal, access);
     return principal;
   }
 

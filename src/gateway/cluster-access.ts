@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { HeddleError } from "../model/errors.ts";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import { isFinished, type JobSpec, mayAccess, type Principal } from "../model/job.ts";
@@ -16,11 +16,24 @@ import { allGroupsOf } from "./groups.ts";
 import type { HistoryIndex } from "./history/history-index.ts";
 import { LiveUses } from "./live-use.ts";
 
+/** A job must fit one record of the history journal. */
+const LARGEST_JOB_BYTES = 768 * 1024;
 const DAY_MS = 86_400_000;
 /** A key that a gateway or a client made up guards only their own repeats, which stop after two minutes. */
 const BRIEF_KEY_MS = 180_000;
 
 type Parts = Pick<ClusterAccess, "caller" | "layout" | "history" | "blobs" | "authentication" | "audit" | "disk">;
+
+/** Throws for a job that is too large. */
+function fingerprintOf(spec: JobSpec): string {
+  const text = JSON.stringify(spec);
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= LARGEST_JOB_BYTES) return hash("sha256", text, "base64").slice(0, 12);
+  throw new HeddleError(
+    "invalid",
+    `the job takes ${bytes} bytes with its environment; the limit is ${LARGEST_JOB_BYTES}`,
+  );
+}
 
 /**
  * The cluster as a gateway reaches it. It asks the shards first and the history second: a job moves only that way, so
@@ -77,7 +90,7 @@ export class ClusterAccess {
   ): Promise<JobId> {
     this.disk.check();
     const key = idempotencyKey ?? randomUUID();
-    const fingerprint = createHash("sha256").update(JSON.stringify(spec)).digest("base64").slice(0, 12);
+    const fingerprint = fingerprintOf(spec);
     const keepKeyMs = brief || idempotencyKey === undefined ? BRIEF_KEY_MS : DAY_MS;
     const { user } = owner;
     const groups = await allGroupsOf(owner);

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { HeddleError } from "../model/errors.ts";
 import type { Principal } from "../model/job.ts";
 import { parseWith } from "../model/schema.ts";
-import { tokenIdOf, tokenOf } from "./authentication.ts";
+import { checkRole, tokenIdOf, tokenOf } from "./authentication.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { checkNesting, LARGEST_BODY_BYTES, type Throttle } from "./limits.ts";
 import type { Route } from "./route.ts";
@@ -28,10 +28,12 @@ export function serveRoute(server: FastifyInstance, route: Route, cluster: Clust
     const limited = route.access === "anyone" || role === "administrator" ? undefined : user;
     // A client that left while its token was checked would never be counted out.
     if (!reply.raw.destroyed) reply.raw.once("close", throttle.enter(limited, bodyBytes(request), performance.now()));
-    await cluster.authentication.admitToken(token, route.access).catch((error) => {
+    try {
+      checkRole(request.principal, route.access);
+    } catch (error) {
       if (changes) audit(request, outcomeOf(error));
       throw error;
-    });
+    }
   }
 
   async function handle(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {

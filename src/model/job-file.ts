@@ -57,7 +57,7 @@ export function toJobSpec(file: JobFile): JobSpec {
 }
 
 function groupsOf(file: JobFile): TaskGroupSpec[] {
-  const shared = { ...file, env: undefined };
+  const shared = Object.assign({}, file, { env: undefined });
   if (!file.groups) {
     if ((file.command ?? file.script) !== undefined) return [toGroupSpec(file.master ? "master" : "main", shared)];
     if (file.master) return [];
@@ -76,12 +76,15 @@ function toGroupSpec(name: string, group: GroupFile): TaskGroupSpec {
   const array = field("array", group.array, (written) => parseArray(String(written)));
   if (array && group.count !== undefined) refuse("give count or array, not both");
   const timeLimitMs = field("timeLimit", group.timeLimit, parseLimitMs);
+  const { command, files } = programOf(group);
   return {
     name,
     count: array ? countOf(array.indices) : (group.count ?? 1),
-    ...array,
-    resources: field("resources", group.resources, toTaskResources) ?? toTaskResources({}),
-    ...programOf(group),
+    indices: array?.indices,
+    throttle: array?.throttle,
+    resources: field("resources", group.resources, toTaskResources) ?? { ...DEFAULT_TASK_RESOURCES },
+    command,
+    files,
     env: asText(group.env),
     placement: toPlacement(group),
     opportunistic: group.opportunistic,
@@ -116,7 +119,7 @@ export function toCommand(written: NonNullable<GroupFile["command"]>): string[] 
   return command[0] === "" ? refuse("the command's first word is empty") : command;
 }
 
-function programOf({ command, script, files }: GroupFile): Pick<TaskGroupSpec, "command" | "files" | "placeholders"> {
+function programOf({ command, script, files }: GroupFile): Pick<TaskGroupSpec, "command" | "files"> {
   if (script === undefined) return { command: toCommand(command ?? refuse("give it a command or a script")), files };
   if (typeof command === "string") refuse("with a script, command is the list of its arguments");
   const text = script.startsWith("#!") ? script : `#!/bin/sh\n${script}`;

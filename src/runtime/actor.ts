@@ -23,6 +23,8 @@ export interface Effects {
 
   /** What is sent in one turn to one peer arrives together, once and in order, unless the link starts anew. */
   send(to: Peer, key: LinkKey, message: Message): void;
+  /** For a question that reflects no saved state. It does not wait for a commit, so it may overtake what does. */
+  sendAhead(to: Peer, key: LinkKey, message: Message): void;
   /** Drops all that waits for an agent, and makes it start a new link. */
   expel(agent: Peer): void;
   save(key: string, value: object | number): void;

@@ -22,7 +22,7 @@ export class Archive {
   private readonly store: ShardStore;
   private readonly wake: () => void;
   /** Each job's latest entry of containers, until the turn ends and encodes it. */
-  private readonly open = new Map<JobId, { block: number; containers: ContainerView[] }>();
+  private open = new Map<JobId, { block: number; containers: ContainerView[] }>();
   /** How many of the oldest entries are committed. The rest may yet be undone by a crash. */
   private committed: number;
   private added = 0;
@@ -47,7 +47,7 @@ export class Archive {
   seal(): () => void {
     const added = this.added;
     this.added = 0;
-    this.open.clear();
+    if (this.open.size > 0) this.open = new Map();
     return () => {
       this.committed += added;
       this.schedule(GATHER_MS);

@@ -6,6 +6,7 @@ import type { Method, Request, Result } from "../protocol/messages.ts";
 import type { Bus, Cancel, Clock } from "./ports.ts";
 
 const RESEND_MS = 1000;
+const FEW_CALLS = 64;
 /** Longer than a takeover, so that the death of a manager shows only as a delay. */
 const DEFAULT_TIMEOUT_MS = 15_000;
 
@@ -41,8 +42,8 @@ export class Caller {
   private readonly subjects: Subjects;
   /** A new owner can reply before its beacon is heard, and from then on the old one must not be believed. */
   private readonly repliedEpochs = new Map<Peer, number>();
-  private readonly calls = new Map<number, Call>();
-  private readonly outgoing = new Map<Peer, CallFrame["calls"]>();
+  private calls = new Map<number, Call>();
+  private outgoing = new Map<Peer, CallFrame["calls"]>();
   private readonly subscriptions: Cancel[];
   private lastId = 0;
 
@@ -120,7 +121,9 @@ export class Caller {
       const frame: CallFrame = { kind: "calls", caller: this.name, calls };
       this.bus.publish(this.subjects.inbox(target), packVersioned(frame));
     }
-    this.outgoing.clear();
+    this.outgoing = new Map();
+    // An old map keeps what is deleted from it until a full collection, and a call leads to all of its request.
+    if (this.calls.size <= FEW_CALLS) this.calls = new Map(this.calls);
   }
 
   private onReplies(from: Peer, { epoch, replies }: ReplyFrame): void {

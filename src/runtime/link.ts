@@ -32,7 +32,7 @@ export class Link {
   readonly peer: Peer;
   readonly peerEpoch: number;
   readonly watch: Watch;
-  readonly unsent = new Map<LinkKey, Message>();
+  unsent: Map<LinkKey, Message> | undefined;
   /** Released bodies that the peer has not acknowledged, oldest first. */
   readonly inFlight: Uint8Array[] = [];
   /** Bodies that came before their turn, by sequence. With them one resend mends any number of gaps. */

@@ -35,7 +35,8 @@ export class Links {
   private readonly owner: LinkOwner;
   private readonly floors: ReadonlyMap<Peer, number>;
   private readonly links = new Map<Peer, Link>();
-  private readonly sealable = new Set<Link>();
+  private sealable = new Set<Link>();
+  private ahead: Map<Link, Message[]> | undefined;
   private readonly betweenShards = new Watch(BETWEEN_SHARDS);
   private readonly withAgents = new Watch(WITH_AN_AGENT);
 
@@ -51,7 +52,7 @@ export class Links {
   /** Keys that wait to be sent, and bodies that wait to be acknowledged. */
   get backlog(): number {
     let backlog = 0;
-    for (const { unsent, inFlight } of this.links.values()) backlog += unsent.size + inFlight.length;
+    for (const { unsent, inFlight } of this.links.values()) backlog += (unsent?.size ?? 0) + inFlight.length;
     return backlog;
   }
 
@@ -59,12 +60,35 @@ export class Links {
   put(peer: Peer, key: LinkKey, message: Message): void {
     const link = this.links.get(peer);
     if (!link || link.expelled) return;
+    link.unsent ??= new Map();
     // Moved to the end, so that the peer sees keys in the order of their last change.
     link.unsent.delete(key);
     link.unsent.set(key, message);
     // Nothing waits for an agent to forget a container, so that travels with its next order.
     if (message.kind === "forget" && link.watch === this.withAgents) this.watch(link);
     else if (!link.isUrgent) this.hurry(link);
+  }
+
+  /** Like `put`, for what `releaseAhead` may let out. Nothing overtakes the report, or passes a full window. */
+  putAhead(peer: Peer, key: LinkKey, message: Message): void {
+    const link = this.links.get(peer);
+    if (!link || link.acknowledged === 0 || link.sealed - link.acknowledged >= WINDOW) {
+      this.put(peer, key, message);
+      return;
+    }
+    this.ahead ??= new Map();
+    const messages = this.ahead.get(link);
+    if (messages) messages.push(message);
+    else this.ahead.set(link, [message]);
+  }
+
+  releaseAhead(): void {
+    const { ahead } = this;
+    this.ahead = undefined;
+    for (const [link, messages] of ahead ?? []) {
+      link.sealed++;
+      this.release(link, packBody(messages));
+    }
   }
 
   meet(peer: Peer, epoch: number): void {
@@ -118,12 +142,12 @@ export class Links {
     const bodies: [Link, Uint8Array][] = [];
     for (const link of this.sealable) {
       if (link.sealed - link.acknowledged >= WINDOW) continue;
-      bodies.push([link, packBody(link.unsent.values())]);
-      link.unsent.clear();
+      bodies.push([link, packBody(link.unsent?.values() ?? [])]);
+      link.unsent = undefined;
       link.isUrgent = false;
       link.sealed++;
     }
-    this.sealable.clear();
+    if (this.sealable.size > 0) this.sealable = new Set();
     return () => {
       for (const [link, body] of bodies) this.release(link, body);
     };
@@ -141,7 +165,7 @@ export class Links {
 
   private retire(link: Link): void {
     link.expelled = true;
-    link.unsent.clear();
+    link.unsent = undefined;
     link.inFlight.length = 0;
     link.early = undefined;
     this.sealable.delete(link);
@@ -240,7 +264,7 @@ export class Links {
     const now = this.clock.now();
     for (const link of watch.links) {
       if (link.inFlight.length > 0) this.resendIfDue(link, now);
-      const isOwing = link.confirmed < link.received || (link.unsent.size > 0 && !link.isUrgent);
+      const isOwing = link.confirmed < link.received || (link.unsent && !link.isUrgent);
       if (isOwing && link.ticksOwed++ >= watch.patience) this.pay(link);
       else if (!isOwing && link.inFlight.length === 0) watch.links.delete(link);
     }
@@ -248,7 +272,7 @@ export class Links {
   }
 
   private pay(link: Link): void {
-    if (link.unsent.size === 0 || link.isUrgent) this.transmit(link.peer, link);
+    if (!link.unsent || link.isUrgent) this.transmit(link.peer, link);
     else {
       this.hurry(link);
       this.owner.wake();

@@ -48,7 +48,7 @@ export class ShardStore {
   private readonly shard: ShardName;
   private readonly owner: StoreOwner;
   private readonly journal: FencedJournal;
-  private readonly changed = new Set<string>();
+  private changed = new Set<string>();
   private sinceSnapshot = { records: 0, bytes: 0 };
   private lastSnapshotBytes = 0;
   /** A snapshot is every key saved again, a few with each commit, so that no turn stalls for it. */
@@ -89,7 +89,7 @@ export class ShardStore {
   commit(done: () => void): void {
     const startsSnapshot = this.advanceSnapshot();
     const changes = Array.from(this.changed, (key) => changeOf(key, this.values.get(key)));
-    this.changed.clear();
+    this.changed = new Set();
     const bytes = pack(changes);
     const records = commitRecords(bytes, this.epoch, startsSnapshot);
     this.sinceSnapshot.records += records.length;

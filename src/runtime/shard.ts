@@ -54,7 +54,7 @@ export class Shard implements Effects {
   private readonly agents = new Map<string, Peer>();
   private readonly timers = new Map<string, Cancel>();
   private readonly subscriptions: Cancel[] = [];
-  private readonly replies = new Map<string, ReplyFrame["replies"]>();
+  private replies = new Map<string, ReplyFrame["replies"]>();
   private readonly damage: DamageView[];
   private readonly counts = newShardCounts();
   private turnRequested = false;
@@ -95,6 +95,10 @@ export class Shard implements Effects {
 
   send(to: Peer, key: LinkKey, message: Message): void {
     this.links.put(to, key, message);
+  }
+
+  sendAhead(to: Peer, key: LinkKey, message: Message): void {
+    this.links.putAhead(to, key, message);
   }
 
   expel(agent: Peer): void {
@@ -316,7 +320,8 @@ export class Shard implements Effects {
   /** While a commit is in flight, turns pile up behind it and go out as one group. */
   private endTurn(): void {
     this.turnRequested = false;
-    if (this.closed || this.committing) return;
+    this.links.releaseAhead();
+    if (this.committing) return;
     this.now = this.home.world.clock.now();
     if (this.residents.settle()) this.requestTurn();
     const release = this.seal();
@@ -338,7 +343,7 @@ export class Shard implements Effects {
     const releaseLinks = this.links.seal();
     const releaseHistory = this.history.seal();
     const replies = Array.from(this.replies, ([caller, waiting]) => [caller, this.packReplies(waiting)] as const);
-    this.replies.clear();
+    if (replies.length > 0) this.replies = new Map();
     return () => {
       releaseLinks();
       for (const [caller, bytes] of replies) this.publishReplies(caller, bytes);

@@ -54,6 +54,10 @@ export class DirectShard implements Effects {
     messages.set(key, message);
   }
 
+  sendAhead(to: Peer, key: LinkKey, message: Message): void {
+    this.send(to, key, message);
+  }
+
   expel(): void {}
 
   save(): void {}

@@ -10,9 +10,6 @@ import { rerunOf } from "../rerun.ts";
 import { type Route, route } from "../route.ts";
 import { jobParams, userName, whole } from "../schemas.ts";
 
-/** A job must fit one record of the history journal. */
-const LARGEST_JOB_BYTES = 768 * 1024;
-
 const headersSchema = z.object({
   "idempotency-key": z.string().min(1).max(256).optional(),
   "heddle-key-brief": z.string().optional(),
@@ -40,15 +37,8 @@ export const jobRoutes: Route[] = [
         throw new HeddleError("forbidden", "only an administrator may submit as another user");
       }
       const spec = toJobSpec(body);
-      const bytes = Buffer.byteLength(JSON.stringify(spec));
-      if (bytes > LARGEST_JOB_BYTES) {
-        throw new HeddleError(
-          "invalid",
-          `the job takes ${bytes} bytes with its environment; the limit is ${LARGEST_JOB_BYTES}`,
-        );
-      }
       // To a shard, an id that it never gave looks like a job that failed.
-      await Promise.all([...new Set(spec.after?.map(({ job }) => job))].map((job) => cluster.job(job)));
+      if (spec.after) await Promise.all([...new Set(spec.after.map(({ job }) => job))].map((job) => cluster.job(job)));
       const { key, brief } = keyIn(request);
       return { id: await cluster.submit(ownerOf(user, principal), spec, key, brief) };
     },

@@ -1,9 +1,12 @@
 import { MessageChannel, type MessagePort } from "node:worker_threads";
+import { pack, unpack } from "../../protocol/codec.ts";
 import type { Bus, Cancel } from "../ports.ts";
 import { Subscriptions } from "../subscriptions.ts";
 
 type Deliver = (bytes: Uint8Array, subject: string) => void;
-type Post = ["frame", string, Uint8Array] | ["subscribe" | "unsubscribe", string];
+type Frame = [subject: string, bytes: Uint8Array];
+/** Frames cross as one piece of msgpack, which costs less than cloning each of them. */
+type Post = Uint8Array | ["subscribe" | "unsubscribe", string];
 
 /**
  * The embedded bus: one for each thread, joined in a star around the main thread's. Each knows what its neighbours
@@ -15,6 +18,10 @@ export class ThreadBus implements Bus {
   /** For each neighbour, the patterns that it wants. */
   private readonly neighbours = new Map<MessagePort, Map<string, Cancel[]>>();
   private readonly patterns: string[] = [];
+  /** Waking a thread is the largest cost of a frame, so those of one event are posted together. */
+  private outgoing = new Map<MessagePort, Frame[]>();
+  private arrived: [...Frame, readonly Deliver[]][] = [];
+  private isFlushRequested = false;
 
   /** A worker passes the port that the main thread's `branch` gave it. */
   constructor(trunk?: MessagePort) {
@@ -53,7 +60,8 @@ export class ThreadBus implements Bus {
     for (const pattern of this.patterns) port.postMessage(["subscribe", pattern] satisfies Post);
     this.neighbours.set(port, wanted);
     port.on("message", (post: Post) => {
-      if (post[0] === "frame") this.route(post[1], post[2], port);
+      if (post instanceof Uint8Array)
+        for (const [subject, bytes] of unpack<Frame[]>(post)) this.route(subject, bytes, port);
       else if (post[0] === "unsubscribe") forget(post[1]);
       else {
         // Only the first of equal subscriptions routes, and it is the last to be taken back.
@@ -83,17 +91,27 @@ export class ThreadBus implements Bus {
   }
 
   private route(subject: string, bytes: Uint8Array, source?: MessagePort): void {
-    for (const port of new Set(this.remote.matching(subject))) {
+    for (const port of this.remote.matching(subject)) {
       if (port === source) continue;
-      // Posting a view would clone all of the buffer behind it.
-      const copy = new Uint8Array(bytes);
-      port.postMessage(["frame", subject, copy] satisfies Post, [copy.buffer]);
+      const frames = this.outgoing.get(port);
+      if (frames) frames.push([subject, bytes]);
+      else this.outgoing.set(port, [[subject, bytes]]);
     }
     const subscribers = this.local.matching(subject);
-    if (subscribers.length === 0) return;
+    if (subscribers.length > 0) this.arrived.push([subject, bytes, subscribers]);
+    if (this.isFlushRequested) return;
+    this.isFlushRequested = true;
     // Later, so that no publisher is re-entered.
-    queueMicrotask(() => {
-      for (const deliver of subscribers) deliver(bytes, subject);
-    });
+    queueMicrotask(() => this.flush());
+  }
+
+  private flush(): void {
+    const { arrived } = this;
+    this.arrived = [];
+    this.isFlushRequested = false;
+    // Posting a view would clone all of the buffer behind it.
+    for (const [port, frames] of this.outgoing) port.postMessage(new Uint8Array(pack(frames)) satisfies Post);
+    this.outgoing = new Map();
+    for (const [subject, bytes, subscribers] of arrived) for (const deliver of subscribers) deliver(bytes, subject);
   }
 }
