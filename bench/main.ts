@@ -5,6 +5,7 @@ const BENCHMARKS: Benchmarks = new Map();
 BENCHMARKS.set("decisions", () => import("./decisions.ts"));
 BENCHMARKS.set("growth", () => import("./growth.ts"));
 BENCHMARKS.set("hard-cases", () => import("./hard-cases.ts"));
+BENCHMARKS.set("hard-cluster", () => import("./hard-cluster.ts"));
 BENCHMARKS.set("control-plane", () => import("./control-plane.ts"));
 BENCHMARKS.set("short-tasks", () => import("./short-tasks.ts"));
 BENCHMARKS.set("agent-memory", () => import("./agent-memory.ts"));

@@ -44,14 +44,18 @@ export function showStarts(who: string, runs: number[][]): { p50: number; p99: n
   return { p50: median(p50s), p99: median(p99s) };
 }
 
-export function measureHeddleStarts(runs: number): Promise<number[][]> {
+/** A node keeps a task's supervisor and cgroup for the next of its size. With `isCold` every task has a new size. */
+export function measureHeddleStarts(runs: number, isCold = false): Promise<number[][]> {
+  let memoryMiB = 256;
   return withCluster([], (client) =>
-    measureStarts(runs, STARTS_A_RUN, async (script) =>
-      client.wait(await client.submit({ command: ["/bin/bash", "-c", script] })),
-    ),
+    measureStarts(runs, isCold ? STARTS_A_RUN / 4 : STARTS_A_RUN, async (script) => {
+      const resources = isCold ? { memory: `${memoryMiB++}Mi` } : undefined;
+      await client.wait(await client.submit({ command: ["/bin/bash", "-c", script], resources }));
+    }),
   );
 }
 
 export async function run({ runs }: Settings): Promise<void> {
   showStarts("Heddle", await measureHeddleStarts(runs));
+  showStarts("with a new supervisor", await measureHeddleStarts(runs, true));
 }

@@ -4,7 +4,7 @@ import { withCluster } from "./cluster.ts";
 import { measure, type Run, repeat, type Settings, showRate } from "./measure.ts";
 
 export const CLIENTS = 16;
-export const WARM_UPS = 2;
+const WARM_UPS = 2;
 const JOBS_A_RUN = 10_000;
 
 /** Each client waits for one answer before it sends again. Returns the count, once it has as many different ids. */
@@ -19,15 +19,11 @@ export async function submitAll(count: number, submit: () => Promise<unknown>): 
   return count;
 }
 
-/** A connection for each client. It takes a third of the CPU time that node:http would take from the server. */
-export function connectionsTo(url: string): Pool {
-  return new Pool(url, { connections: CLIENTS });
-}
-
 /** The cluster has no node, so that the jobs only wait. */
 export function measureSubmissions(runs: number): Promise<Run[]> {
   return withCluster(["--agents", "0"], async (client, { pid, token }) => {
-    const connections = connectionsTo(client.transport.url);
+    // It takes half of the CPU time that node:http would take from the server.
+    const connections = new Pool(client.transport.url, { connections: CLIENTS });
     const ids: number[] = [];
     const submit = async (): Promise<number> => {
       const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };

@@ -1,5 +1,5 @@
 import { invariant } from "../../src/model/errors.ts";
-import { measureControlPlane, WORK } from "../control-plane.ts";
+import { measureControlPlane, WARM_UPS, WORK } from "../control-plane.ts";
 import { measureDecisions } from "../decisions.ts";
 import { NODE } from "../fleet.ts";
 import { footprintOf, measureFootprint, showFootprint } from "../footprint.ts";
@@ -58,7 +58,7 @@ export async function controlPlane({ runs }: Settings): Promise<void> {
           invariant(released >= WORK.jobs * WORK.containersEach, "every container was allocated and released");
           return released;
         };
-        return repeat(runs, () => measure({ ...processes, "nodes and masters": load.pid }, once), 2);
+        return repeat(runs, () => measure({ ...processes, "nodes and masters": load.pid }, once), WARM_UPS);
       },
       THROUGHPUT_JVM,
     ),
@@ -83,6 +83,7 @@ export async function shortTasks({ runs }: Settings): Promise<void> {
 
 export async function start({ runs }: Settings): Promise<void> {
   const heddle = showStarts("Heddle", await measureHeddleStarts(runs));
+  showStarts("with a new supervisor", await measureHeddleStarts(runs, true));
   const srun = await withSlurm(async ({ name, run }) =>
     showStarts(
       `${name} srun`,

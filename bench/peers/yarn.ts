@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { request } from "node:http";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { request } from "undici";
 import { toXml } from "../../src/yarn/rest/formats.ts";
 import type { Processes } from "../measure.ts";
 import { cached, output } from "./cache.ts";
@@ -105,18 +104,15 @@ export async function withYarn<T>(
 }
 
 /** The ResourceManager that `withYarn` started. With a body it posts. */
-export function rest<T>(path: string, body?: object): Promise<T> {
-  const options = { method: body ? "POST" : "GET", headers: { "content-type": "application/json" } };
-  return new Promise((resolve, reject) => {
-    request(`http://127.0.0.1:8088/ws/v1/cluster/${path}?user.name=root`, options, (response) => {
-      const answer = json(response).catch(() => ({}));
-      if ((response.statusCode ?? 0) < 300) resolve(answer as Promise<T>);
-      else
-        answer.then((refusal) => reject(new Error(`YARN answered ${response.statusCode}: ${JSON.stringify(refusal)}`)));
-    })
-      .on("error", reject)
-      .end(body && JSON.stringify(body));
+export async function rest<T>(path: string, body?: object): Promise<T> {
+  const answer = await request(`http://127.0.0.1:8088/ws/v1/cluster/${path}?user.name=root`, {
+    method: body ? "POST" : "GET",
+    headers: { "content-type": "application/json" },
+    body: body && JSON.stringify(body),
   });
+  const text = await answer.body.text();
+  if (answer.statusCode >= 300) throw new Error(`YARN answered ${answer.statusCode}: ${text}`);
+  return JSON.parse(text || "{}");
 }
 
 export async function newApplication(): Promise<string> {
