@@ -92,8 +92,12 @@ export class SimulatedMachine implements Runner, AgentMemory {
     this.running.set(allocation.id, run);
     this.onDisk.set(allocation.id, run);
     for (const witness of this.witnesses) witness.started?.(run);
-    if (!isInstant(run)) this.tell((events) => events.started(allocation.id, run.startedAt));
-    this.exitAfter(run, Number(launch.command[1]), Number(launch.command[2]));
+    const [durationMs, exitCode] = [Number(launch.command[1]), Number(launch.command[2])];
+    if (isInstant(run)) this.exit(run, exitCode);
+    else {
+      this.tell((events) => events.started(allocation.id, run.startedAt));
+      this.exitAfter(run, durationMs, exitCode);
+    }
   }
 
   stop(id: ContainerId, stop: Stop): void {
@@ -145,15 +149,13 @@ export class SimulatedMachine implements Runner, AgentMemory {
   }
 
   private exitAfter(run: Run, ms: number, exitCode: number): void {
-    const exit = (): void =>
-      this.end(run, {
-        reason: run.stop?.reason ?? "exited",
-        message: run.stop?.message,
-        exitCode,
-        at: this.clock.now(),
-      });
     const { id } = run.allocation;
-    this.timers.set(id, [...(this.timers.get(id) ?? []), this.clock.after(ms, exit)]);
+    this.timers.set(id, [...(this.timers.get(id) ?? []), this.clock.after(ms, () => this.exit(run, exitCode))]);
+  }
+
+  private exit(run: Run, exitCode: number): void {
+    const { reason = "exited", message } = run.stop ?? {};
+    this.end(run, { reason, at: this.clock.now(), exitCode, message });
   }
 
   private end(run: Run, end: ContainerEnd): void {

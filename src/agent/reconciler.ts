@@ -154,11 +154,12 @@ export class Reconciler implements RunnerEvents {
     this.containers.set(allocation.id, container);
     if (allocation.incarnation !== this.machine.incarnation) {
       this.giveBack(container, "its node was restarted");
-      return container;
+    } else if (this.isSettled && this.room.shortFor(allocation) === undefined) this.launch(allocation, launch);
+    else {
+      this.waiting.set(container, launch);
+      this.admit();
+      if (this.waiting.has(container)) this.limitWait(container);
     }
-    this.waiting.set(container, launch);
-    this.admit();
-    if (this.waiting.has(container)) this.limitWait(container);
     return container;
   }
 
@@ -201,12 +202,11 @@ export class Reconciler implements RunnerEvents {
     for (const container of this.queued(false)) {
       const { allocation } = container.status;
       const need = needOf(allocation);
-      const fits = this.room.shortFor(allocation) === undefined;
-      if (!fits) this.displaceFor(addResources({ ...unmet }, need));
-      if (fits || this.room.shortFor(allocation) === undefined) this.start(container);
+      if (this.room.shortFor(allocation) !== undefined) this.displaceFor(addResources({ ...unmet }, need));
+      if (this.room.shortFor(allocation) === undefined) this.start(container);
       else addResources(unmet, need);
     }
-    if (this.isSettled || this.queued(false).length > 0) return;
+    if (this.queued(false).length > 0) return;
     for (const container of this.paused) {
       const { vcores = 0 } = needOf(container.status.allocation);
       if (shortResource({ vcores }, this.room.free) === undefined) this.setPaused(container, false);
@@ -234,10 +234,13 @@ export class Reconciler implements RunnerEvents {
   }
 
   private start(container: Container): void {
-    const { allocation } = container.status;
     const launch = this.waiting.get(container);
     if (!launch) return;
     this.stopWaiting(container);
+    this.launch(container.status.allocation, launch);
+  }
+
+  private launch(allocation: Allocation, launch: Launch): void {
     this.room.put({ allocation });
     this.runner.start(allocation, launch);
   }

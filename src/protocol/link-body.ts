@@ -1,118 +1,113 @@
-import type { ContainerId, NodeName } from "../model/ids.ts";
-import { pack, unpack } from "./codec.ts";
+import { CellReader, CellWriter } from "./cells.ts";
+import { unpack } from "./codec.ts";
 import type { ContainerStatus, Launch, RunOrder } from "./container.ts";
+import { readAllocation, readEnd, writeAllocation, writeEnd } from "./container-cells.ts";
 import type { Message } from "./messages.ts";
-import {
-  type AllocationRow,
-  allocationIn,
-  allocationRow,
-  type EndRow,
-  endIn,
-  endRow,
-  type Others,
-  othersThan,
-  withOthers,
-} from "./rows.ts";
 import type { Grant } from "./scheduler.ts";
 
-const GRANT = 0;
-const RUN = 1;
-const STATUS = 2;
-const RELEASE = 3;
-const FORGET = 4;
+/** The five messages that every container causes begin with one of these. Any other is one cell, which holds a map. */
+const TAGS = { grant: 0, run: 1, status: 2, release: 3, forget: 4 } as const;
 
-type LaunchRow = [user: string, command: string[], env: Launch["env"], Others];
-/** The five messages that every container causes are rows. All others are maps. */
-type Row =
-  | [typeof GRANT, AllocationRow, ask: number, Others]
-  | [typeof RUN, AllocationRow, launch: number | null, index: number | null, attempt: number | null, Others]
-  | [typeof STATUS, AllocationRow, startedAt: number | null, EndRow, Others]
-  | [typeof RELEASE, ContainerId]
-  | [typeof FORGET, ContainerId, NodeName];
-/** A launch that several orders share is written once, and they name it by its place. */
-type Body = [messages: (Row | Message)[], ...launches: LaunchRow[]];
-
-const otherOfGrant = othersThan<Grant>("kind", "allocation", "ask");
-const otherOfRun = othersThan<RunOrder>("kind", "allocation", "launch", "index", "attempt");
-const otherOfStatus = othersThan<ContainerStatus>("kind", "allocation", "startedAt", "end");
-const otherOfLaunch = othersThan<Launch>("user", "command", "env");
+const GRANT = ["kind", "allocation", "ask"] as const;
+const RUN = ["kind", "allocation", "launch", "index", "attempt"] as const;
+const STATUS = ["kind", "allocation", "startedAt", "end"] as const;
+const LAUNCH = ["user", "command", "env"] as const;
 
 export function packBody(messages: Iterable<Message>): Uint8Array {
-  const rows: Body[0] = [];
-  const body: Body = [rows];
-  let places: Map<Launch, number> | undefined;
-  const placeOf = (launch: Launch): number => {
-    places ??= new Map();
-    let place = places.get(launch);
-    if (place === undefined) {
-      place = places.size;
-      places.set(launch, place);
-      body.push([launch.user, launch.command, launch.env, otherOfLaunch(launch)]);
-    }
-    return place;
-  };
-  for (const message of messages) rows.push(rowOf(message, placeOf));
-  return pack(body);
+  const cells = new CellWriter();
+  for (const message of messages) writeMessage(cells, message);
+  return cells.pack();
 }
 
 /** Undefined for bytes that are not a body. */
 export function readBody(bytes: Uint8Array): Message[] | undefined {
   try {
-    const [rows, ...launchRows] = unpack<Body>(bytes);
-    const launches = launchRows.map(([user, command, env, others]) => withOthers({ user, command, env }, others));
-    const messages = rows.map((row) => (Array.isArray(row) ? messageIn(row, launches) : row));
+    const content = unpack(bytes);
+    if (!Array.isArray(content)) return undefined;
+    const cells = new CellReader(content);
+    const messages: Message[] = [];
+    while (cells.hasMore) messages.push(readMessage(cells));
     return messages.every((message) => typeof message.kind === "string") ? messages : undefined;
   } catch {
     return undefined;
   }
 }
 
-function rowOf(message: Message, placeOf: (launch: Launch) => number): Row | Message {
+function writeMessage(cells: CellWriter, message: Message): void {
   switch (message.kind) {
     case "grant":
-      return [GRANT, allocationRow(message.allocation), message.ask, otherOfGrant(message)];
-    case "run": {
-      const { allocation, launch, index = null, attempt = null } = message;
-      return [RUN, allocationRow(allocation), launch ? placeOf(launch) : null, index, attempt, otherOfRun(message)];
-    }
-    case "status": {
-      const { allocation, startedAt = null, end } = message;
-      return [STATUS, allocationRow(allocation), startedAt, endRow(end), otherOfStatus(message)];
-    }
+      cells.put(TAGS.grant);
+      writeAllocation(cells, message.allocation);
+      cells.put(message.ask);
+      cells.putOthers(message, GRANT);
+      break;
+    case "run":
+      cells.put(TAGS.run);
+      writeAllocation(cells, message.allocation);
+      cells.share(message.launch, writeLaunch);
+      cells.put(message.index);
+      cells.put(message.attempt);
+      cells.putOthers(message, RUN);
+      break;
+    case "status":
+      cells.put(TAGS.status);
+      writeAllocation(cells, message.allocation);
+      cells.put(message.startedAt);
+      writeEnd(cells, message.end);
+      cells.putOthers(message, STATUS);
+      break;
     case "release":
-      return [RELEASE, message.id];
+      cells.put(TAGS.release);
+      cells.put(message.id);
+      break;
     case "forget":
-      return [FORGET, message.id, message.node];
+      cells.put(TAGS.forget);
+      cells.put(message.id);
+      cells.share(message.node);
+      break;
     default:
-      return message;
+      cells.put(message);
   }
 }
 
-function messageIn(row: Row, launches: Launch[]): Message {
-  switch (row[0]) {
-    case GRANT:
-      return withOthers({ kind: "grant", allocation: allocationIn(row[1]), ask: row[2] }, row[3]);
-    case RUN: {
-      const [, allocation, place, index, attempt, others] = row;
-      const order: RunOrder = {
+function readMessage(cells: CellReader): Message {
+  const first = cells.take<(typeof TAGS)[keyof typeof TAGS] | Message>();
+  switch (first) {
+    case TAGS.grant:
+      return cells.withOthers<Grant>({ kind: "grant", allocation: readAllocation(cells), ask: cells.take() });
+    case TAGS.run:
+      return cells.withOthers<RunOrder>({
         kind: "run",
-        allocation: allocationIn(allocation),
-        launch: place === null ? undefined : launches[place],
-        index: index ?? undefined,
-        attempt: attempt ?? undefined,
-      };
-      return withOthers(order, others);
-    }
-    case STATUS: {
-      const [, allocation, startedAt, end, others] = row;
-      return withOthers(
-        { kind: "status", allocation: allocationIn(allocation), startedAt: startedAt ?? undefined, end: endIn(end) },
-        others,
-      );
-    }
-    case RELEASE:
-      return { kind: "release", id: row[1] };
-    case FORGET:
-      return { kind: "forget", id: row[1], node: row[2] };
+        allocation: readAllocation(cells),
+        launch: cells.takeShared(readLaunch),
+        index: cells.take(),
+        attempt: cells.take(),
+      });
+    case TAGS.status:
+      return cells.withOthers<ContainerStatus>({
+        kind: "status",
+        allocation: readAllocation(cells),
+        startedAt: cells.take(),
+        end: readEnd(cells),
+      });
+    case TAGS.release:
+      return { kind: "release", id: cells.take() };
+    case TAGS.forget:
+      return { kind: "forget", id: cells.take(), node: cells.takeShared() };
+    default:
+      return first;
   }
+}
+
+function writeLaunch(cells: CellWriter, launch: Launch | undefined): void {
+  cells.put(launch?.user);
+  if (!launch) return;
+  cells.put(launch.command);
+  cells.put(launch.env);
+  cells.putOthers(launch, LAUNCH);
+}
+
+function readLaunch(cells: CellReader): Launch | undefined {
+  const user = cells.take<string | undefined>();
+  return user === undefined ? undefined : cells.withOthers<Launch>({ user, command: cells.take(), env: cells.take() });
 }

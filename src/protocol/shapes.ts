@@ -20,8 +20,12 @@ const each =
     isObject(value) && Object.values(value).every(check);
 
 function fields<T>(checks: { [Name in keyof T]?: Check }): Check {
-  const entries = Object.entries(checks) as [string, Check][];
-  return (value) => isObject(value) && entries.every(([name, check]) => check(value[name]));
+  const entries = Object.entries(checks as Record<string, Check>).map(([name, check]) => ({ name, check }));
+  return (value) => {
+    if (!isObject(value)) return false;
+    for (const { name, check } of entries) if (!check(value[name])) return false;
+    return true;
+  };
 }
 
 const resources = each(amount);

@@ -1,100 +1,114 @@
-import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
+import { CellReader, CellWriter } from "./cells.ts";
 import { pack, unpack } from "./codec.ts";
-import type { ContainerRecord, ContainerView, Finished, HistoryEntry } from "./jobs.ts";
 import {
-  type AllocationRow,
-  allocationIn,
-  allocationRow,
-  type EndRow,
-  endIn,
-  endRow,
-  type Others,
-  othersThan,
-  type ResourcesRow,
-  resourcesIn,
-  resourcesRow,
-  withOthers,
-} from "./rows.ts";
+  readAllocation,
+  readEnd,
+  readResources,
+  writeAllocation,
+  writeEnd,
+  writeResources,
+} from "./container-cells.ts";
+import type { ContainerRecord, ContainerView, Finished, HistoryEntry } from "./jobs.ts";
 
 export const CONTAINER_PREFIX = "container/";
 export const HISTORY_PREFIX = "history/";
 
-type RecordRow = [AllocationRow, group: number, task: number, grantedAt: number, Others];
-type ViewRow = [
-  ContainerId,
-  JobId,
-  user: string | null,
-  queue: string | null,
-  group: string,
-  task: number,
-  attempt: number | null,
-  NodeName,
-  ResourcesRow,
-  grantedAt: number,
-  startedAt: number | null,
-  EndRow,
-  Others,
-];
+const RECORD = ["allocation", "group", "task", "grantedAt"] as const;
+const VIEW = [
+  "id",
+  "job",
+  "user",
+  "queue",
+  "group",
+  "task",
+  "attempt",
+  "node",
+  "resources",
+  "grantedAt",
+  "startedAt",
+  "end",
+] as const;
 
-const otherOfRecord = othersThan<ContainerRecord>("allocation", "group", "task", "grantedAt");
-const otherOfView = othersThan<ContainerView>(
-  ...(["id", "job", "user", "queue", "group", "task", "attempt"] as const),
-  ...(["node", "resources", "grantedAt", "startedAt", "end"] as const),
-);
-
-/** What a shard saves under this key. */
+/** What a shard saves under this key. An entry for the history may be packed already. */
 export function packValue(key: string, value: unknown): Uint8Array {
-  if (key.startsWith(CONTAINER_PREFIX)) return pack(recordRow(value as ContainerRecord));
-  return key.startsWith(HISTORY_PREFIX) ? packEntry(value as HistoryEntry) : pack(value);
+  if (key.startsWith(CONTAINER_PREFIX)) return packRecord(value as ContainerRecord);
+  if (!key.startsWith(HISTORY_PREFIX)) return pack(value);
+  return value instanceof Uint8Array ? value : packEntry(value as HistoryEntry);
 }
 
 export function unpackValue(key: string, bytes: Uint8Array): unknown {
   if (key.startsWith(HISTORY_PREFIX)) return unpackEntry(bytes);
   const value = unpack(bytes);
   // In format 1 a container's record is a map.
-  return key.startsWith(CONTAINER_PREFIX) && Array.isArray(value) ? recordIn(value as RecordRow) : value;
+  return key.startsWith(CONTAINER_PREFIX) && Array.isArray(value) ? readRecord(new CellReader(value)) : value;
 }
 
 export function packEntry(entry: HistoryEntry): Uint8Array {
-  return pack(entry.kind === "containers" ? entry.containers.map(viewRow) : entry);
+  if (entry.kind === "job") return pack(entry);
+  const cells = new CellWriter();
+  for (const container of entry.containers) writeView(cells, container);
+  return cells.pack();
 }
 
 export function unpackEntry(bytes: Uint8Array): HistoryEntry {
-  const entry = unpack<ViewRow[] | Finished>(bytes);
-  if (Array.isArray(entry)) return { kind: "containers", containers: entry.map(viewIn) };
+  const entry = unpack<unknown[] | Finished>(bytes);
   // In format 1 each container has an entry of its own.
-  return entry.kind === "container" ? { kind: "containers", containers: [entry.container] } : entry;
+  if (!Array.isArray(entry))
+    return entry.kind === "container" ? { kind: "containers", containers: [entry.container] } : entry;
+  const cells = new CellReader(entry);
+  const containers: ContainerView[] = [];
+  while (cells.hasMore) containers.push(readView(cells));
+  return { kind: "containers", containers };
 }
 
-function recordRow(record: ContainerRecord): RecordRow {
-  return [allocationRow(record.allocation), record.group, record.task, record.grantedAt, otherOfRecord(record)];
+function packRecord(record: ContainerRecord): Uint8Array {
+  const cells = new CellWriter();
+  writeAllocation(cells, record.allocation);
+  cells.put(record.group);
+  cells.put(record.task);
+  cells.put(record.grantedAt);
+  cells.putOthers(record, RECORD);
+  return cells.pack();
 }
 
-function recordIn([allocation, group, task, grantedAt, others]: RecordRow): ContainerRecord {
-  return withOthers({ allocation: allocationIn(allocation), group, task, grantedAt }, others);
+function readRecord(cells: CellReader): ContainerRecord {
+  return cells.withOthers<ContainerRecord>({
+    allocation: readAllocation(cells),
+    group: cells.take(),
+    task: cells.take(),
+    grantedAt: cells.take(),
+  });
 }
 
-function viewRow(view: ContainerView): ViewRow {
-  const { id, job, user = null, queue = null, group, task, attempt = null, node, grantedAt, startedAt = null } = view;
-  const [size, end] = [resourcesRow(view.resources), endRow(view.end)];
-  return [id, job, user, queue, group, task, attempt, node, size, grantedAt, startedAt, end, otherOfView(view)];
+function writeView(cells: CellWriter, view: ContainerView): void {
+  cells.put(view.id);
+  cells.put(view.job);
+  cells.share(view.user);
+  cells.share(view.queue);
+  cells.share(view.group);
+  cells.put(view.task);
+  cells.put(view.attempt);
+  cells.put(view.node);
+  cells.share(view.resources, writeResources);
+  cells.put(view.grantedAt);
+  cells.put(view.startedAt);
+  writeEnd(cells, view.end);
+  cells.putOthers(view, VIEW);
 }
 
-function viewIn(row: ViewRow): ContainerView {
-  const [id, job, user, queue, group, task, attempt, node, size, grantedAt, startedAt, end, others] = row;
-  const view: ContainerView = {
-    id,
-    job,
-    user: user ?? undefined,
-    queue: queue ?? undefined,
-    group,
-    task,
-    attempt: attempt ?? undefined,
-    node,
-    resources: resourcesIn(size),
-    grantedAt,
-    startedAt: startedAt ?? undefined,
-    end: endIn(end),
-  };
-  return withOthers(view, others);
+function readView(cells: CellReader): ContainerView {
+  return cells.withOthers<ContainerView>({
+    id: cells.take(),
+    job: cells.take(),
+    user: cells.takeShared(),
+    queue: cells.takeShared(),
+    group: cells.takeShared(),
+    task: cells.take(),
+    attempt: cells.take(),
+    node: cells.take(),
+    resources: cells.takeShared(readResources),
+    grantedAt: cells.take(),
+    startedAt: cells.take(),
+    end: readEnd(cells),
+  });
 }

@@ -15,6 +15,15 @@ export function readHistoryRecord(bytes: Uint8Array): HistoryEntry[] {
   return unpackVersioned<Uint8Array[]>(bytes).map(unpackEntry);
 }
 
+interface Packed {
+  key: string;
+  bytes: Uint8Array;
+}
+
+function packed([key, entry]: [string, HistoryEntry]): Packed {
+  return { key, bytes: packEntry(entry) };
+}
+
 /** Moves entries to the history journal. Each stays saved in its shard until it is there, so a crash only repeats it. */
 export class Archive {
   readonly entries: Map<string, HistoryEntry>;
@@ -23,9 +32,9 @@ export class Archive {
   private readonly wake: () => void;
   /** Each job's latest entry of containers, until the turn ends and encodes it. */
   private open = new Map<JobId, { block: number; containers: ContainerView[] }>();
-  /** How many of the oldest entries are committed. The rest may yet be undone by a crash. */
-  private committed: number;
-  private added = 0;
+  private unsealed: [key: string, entry: HistoryEntry][] = [];
+  /** The entries that no crash can undo any more, oldest first. */
+  private readonly committed: Packed[];
   private busy: Cancel | undefined;
   private closed = false;
 
@@ -34,22 +43,23 @@ export class Archive {
     this.store = store;
     this.wake = wake;
     this.entries = new Map(savedUnder<HistoryEntry>(store.values, HISTORY_PREFIX));
-    this.committed = this.entries.size;
+    this.committed = Array.from(this.entries, packed);
     this.schedule(GATHER_MS);
   }
 
   add(finished: Finished): void {
-    if (finished.kind === "job") this.save(`job/${finished.job.id}`, finished);
+    if (finished.kind === "job") this.enter(`job/${finished.job.id}`, finished);
     else this.addContainer(finished.container);
   }
 
   /** The caller commits, then calls the result. */
   seal(): () => void {
-    const added = this.added;
-    this.added = 0;
+    const sealed = this.unsealed.map(packed);
+    for (const { key, bytes } of sealed) this.store.save(HISTORY_PREFIX + key, bytes);
+    this.unsealed = [];
     if (this.open.size > 0) this.open = new Map();
     return () => {
-      this.committed += added;
+      for (const entry of sealed) this.committed.push(entry);
       this.schedule(GATHER_MS);
     };
   }
@@ -70,41 +80,37 @@ export class Archive {
     }
     const containers = [container];
     this.open.set(container.job, { block, containers });
-    this.save(`container/${container.id}`, { kind: "containers", containers });
+    this.enter(`container/${container.id}`, { kind: "containers", containers });
   }
 
-  private save(key: string, entry: HistoryEntry): void {
-    if (!this.entries.has(key)) this.added++;
+  private enter(key: string, entry: HistoryEntry): void {
     this.entries.set(key, entry);
-    this.store.save(HISTORY_PREFIX + key, entry);
+    this.unsealed.push([key, entry]);
   }
 
   private schedule(delayMs: number): void {
-    if (this.committed > 0 && !this.closed) this.busy ??= this.world.clock.after(delayMs, () => this.append());
+    if (this.committed.length > 0 && !this.closed) this.busy ??= this.world.clock.after(delayMs, () => this.append());
   }
 
   private append(): void {
-    const batch = new Map<string, Uint8Array>();
+    const batch: Uint8Array[] = [];
     let size = 0;
-    for (const [key, entry] of this.entries) {
-      if (batch.size === this.committed) break;
-      const bytes = packEntry(entry);
+    for (const { bytes } of this.committed) {
       size += bytes.length + 5;
-      if (size > LARGEST_RECORD_BYTES - 16 && batch.size > 0) break;
-      batch.set(key, bytes);
+      if (size > LARGEST_RECORD_BYTES - 16 && batch.length > 0) break;
+      batch.push(bytes);
     }
     const next = (delayMs: number): void => {
       this.busy = undefined;
       this.schedule(delayMs);
     };
-    this.world.journals.append(HISTORY_JOURNAL, packVersioned([...batch.values()])).then(
+    this.world.journals.append(HISTORY_JOURNAL, packVersioned(batch)).then(
       () => {
         if (this.closed) return;
-        for (const key of batch.keys()) {
+        for (const { key } of this.committed.splice(0, batch.length)) {
           this.entries.delete(key);
           this.store.erase(HISTORY_PREFIX + key);
         }
-        this.committed -= batch.size;
         this.wake();
         next(size > LARGEST_RECORD_BYTES / 2 ? 0 : GATHER_MS);
       },

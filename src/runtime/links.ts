@@ -61,9 +61,10 @@ export class Links {
     const link = this.links.get(peer);
     if (!link || link.expelled) return;
     link.unsent ??= new Map();
-    // Moved to the end, so that the peer sees keys in the order of their last change.
-    link.unsent.delete(key);
-    link.unsent.set(key, message);
+    const { unsent } = link;
+    const { size } = unsent;
+    // A key that was there moves to the end, so that the peer sees keys in the order of their last change.
+    if (unsent.set(key, message).size === size && unsent.delete(key)) unsent.set(key, message);
     // Nothing waits for an agent to forget a container, so that travels with its next order.
     if (message.kind === "forget" && link.watch === this.withAgents) this.watch(link);
     else if (!link.isUrgent) this.hurry(link);

@@ -1,7 +1,7 @@
 import { messageOf } from "../model/errors.ts";
 import { NewerFormatError, pack, packVersioned } from "../protocol/codec.ts";
 import type { Layout, ShardName } from "../protocol/layout.ts";
-import type { ShardRecord } from "../protocol/shard-records.ts";
+import type { Change, ShardRecord } from "../protocol/shard-records.ts";
 import { idsSkipped } from "./damage.ts";
 import { FencedJournal } from "./fenced-journal.ts";
 import { LARGEST_RECORD_BYTES, type World } from "./ports.ts";
@@ -48,7 +48,8 @@ export class ShardStore {
   private readonly shard: ShardName;
   private readonly owner: StoreOwner;
   private readonly journal: FencedJournal;
-  private changed = new Set<string>();
+  /** Undefined erases. */
+  private changed = new Map<string, unknown>();
   private sinceSnapshot = { records: 0, bytes: 0 };
   private lastSnapshotBytes = 0;
   /** A snapshot is every key saved again, a few with each commit, so that no turn stalls for it. */
@@ -78,18 +79,19 @@ export class ShardStore {
 
   save(key: string, value: unknown): void {
     this.values.set(key, value);
-    this.changed.add(key);
+    this.changed.set(key, value);
   }
 
   erase(key: string): void {
-    if (this.values.delete(key)) this.changed.add(key);
+    if (this.values.delete(key)) this.changed.set(key, undefined);
   }
 
   /** Writes all changes as one atomic group. The caller keeps one commit in flight. */
   commit(done: () => void): void {
     const startsSnapshot = this.advanceSnapshot();
-    const changes = Array.from(this.changed, (key) => changeOf(key, this.values.get(key)));
-    this.changed = new Set();
+    const changes: Change[] = [];
+    for (const [key, value] of this.changed) changes.push(changeOf(key, value));
+    this.changed = new Map();
     const bytes = pack(changes);
     const records = commitRecords(bytes, this.epoch, startsSnapshot);
     this.sinceSnapshot.records += records.length;
@@ -148,7 +150,7 @@ export class ShardStore {
       const whose = view.jobs.length > 0 ? ` of job ${view.jobs.join(", ")}` : "";
       this.world.log.warn({ journal: this.shard, ...view }, `a record${whose} is unreadable, and was set aside`);
       this.save(name, damaged);
-      if (view.key !== undefined) this.changed.add(view.key);
+      if (view.key !== undefined) this.changed.set(view.key, values.get(view.key));
     }
     if (damage.size === 0) return;
     for (const [key, value] of idsSkipped(this.shard, values, IDS_IN_A_RECORD)) this.save(key, value);
@@ -165,7 +167,8 @@ export class ShardStore {
       this.snapshot = { from: this.journal.last + 1, keys: [...this.values.keys()] };
       this.sinceSnapshot = { records: 0, bytes: 0 };
     }
-    for (const key of this.snapshot?.keys.splice(-SNAPSHOT_KEYS_A_COMMIT) ?? []) this.changed.add(key);
+    for (const key of this.snapshot?.keys.splice(-SNAPSHOT_KEYS_A_COMMIT) ?? [])
+      this.changed.set(key, this.values.get(key));
     return starts;
   }
 

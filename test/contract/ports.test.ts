@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { LmdbStore } from "../../src/runtime/embedded/lmdb-store.ts";
 import { ThreadBus } from "../../src/runtime/embedded/thread-bus.ts";
+import { serveJournals, ThreadJournals } from "../../src/runtime/embedded/thread-journals.ts";
 import { openNats } from "../../src/runtime/nats/open.ts";
 import { LARGEST_RECORD_BYTES } from "../../src/runtime/ports.ts";
 import { startNats } from "../support/nats.ts";
@@ -12,7 +13,12 @@ const FORMS = {
     const store = new LmdbStore(scratch());
     const trunk = new ThreadBus();
     onTestFinished(() => Promise.all([trunk.close(), store.close()]));
-    return async () => ({ bus: new ThreadBus(trunk.branch()), journals: store.journals, blobs: store.blobs });
+    return async () => {
+      const { port1, port2 } = new MessageChannel();
+      serveJournals(store.journals, port1);
+      onTestFinished(() => port1.close());
+      return { bus: new ThreadBus(trunk.branch()), journals: new ThreadJournals(port2), blobs: store.blobs };
+    };
   },
   async nats() {
     const urls = [await startNats()];

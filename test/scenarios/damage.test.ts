@@ -94,7 +94,7 @@ test("an agent's word is dropped where it has the wrong shape, or is about anoth
       peerEpoch,
       ack: 0,
       sequence: at + 1,
-      body: pack([[message]]),
+      body: pack([message]),
     };
     bus.publish(subjects.agentLink(bucketOf("stranger"), "stranger"), packVersioned(frame));
   }
