@@ -30,8 +30,8 @@ export class Archive {
   private readonly world: World;
   private readonly store: ShardStore;
   private readonly wake: () => void;
-  /** Each job's latest entry of containers, until the turn ends and encodes it. */
-  private open = new Map<JobId, { block: number; containers: ContainerView[] }>();
+  /** By block and job, the latest entry of containers, until the turn ends and encodes it. */
+  private open = new Map<number, Map<JobId, ContainerView[]>>();
   private unsealed: [key: string, entry: HistoryEntry][] = [];
   /** The entries that no crash can undo any more, oldest first. */
   private readonly committed: Packed[];
@@ -71,15 +71,16 @@ export class Archive {
 
   private addContainer(container: ContainerView): void {
     const block = blockOf(container.id);
-    const open = this.open.get(container.job);
+    const byJob = this.open.get(block) ?? new Map<JobId, ContainerView[]>();
+    const open = byJob.get(container.job);
     // An entry must fit a record, so one whose size has no small bound starts a new one.
     const isSmall = container.end?.message === undefined && container.earlier === undefined;
-    if (isSmall && open?.block === block && open.containers.length < CONTAINERS_AN_ENTRY) {
-      open.containers.push(container);
+    if (isSmall && open && open.length < CONTAINERS_AN_ENTRY) {
+      open.push(container);
       return;
     }
     const containers = [container];
-    this.open.set(container.job, { block, containers });
+    this.open.set(block, byJob.set(container.job, containers));
     this.enter(`container/${container.id}`, { kind: "containers", containers });
   }
 

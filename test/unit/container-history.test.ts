@@ -29,7 +29,7 @@ test("containers that end in any order are paged by id, and counted once even if
     end: { reason: "exited", at: 7 * at + random.between(0, 9000), message: at % 97 === 0 ? "why" : undefined },
   })).sort((a, b) => a.end.at - b.end.at);
   const entries = entriesFor(ended);
-  expect(entries.length).toBeLessThan(ended.length / 2);
+  expect(entries.length).toBeLessThan(ended.length / 10);
 
   const root = open({ path: scratch(), noSubdir: false });
   onTestFinished(() => root.close());
