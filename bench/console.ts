@@ -6,7 +6,7 @@ import { simulatedCommand } from "../actors/simulation/machine.ts";
 import { signInLink } from "../src/gateway/console/sign-in-code.ts";
 import { secondsOf } from "./figures.ts";
 import { withFleet } from "./fleet.ts";
-import { show, showTarget } from "./measure.ts";
+import { cpuSecondsOf, show, showTarget } from "./measure.ts";
 
 const NODES = 5000;
 const JOBS = 10_000;
@@ -18,15 +18,10 @@ const PAGES = {
   Overview: "Recent events",
 };
 
-function cpuSeconds(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ") ?? [];
-  return (Number(fields[11]) + Number(fields[12])) / 100;
-}
-
 async function busyPart(pid: number): Promise<number> {
-  const before = cpuSeconds(pid);
+  const before = cpuSecondsOf(pid);
   await delay(WATCH_SECONDS * 1000);
-  return (cpuSeconds(pid) - before) / WATCH_SECONDS;
+  return (cpuSecondsOf(pid) - before) / WATCH_SECONDS;
 }
 
 /** What an open page takes of a core in the manager is the most that it can take from the scheduler. */

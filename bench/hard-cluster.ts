@@ -1,10 +1,13 @@
 import { simulatedCommand } from "../actors/simulation/machine.ts";
+import type { Client } from "../src/client/client.ts";
 import { invariant } from "../src/model/errors.ts";
+import type { JobId } from "../src/model/ids.ts";
 import type { JobFile } from "../src/model/job-file.ts";
+import type { JobView } from "../src/protocol/job-views.ts";
 import { WORK } from "./control-plane.ts";
 import { type Fleeted, NODE, withFleet } from "./fleet.ts";
-import { measure, repeat, type Settings, showRate, until } from "./measure.ts";
-import { showStalls, watchStalls } from "./stalls.ts";
+import { measure, type Run, repeat, type Settings, showRate, until } from "./measure.ts";
+import { type Stalls, showStalls, watchStalls } from "./stalls.ts";
 import { submitAll } from "./submissions.ts";
 
 const JOBS = 100;
@@ -16,6 +19,8 @@ interface HardCase {
   prepare?(cluster: Fleeted): Promise<void>;
   /** One of the jobs that run meanwhile, with `TASKS` tasks. */
   job(index: number): JobFile;
+  /** Of each job, once the clock has stopped. */
+  check?(client: Client, id: JobId): Promise<void>;
 }
 
 /** Three cores of every node are taken for good. Each waiting job wants two or more, in about a thousand sizes. */
@@ -42,22 +47,34 @@ function tenShapes(index: number): JobFile {
   return { groups: Object.fromEntries(groups) };
 }
 
+async function checkApart(client: Client, id: JobId): Promise<void> {
+  const freeAt = new Map<string, number>();
+  for await (const { node, grantedAt, end } of client.containers(id)) {
+    invariant(grantedAt >= (freeAt.get(node) ?? 0), "no two tasks of a job shared a node");
+    freeAt.set(node, end?.at ?? Number.POSITIVE_INFINITY);
+  }
+}
+
 /** The last leaves the cluster full. */
 const CASES: Record<string, HardCase> = {
   "1,000 shapes": { job: tenShapes },
-  "anti-affinity on all": { job: () => ({ command: INSTANT, count: TASKS, constraints: "apart" }) },
+  "anti-affinity on all": { job: () => ({ command: INSTANT, count: TASKS, constraints: "apart" }), check: checkApart },
   "100,000 misfits": { prepare: addMisfits, job: () => ({ command: INSTANT, count: TASKS }) },
 };
 
-async function runJobs({ client }: Fleeted, { job }: HardCase): Promise<number> {
-  const ended = await Promise.all(
-    Array.from({ length: JOBS }, async (_, at) => client.wait(await client.submit(job(at)))),
-  );
-  invariant(
-    ended.every(({ tasks }) => tasks.succeeded === TASKS),
-    "every task succeeded",
-  );
-  return JOBS * TASKS;
+async function runJobs(cluster: Fleeted, { job, check }: HardCase): Promise<Stalls & { result: Run }> {
+  const { client, processes } = cluster;
+  let ended: JobView[] = [];
+  const work = async (): Promise<number> => {
+    ended = await Promise.all(Array.from({ length: JOBS }, async (_, at) => client.wait(await client.submit(job(at)))));
+    return JOBS * TASKS;
+  };
+  const watched = await watchStalls(cluster, () => measure(processes, work));
+  for (const { id, tasks } of ended) {
+    invariant(tasks.succeeded === TASKS, "every task succeeded");
+    await check?.(client, id);
+  }
+  return watched;
 }
 
 /** The hard cases on the whole control plane, where a long turn would hold up heartbeats and the API. */
@@ -65,8 +82,7 @@ export function run({ runs }: Settings): Promise<void> {
   return withFleet(WORK.nodes, async (cluster) => {
     for (const [name, hard] of Object.entries(CASES)) {
       await hard.prepare?.(cluster);
-      const once = () => watchStalls(cluster, () => measure(cluster.processes, () => runJobs(cluster, hard)));
-      const watched = await repeat(runs, once);
+      const watched = await repeat(runs, () => runJobs(cluster, hard));
       showRate(
         name,
         "durable allocations",

@@ -38,7 +38,7 @@ function sum(values: number[]): number {
 }
 
 /** With its descendants, living or waited for. */
-function cpuSecondsOf(pid: number): number {
+export function cpuSecondsOf(pid: number): number {
   const fields = (member: number): string[] => procFile(member, "stat").split(") ").at(-1)?.split(" ") ?? [];
   return sum(family(pid).flatMap((member) => fields(member).slice(11, 15).map(Number))) / TICKS_A_SECOND;
 }

@@ -115,6 +115,7 @@ export class Applications implements Residents {
       if (application.isDone) this.finish(application);
       else if (application.demandChanged) this.sendDemand(application);
     }
+    // V8 collects what a young set leaves behind far sooner.
     this.touched = new Set();
     return false;
   }

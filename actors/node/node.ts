@@ -253,8 +253,8 @@ export class Node {
 
   private tellApplication(status: ContainerStatus): void {
     const { id, job } = status.allocation;
-    // An unclaimed one is keyed by node too, so that no agent can replace the status of another's container.
-    const key = this.claims.has(id) ? id : `${id}/${this.name}`;
+    // Unless it was ordered to run here it is keyed by node too, so that no agent can replace another's status.
+    const key = this.claims.get(id)?.kind === "run" ? id : `${id}/${this.name}`;
     this.effects.send(this.effects.layout.jobShard(job), key, status);
   }
 }

@@ -16,6 +16,8 @@ const BOTH_DAEMONS = ["ResourceManager", "NodeManager"] as const;
 const YARN_STARTS_A_RUN = 15;
 const SBATCH_JOBS = 500;
 const YARN_APPLICATIONS = 2000;
+/** As many submissions as Heddle warms up on. */
+const YARN_WARM_UPS = 10;
 
 async function fasterMode(units: string, measureIn: (mode: Mode) => Promise<Run[]>): Promise<number> {
   let best = 0;
@@ -76,7 +78,7 @@ export async function shortTasks({ runs }: Settings): Promise<void> {
       invariant(Number(await run("salloc", [`-n${SLOTS}`, "bash", "-c", steps])) === TASKS, "every step ran");
       return TASKS;
     };
-    return showRate(`${name} steps`, "started processes", await repeat(runs, () => measure(processes, once), 0));
+    return showRate(`${name} steps`, "started processes", await repeat(runs, () => measure(processes, once)));
   });
   showTarget("Heddle over Slurm", heddle / slurm, "at least", 8);
 }
@@ -129,12 +131,16 @@ export async function submissions({ runs }: Settings): Promise<void> {
     atItsBest("heartbeat"),
     async ({ processes }) => {
       const submit = async (): Promise<string> => submitApplication(await newApplication(), "true");
-      const results = await repeat(runs, () => measure(processes, () => submitAll(YARN_APPLICATIONS, submit)), 2);
+      const results = await repeat(
+        runs,
+        () => measure(processes, () => submitAll(YARN_APPLICATIONS, submit)),
+        YARN_WARM_UPS,
+      );
       const accepted = async () =>
         (await rest<{ clusterMetrics: { appsSubmitted: number } }>("metrics")).clusterMetrics.appsSubmitted;
       await until(
         "YARN to hold every application",
-        async () => (await accepted()) === (runs + 2) * YARN_APPLICATIONS,
+        async () => (await accepted()) === (runs + YARN_WARM_UPS) * YARN_APPLICATIONS,
         200,
       );
       showRate(`${YARN} REST`, "submissions (not saved)", results);

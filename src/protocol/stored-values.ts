@@ -43,8 +43,9 @@ export function unpackValue(key: string, bytes: Uint8Array): unknown {
   return key.startsWith(CONTAINER_PREFIX) && Array.isArray(value) ? readRecord(new CellReader(value)) : value;
 }
 
-export function packEntry(entry: HistoryEntry): Uint8Array {
-  if (entry.kind === "job") return pack(entry);
+/** A backup of format 1 brings entries of a single container, which stay maps. */
+export function packEntry(entry: HistoryEntry | Finished): Uint8Array {
+  if (entry.kind !== "containers") return pack(entry);
   const cells = new CellWriter();
   for (const container of entry.containers) writeView(cells, container);
   return cells.pack();

@@ -122,7 +122,7 @@ export class Caller {
       this.bus.publish(this.subjects.inbox(target), packVersioned(frame));
     }
     this.outgoing = new Map();
-    // An old map keeps what is deleted from it until a full collection, and a call leads to all of its request.
+    // V8 keeps a long-lived map's deleted entries until a full collection, and each call holds its whole request.
     if (this.calls.size <= FEW_CALLS) this.calls = new Map(this.calls);
   }
 

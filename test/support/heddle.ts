@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { Client } from "../../src/client/client.ts";
 import { birthOf } from "../../src/runtime/processes.ts";
+import { removeGroupsOfAgentsIn } from "./cgroups.ts";
 import { scratch } from "./scratch.ts";
 
 export const MAIN = resolve("dist/cli/main.js");
@@ -13,6 +14,7 @@ export const isAlive = (pid) => birthOf(pid) !== undefined;
 /** The built `heddle` command, with a home and a working directory of its own. What it starts ends with the test. */
 export function heddleHome(moreEnv = {}) {
   const directory = scratch();
+  onTestFinished(() => removeGroupsOfAgentsIn(directory));
   const home = join(directory, "home");
   const env = { ...process.env, HEDDLE_HOME: home, HEDDLE_URL: "", HEDDLE_TOKEN: "", ...moreEnv };
 

@@ -34,7 +34,10 @@ test("containers that end in any order are paged by id, and counted once even if
   const root = open({ path: scratch(), noSubdir: false });
   onTestFinished(() => root.close());
   const tables = new ContainerTables(root);
-  for (const { containers } of [...entries, ...entries.slice(0, 50)]) tables.add(containers);
+  // A crash repeats whole entries. After a restore a container may end again, in other company.
+  const again = entriesFor(ended.filter((_, at) => at % 3 === 0));
+  for (const [at, { containers }] of [...entries, ...entries.slice(0, 50), ...again].entries())
+    tables.add(containers, [at, 0]);
   await root.committed;
 
   const ofJob = ended.filter(({ job }) => job === 1).sort((a, b) => a.id - b.id);
@@ -51,5 +54,5 @@ test("containers that end in any order are paged by id, and counted once even if
   expect(await since(15_000)).toEqual(later.sort());
   while (tables.removeBefore(15_000) > 0) await root.committed;
   expect(await since(15_000)).toEqual(later);
-  expect((await since(0)).length).toBeLessThan(later.length + 300);
+  expect((await since(0)).length).toBeLessThan(later.length + 900);
 });

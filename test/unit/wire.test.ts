@@ -65,8 +65,10 @@ test("saved values come back, and so do those of format 1", () => {
     const saved = { "container/1": container, "history/container/1": entry, "succeeded/0": Buffer.from(bytes) };
     for (const [key, value] of Object.entries(saved)) expect(unpackValue(key, packValue(key, value))).toEqual(value);
     expect(unpackValue("container/1", pack(container))).toEqual(container);
-    const alone = pack({ kind: "container", container: containers[0] });
-    expect(unpackValue("history/container/1", alone)).toEqual({ ...entry, containers: containers.slice(0, 1) });
+    const alone = { kind: "container", container: containers[0] };
+    // As a journal holds it, and as the restore of a backup writes it.
+    for (const bytes of [pack(alone), packValue("history/container/1", alone)])
+      expect(unpackValue("history/container/1", bytes)).toEqual({ ...entry, containers: containers.slice(0, 1) });
   };
   fc.assert(fc.property(ledger, fc.array(view, { minLength: 1 }), fc.uint8Array(), property), SEEDED);
 });

@@ -5,18 +5,23 @@ import { blockOf, type ContainerView } from "../../protocol/jobs.ts";
 import { packEntry, unpackEntry } from "../../protocol/stored-values.ts";
 import { END, ROWS_A_BREATH } from "./job-tables.ts";
 
-type EntryKey = [JobId, block: number, first: ContainerId];
+/** Where an entry stands in the history journal. */
+type Place = [sequence: number, index: number];
+type EntryKey = [JobId, block: number, ...Place];
 
 export function lastEndOf(containers: ContainerView[]): number {
   return containers.reduce((latest, { end }) => Math.max(latest, end?.at ?? 0), 0);
 }
 
-function containersIn(bytes: Uint8Array | undefined): ContainerView[] {
-  const entry = bytes && unpackEntry(bytes);
-  return entry?.kind === "containers" ? entry.containers : [];
+function containersIn(bytes: Uint8Array): ContainerView[] {
+  const entry = unpackEntry(bytes);
+  return entry.kind === "containers" ? entry.containers : [];
 }
 
-/** Containers that have ended, by job and by time. A row is an entry of the history, so a repeat changes nothing. */
+/**
+ * Containers that have ended, by job and by time. A row is an entry of the history. After a crash or a restore one
+ * container can be in two, so a block is always read whole, and the later word counts.
+ */
 export class ContainerTables {
   private readonly entries: Database<Uint8Array, EntryKey>;
   private readonly byEnd: Database<true, [lastEndedAt: number, ...EntryKey]>;
@@ -26,10 +31,10 @@ export class ContainerTables {
     this.byEnd = root.openDB("containers-by-end", {});
   }
 
-  add(containers: ContainerView[]): void {
+  add(containers: ContainerView[], place: Place): void {
     const [first] = containers;
     if (!first) return;
-    const key: EntryKey = [first.job, blockOf(first.id), first.id];
+    const key: EntryKey = [first.job, blockOf(first.id), ...place];
     this.entries.put(key, packEntry({ kind: "containers", containers }));
     this.byEnd.put([lastEndOf(containers), ...key], true);
   }
@@ -37,19 +42,22 @@ export class ContainerTables {
   /** In the order of their ids. */
   of(job: JobId, from: ContainerId, limit = Number.POSITIVE_INFINITY): ContainerView[] {
     const found: ContainerView[] = [];
-    let block = blockOf(from);
-    for (const { key, value } of this.entries.getRange({ start: [job, block, 0], end: [job, END, 0] })) {
-      if (key[1] > block && found.length >= limit) break;
-      block = key[1];
-      for (const container of containersIn(value)) if (container.id >= from) found.push(container);
+    for (let block = blockOf(from); found.length < limit; block++) {
+      const [next] = this.entries.getKeys({ start: [job, block, 0, 0], end: [job, END, 0, 0], limit: 1 });
+      if (!next) break;
+      block = next[1];
+      found.push(...this.inBlock(job, block).filter(({ id }) => id >= from));
     }
     return found.sort((a, b) => a.id - b.id).slice(0, limit);
   }
 
   async *endedSince(time: number): AsyncGenerator<ContainerView> {
+    const read = new Set<string>();
     let rows = 0;
-    for (const [, ...key] of this.byEnd.getKeys({ start: [time, 0, 0, 0], snapshot: false })) {
-      for (const container of containersIn(this.entries.get(key))) {
+    for (const [, job, block] of this.byEnd.getKeys({ start: [time, 0, 0, 0, 0], snapshot: false })) {
+      if (read.has(`${job}/${block}`)) continue;
+      read.add(`${job}/${block}`);
+      for (const container of this.inBlock(job, block)) {
         if ((container.end?.at ?? 0) >= time) yield container;
         if (++rows % ROWS_A_BREATH === 0) await breathe();
       }
@@ -58,11 +66,19 @@ export class ContainerTables {
 
   /** Removes some of the entries that ended before this time. Returns how many. */
   removeBefore(time: number): number {
-    const keys = [...this.byEnd.getKeys({ end: [time, 0, 0, 0], limit: ROWS_A_BREATH })];
+    const keys = [...this.byEnd.getKeys({ end: [time, 0, 0, 0, 0], limit: ROWS_A_BREATH })];
     for (const key of keys) {
-      this.entries.remove([key[1], key[2], key[3]]);
+      this.entries.remove([key[1], key[2], key[3], key[4]]);
       this.byEnd.remove(key);
     }
     return keys.length;
+  }
+
+  private inBlock(job: JobId, block: number): ContainerView[] {
+    const byId = new Map<ContainerId, ContainerView>();
+    for (const { value } of this.entries.getRange({ start: [job, block, 0, 0], end: [job, block, END, 0] })) {
+      for (const container of containersIn(value)) byId.set(container.id, container);
+    }
+    return [...byId.values()];
   }
 }

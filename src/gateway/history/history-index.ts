@@ -123,9 +123,9 @@ export class HistoryIndex {
   private add({ sequence, bytes }: JournalRecord): void {
     let latestEnd = 0;
     try {
-      for (const entry of readHistoryRecord(bytes)) {
+      for (const [index, entry] of readHistoryRecord(bytes).entries()) {
         if (entry.kind === "job") this.jobs.add(entry.job, entry.spec);
-        else this.containers.add(entry.containers);
+        else this.containers.add(entry.containers, [sequence, index]);
         latestEnd = Math.max(latestEnd, endOf(entry));
       }
     } catch (error) {
