@@ -4,7 +4,7 @@ import { roomAfterReclaims, type Taking } from "../../src/preemption/review.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import type { Ask, Container, Node } from "../../src/scheduling/ledger.ts";
-import { isEarly } from "../../src/scheduling/limits.ts";
+import { isEarly, limitOn } from "../../src/scheduling/limits.ts";
 import { fits } from "../../src/scheduling/vector.ts";
 
 /** Who took the room and why, as the victim's status gives it. */
@@ -60,6 +60,8 @@ export class Notices {
         ...terms,
       });
     }
+    const makesRoom = ({ node }: Container): boolean => fits(ask.shape.counted, roomAfterReclaims(node));
+    if (places.length === 0 && victims.some(makesRoom)) this.holdFor(ask);
   }
 
   withdraw(victims: Iterable<Container>): void {
@@ -107,6 +109,13 @@ export class Notices {
       }
       this.remember(ask, { victims: [...byNode.values()].flat(), places: [] });
     }
+  }
+
+  /** As YARN's reservation would. Without it a victim that is first in line takes the room back, for ever. */
+  private holdFor(ask: Ask): void {
+    const { holds } = this.state;
+    const leaf = ask.stake.queue;
+    if (leaf && !leaf.hold && holds.isDue(leaf) && !limitOn(ask)) holds.place(ask, leaf);
   }
 
   private remember(ask: Ask, taking: Pick<Taking, "victims" | "places">): void {

@@ -32,6 +32,7 @@ export function runOrdeal(seed: number, tamper?: (cluster: SimulatedCluster) => 
   cluster.witnesses.push(judge, simulatedMasters(cluster));
   const people = new People(cluster, judge, rules.labelled !== undefined);
   storm(cluster, judge, people);
+  const calmAt = clock.now();
 
   // A late copy of a drain may have overtaken its end.
   for (const name of judge.drained) people.configure(name, { drain: null });
@@ -39,7 +40,8 @@ export function runOrdeal(seed: number, tamper?: (cluster: SimulatedCluster) => 
     cluster.finishedJobs().size >= judge.submitted.size &&
     [...cluster.machines.values()].every(({ remembered }) => remembered === 0);
   for (const deadline = clock.now() + PATIENCE_MS; !hasEnded() && clock.now() < deadline; ) clock.run(2000);
-  clock.run(SETTLE_MS);
+  // A manager that has come back is handed its shards after two takeover times, and that must not fall in the check.
+  clock.run(Math.max(SETTLE_MS, calmAt + 3 * cluster.timings.takeoverMs - clock.now()));
   // The last fault may have left a shard that has yet to hear from its nodes.
   const nodesOf = (shard: ShardName): NodeView[] => cluster.ask(shard, "nodes.list", {}).nodes;
   if (cluster.layout.nodeShards.flatMap(nodesOf).some(({ state }) => state !== "ready")) clock.run(SETTLE_MS);

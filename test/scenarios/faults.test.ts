@@ -48,6 +48,6 @@ test("the simulation notices a repeated submission that is not recognised", () =
   expect(firstFailure()).toMatch(/became two jobs/);
 });
 
-test.each([581, 1187, 1551, 7679])("seed %i, which once broke a rule, holds", (seed) => {
+test.each([581, 1187, 1551, 7372, 7679, 9263])("seed %i, which once broke a rule, holds", (seed) => {
   expect(() => runOrdeal(seed)).not.toThrow();
 });
