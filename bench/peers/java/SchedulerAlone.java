@@ -8,12 +8,12 @@ import org.apache.hadoop.yarn.util.resource.Resources;
 /** The work of bench/decisions.ts, done by the CapacityScheduler. */
 public final class SchedulerAlone {
   static final String PREFIX = "yarn.scheduler.capacity.";
-  static final int NODES = 10_000, JOBS = 10_000, TURN = 64, RUN_MS = 2000;
+  static final int NODES = 10_000, JOBS = 10_000, ASKS_A_TURN = 1024, RUN_MS = 2000;
   static final Resource NODE = Resource.newInstance(131_072, 32), LARGEST = Resource.newInstance(16_384, 4);
 
   record Job(ApplicationAttemptId attempt, Resource size) {}
 
-  record Held(Job job, ContainerId container) {}
+  record Held(Job job, ContainerId container, NodeId node) {}
 
   final Configuration configuration = new YarnConfiguration();
   final InProcess manager = new InProcess(configuration);
@@ -58,33 +58,36 @@ public final class SchedulerAlone {
     for (Job job : jobs) manager.awaitLaunch(job.attempt);
     manager.schedulerAlone = true;
     while (manager.capacity.getRootQueueMetrics().getAllocatedVirtualCores() < 0.95 * NODES * NODE.getVirtualCores()) {
-      Map<Job, List<ContainerId>> turn = new HashMap<>();
-      for (int ask = 0; ask < 16 * TURN; ask++) turn.computeIfAbsent(jobs.get(random.nextInt(JOBS)), job -> new ArrayList<>()).add(null);
-      take(turn, false);
+      Map<Job, Integer> turn = new HashMap<>();
+      for (int ask = 0; ask < ASKS_A_TURN; ask++) turn.merge(jobs.get(random.nextInt(JOBS)), 1, Integer::sum);
+      take(turn);
     }
     return live.size();
   }
 
-  /** Returns how many containers were released and granted again. */
+  /**
+   * Returns how many containers were released and granted again. The node that has just got the room calls at once, so
+   * each heartbeat ends in a grant, and YARN is spared the search for a node.
+   */
   long decide() throws Exception {
     long before = manager.granted();
     for (long end = System.currentTimeMillis() + RUN_MS; System.currentTimeMillis() < end; ) {
-      Map<Job, List<ContainerId>> turn = new HashMap<>();
-      for (int release = 0; release < TURN; release++) {
-        Collections.swap(live, random.nextInt(live.size()), live.size() - 1);
-        Held held = live.remove(live.size() - 1);
-        turn.computeIfAbsent(held.job, job -> new ArrayList<>()).add(held.container);
-      }
-      take(turn, true);
+      Collections.swap(live, random.nextInt(live.size()), live.size() - 1);
+      Held held = live.remove(live.size() - 1);
+      manager.allocate(held.job.attempt, Calls.anywhere(held.job.size, 1), List.of(held.container));
+      manager.heartbeat(manager.getRMContext().getRMNodes().get(held.node));
+      List<Container> granted = manager.allocate(held.job.attempt, List.of(), List.of());
+      if (granted.size() != 1) throw new IllegalStateException("a release was not answered by a grant");
+      keep(held.job, granted);
     }
     return manager.granted() - before;
   }
 
-  /** Each job asks for as many containers as its list is long, and gets them. */
-  void take(Map<Job, List<ContainerId>> turn, boolean release) throws Exception {
-    turn.forEach((job, containers) -> {
-      asked += containers.size();
-      keep(job, manager.allocate(job.attempt, Calls.anywhere(job.size, containers.size()), release ? containers : List.of()));
+  /** Each job asks for its number of containers, and gets them. */
+  void take(Map<Job, Integer> turn) throws Exception {
+    turn.forEach((job, count) -> {
+      asked += count;
+      keep(job, manager.allocate(job.attempt, Calls.anywhere(job.size, count), List.of()));
     });
     // Only a node with room for any ask calls, so no heartbeat is wasted and none ends in a reservation.
     for (int calls = 0; manager.granted() < asked; calls++) {
@@ -97,6 +100,6 @@ public final class SchedulerAlone {
   }
 
   void keep(Job job, List<Container> containers) {
-    for (Container container : containers) live.add(new Held(job, container.getId()));
+    for (Container container : containers) live.add(new Held(job, container.getId(), container.getNodeId()));
   }
 }
