@@ -1,4 +1,4 @@
-// `npm run bench -- [NAME...] [--runs N]` runs the named benchmarks, or all but the soak.
+// `npm run bench -- [NAME...] [--runs N]` runs the named benchmarks, or those of speed under load.
 import { type Benchmarks, runSuite } from "./suite.ts";
 
 const BENCHMARKS: Benchmarks = new Map();
@@ -21,6 +21,14 @@ BENCHMARKS.set("history", () => import("./history.ts"));
 BENCHMARKS.set("console", () => import("./console.ts"));
 BENCHMARKS.set("soak", () => import("./soak.ts"));
 
-await runSuite(BENCHMARKS, ["history", "console", "soak"]);
+await runSuite(BENCHMARKS, [
+  "agent-memory",
+  "arrays",
+  "preemption-round",
+  "preemption-policies",
+  "history",
+  "console",
+  "soak",
+]);
 // Simulated tasks that are still running would keep the process alive.
 process.exit();
