@@ -80,10 +80,11 @@ const killsDaemons = async ({ submit, started, said, cancel, run }) => {
   const pid = Number(await said(await started(id)));
   assert.ok(birthOf(pid));
   await cancel(id);
-  assert.equal(birthOf(pid), undefined);
+  // A dying process leaves its cgroup a moment before it becomes a zombie.
+  await until("the daemon's end", () => !birthOf(pid));
   const { output } = await run(sh(`${daemon('trap "" TERM;')} | head -1`), "memory=64Mi");
   assert.ok(Number(output) > 1);
-  assert.equal(birthOf(Number(output)), undefined, "one that is left behind by a task that ends by itself");
+  await until("the end of one that is left behind by a task that ends by itself", () => !birthOf(Number(output)));
 };
 
 export const SUITES = [
