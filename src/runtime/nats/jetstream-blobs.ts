@@ -40,7 +40,10 @@ export class JetStreamBlobs implements Blobs {
     if (!this.opened) {
       const { cluster, replicas } = this.settings;
       const { views } = this.connection.jetstream();
-      this.opened = views.os(`heddle_${encodeToken(cluster)}`, { storage: StorageType.File, replicas });
+      // The client reads `replicas`, but also copies every enumerable option into the stream's configuration, where
+      // servers from 2.12 on refuse a field that they do not know.
+      const options = Object.defineProperty({ storage: StorageType.File }, "replicas", { value: replicas });
+      this.opened = views.os(`heddle_${encodeToken(cluster)}`, options);
       this.opened.catch(() => {
         this.opened = undefined;
       });
