@@ -1,41 +1,15 @@
 import { isIPv6 } from "node:net";
 import { agentRights } from "../../src/runtime/nats/permissions.ts";
-import { type Certificate, newServerCertificate } from "./certificates.ts";
-import { type NatsSeeds, newNatsUser, trustLines } from "./nats-identities.ts";
+import { newServerCertificate } from "./certificates.ts";
+import { natsFile, OLD_NATS } from "./nats-file.ts";
+import { newNatsUser } from "./nats-identities.ts";
+import { hostAndPort, type Installation, lines, SERVER } from "./site.ts";
 
-const SERVER = "/etc/heddle/server";
 const AGENT = "/etc/heddle/agent";
 const UNITS = "/etc/systemd/system";
 
-/** Debian 12 has 2.9, which refuses to start with a setting that it does not know. */
-const OLD_NATS = [
-  `if "\${NATS_SERVER:-nats-server}" --version 2>/dev/null | grep -q 'v2\\.[0-9]\\.'; then`,
-  '  echo "this nats-server cannot sync each write, so a power cut can lose accepted jobs; upgrade it" >&2',
-  `  sed -i '/^  sync_interval/d' "$DESTDIR${SERVER}/nats.conf"`,
-  "fi",
-];
-
-/** All that an installation's files are made from. It holds every secret, and stays with the administrator. */
-export interface Installation {
-  cluster: string;
-  servers: string[];
-  /** More names under which users reach the gateways, such as a load balancer's. */
-  aliases: string[];
-  ports: { gateway: number; nats: number; routes: number };
-  token: string;
-  routePassword: string;
-  authority: Certificate;
-  seeds: NatsSeeds;
-  /** The public keys of each machine's credentials. */
-  machines: { name: string; key: string; revoked?: true }[];
-}
-
 /** The files of one machine, by their full paths. */
 export type Bundle = Record<string, string>;
-
-export function hostAndPort(host: string, port: number): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-}
 
 /** NATS, a manager and a gateway. */
 export function serverBundle(installation: Installation, host: string): Bundle {
@@ -122,38 +96,6 @@ export function installScript(bundle: Bundle): string {
   ]);
 }
 
-function natsFile({ cluster, servers, ports, routePassword, seeds, machines }: Installation, host: string): string {
-  const tls = `tls { cert_file: "${SERVER}/server.crt", key_file: "${SERVER}/server.key", ca_file: "${SERVER}/ca.crt", timeout: 5 }`;
-  const everywhere = isIPv6(host) ? "::" : "0.0.0.0";
-  const routes = servers.map((server) => `"nats://route:${routePassword}@${hostAndPort(server, ports.routes)}"`);
-  const clustering = [
-    "cluster {",
-    `  name: "${cluster}"`,
-    `  listen: "${hostAndPort(everywhere, ports.routes)}"`,
-    `  advertise: "${hostAndPort(host, ports.routes)}"`,
-    "  no_advertise: true",
-    `  authorization { user: route, password: "${routePassword}", timeout: 5 }`,
-    `  routes: [${routes.join(", ")}]`,
-    `  ${tls}`,
-    "}",
-  ];
-  return lines([
-    `server_name: "${host.replace(/\W/g, "-")}"`,
-    `listen: "${hostAndPort(everywhere, ports.nats)}"`,
-    tls,
-    "# sync_interval takes nats-server 2.10 or later. Without it, a power cut can lose accepted jobs.",
-    "jetstream {",
-    '  store_dir: "/var/lib/heddle/nats"',
-    "  sync_interval: always",
-    "}",
-    ...(servers.length > 1 ? clustering : []),
-    ...trustLines(
-      seeds,
-      machines.filter(({ revoked }) => revoked).map(({ key }) => key),
-    ),
-  ]);
-}
-
 function environment({ servers, ports }: Installation, directory: string, home: string): string {
   return lines([
     `HEDDLE_HOME=${home}`,
@@ -181,8 +123,4 @@ function unit(title: string, command: string, settings: string[]): string {
     "[Install]",
     "WantedBy=multi-user.target",
   ]);
-}
-
-function lines(all: string[]): string {
-  return `${all.join("\n")}\n`;
 }

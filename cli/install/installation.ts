@@ -4,9 +4,10 @@ import { basename, join, resolve } from "node:path";
 import { HeddleError, messageOf } from "../../src/model/errors.ts";
 import { readIfPresent } from "../../src/runtime/processes.ts";
 import { writePrivate } from "../processes/local-plan.ts";
-import { type Bundle, hostAndPort, type Installation, installScript, machineBundle, serverBundle } from "./bundles.ts";
+import { type Bundle, installScript, machineBundle, serverBundle } from "./bundles.ts";
 import { newAuthority } from "./certificates.ts";
 import { newNatsSeeds } from "./nats-identities.ts";
+import { hostAndPort, type Installation } from "./site.ts";
 
 const FILE = "installation.json";
 

@@ -99,6 +99,8 @@ export interface JobSpec {
   /** All of them must be met. */
   after?: Dependency[];
   held?: boolean;
+  /** If false, a task that is interrupted after its start fails instead of running again. */
+  requeue?: boolean;
   /** From its submission: it fails if nothing has started by then. */
   startDeadlineMs?: number;
   /** From its submission: it fails if it has not ended by then. */

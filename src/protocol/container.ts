@@ -34,6 +34,12 @@ export interface Launch {
   env: Record<string, string>;
   /** The submitter's. Without it, or where the node lacks it, the task runs in a private directory. */
   directory?: string;
+  /** The submitter named the directory, so the task fails where the node lacks it. */
+  directoryRequired?: true;
+  /** The submitter's. Without it, the agent's. */
+  umask?: number;
+  /** The submitter's soft resource limits, by the names that prlimit(1) gives them, such as `nofile`. */
+  limits?: Record<string, number | "unlimited">;
   /** Put into the private directory, which the task also knows as HEDDLE_WORK_DIR. */
   files?: InputFile[];
   /** Gives it a directory for logs, HEDDLE_LOG_DIR, in which `stdout` and `stderr` are its streams. */
@@ -121,6 +127,8 @@ export interface ContainerEnd {
   use?: MeasuredUse;
   /** With the reason `memory`. */
   memoryLimitMiB?: number;
+  /** With the reason `returned`: this node cannot run the task, and another may. It costs the task no retry. */
+  nodeFault?: true;
 }
 
 export interface MeasuredUse {
@@ -171,6 +179,8 @@ export interface ContainerStatus {
   gpus?: string[];
   /** It is opportunistic, and frozen while a guaranteed container has its cores. */
   paused?: true;
+  /** Something about its start that its owner should know, such as a working directory that the node lacks. */
+  notice?: string;
   end?: ContainerEnd;
 }
 

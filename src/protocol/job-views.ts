@@ -22,6 +22,8 @@ export const JOB_EVENTS = [
   "preempted",
   // A task lost its container through no fault of its own.
   "requeued",
+  // A task started, but not quite as its owner would expect.
+  "notice",
   "avoiding",
   "stopping",
   "finished",

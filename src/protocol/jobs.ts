@@ -96,6 +96,8 @@ export interface ContainerRecord {
   task: number;
   /** Absent means 1. */
   attempt?: number;
+  /** How many earlier runs its task has had, whatever ended them. Absent means none. */
+  restarts?: number;
   /** These two only where a master asked for it. */
   ask?: AskLabel;
   launch?: Launch;

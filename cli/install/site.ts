@@ -1,0 +1,29 @@
+import { isIPv6 } from "node:net";
+import type { Certificate } from "./certificates.ts";
+import type { NatsSeeds } from "./nats-identities.ts";
+
+/** Where a server keeps its configuration. */
+export const SERVER = "/etc/heddle/server";
+
+/** All that an installation's files are made from. It holds every secret, and stays with the administrator. */
+export interface Installation {
+  cluster: string;
+  servers: string[];
+  /** More names under which users reach the gateways, such as a load balancer's. */
+  aliases: string[];
+  ports: { gateway: number; nats: number; routes: number };
+  token: string;
+  routePassword: string;
+  authority: Certificate;
+  seeds: NatsSeeds;
+  /** The public keys of each machine's credentials. */
+  machines: { name: string; key: string; revoked?: true }[];
+}
+
+export function hostAndPort(host: string, port: number): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+export function lines(all: string[]): string {
+  return `${all.join("\n")}\n`;
+}
