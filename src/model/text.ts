@@ -1,5 +1,6 @@
 import { type Document, isMap, isNode, isScalar, isSeq, parseDocument, visit } from "yaml";
 import { FieldError, HeddleError, messageOf } from "./errors.ts";
+import { findMistake } from "./yaml-mistakes.ts";
 
 /**
  * Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, or the encoding that an XML
@@ -36,6 +37,8 @@ export function parseYaml(text: string, { asWritten = false } = {}): unknown {
   const refuse = (offset: number, cause: string): never => {
     throw new HeddleError("invalid", `line ${lineAt(text, offset)}: ${cause}`);
   };
+  const mistake = findMistake(withUnixLines(text), document);
+  if (mistake) refuse(mistake.offset, mistake.cause);
   const [error] = document.errors;
   if (error) refuse(error.pos[0], `not valid YAML or JSON: ${error.message}`);
   // YAML would drop the word, and with it a rule such as !ssd.

@@ -7,7 +7,8 @@ const MIB_A_PROCESSOR = 1024;
 
 /**
  * Reads a log in the Standard Workload Format. A job's processors are a gang of one-vcore tasks. Its requested time is
- * its limit, raised to the recorded run time where that is longer.
+ * its limit, raised to the recorded run time where that is longer. Columns after the 18th, which some
+ * sites add, are ignored.
  */
 export function readSwf(text: string, taskMemoryMiB = MIB_A_PROCESSOR): Trace {
   const trace: Trace = { jobs: [], skipped: new Map() };
@@ -29,7 +30,7 @@ export function readSwf(text: string, taskMemoryMiB = MIB_A_PROCESSOR): Trace {
 
 /** Returns the reason if the record cannot be used. */
 function readRecord(line: string, taskMemoryMiB: number, seen: Set<number>): TraceJob | string {
-  const fields = (line.split(";")[0] ?? "").trim().split(/\s+/).map(Number);
+  const fields = (line.split(";")[0] ?? "").trim().split(/\s+/, FIELDS).map(Number);
   if (fields.length !== FIELDS || !fields.every(Number.isFinite)) return `not a record of ${FIELDS} numbers`;
   const [id = -1, submit = -1, , run = -1, allocated = -1, , , requested = -1, limit = -1, , status = -1, user, group] =
     fields;
