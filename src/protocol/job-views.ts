@@ -102,18 +102,27 @@ export interface JobView extends Pick<JobSpec, "tags" | "acls" | "yarn" | "gang"
   events?: JobEvent[];
 }
 
+export interface QueueStay {
+  queue: string;
+  until: number;
+}
+
 export interface ContainerView {
   id: ContainerId;
   job: JobId;
   user?: string;
   /** As of its end. */
   queue?: string;
+  /** Where its job was moved while it ran: the queues that it was in before, and until when. */
+  earlierQueues?: QueueStay[];
   /** Empty for one that a master asked for. */
   group: string;
   /** Its index; for a master's containers, their number in the order of the grants, from 1. */
   task: number;
   /** Which try of its task this is, or which attempt of the master it belongs to. From 1. */
   attempt?: number;
+  /** How many earlier runs its task has had, whatever ended them. Absent means none. */
+  restarts?: number;
   /** The job's master runs in it. */
   master?: true;
   ask?: AskLabel;
