@@ -19,9 +19,11 @@ export function heddleHome(moreEnv = {}) {
   const env = { ...process.env, HEDDLE_HOME: home, HEDDLE_URL: "", HEDDLE_TOKEN: "", ...moreEnv };
 
   function start(args, options = {}) {
-    const child = spawn(process.execPath, [MAIN, ...args.map(String)], {
-      cwd: directory,
+    const child = spawn(process.execPath, [options.main ?? MAIN, ...args.map(String)], {
+      cwd: options.cwd ?? directory,
       env: { ...env, ...options.env },
+      uid: options.uid,
+      gid: options.gid,
     });
     const command = { child, stdout: "", stderr: "", code: undefined };
     child.stdout.setEncoding("utf8").on("data", (text) => (command.stdout += text));
@@ -42,23 +44,39 @@ export function heddleHome(moreEnv = {}) {
     return command;
   }
 
-  const run = (...args) => start(args).done;
+  /** The command of another build (`main`), or with more variables (`env`), or as another account (`uid`, `gid`, `cwd`). */
+  function commandOf(defaults) {
+    const startWith = (args, options = {}) =>
+      start(args, { ...defaults, ...options, env: { ...defaults.env, ...options.env } });
+    const run = (...args) => startWith(args).done;
 
-  async function succeed(...args) {
-    const { code, stdout, stderr } = await run(...args);
-    expect(code, stderr).toBe(0);
-    return stdout;
+    async function succeed(...args) {
+      const { code, stdout, stderr } = await run(...args);
+      expect(code, stderr).toBe(0);
+      return stdout;
+    }
+
+    return {
+      start: startWith,
+      run,
+      succeed,
+      json: async (...args) => JSON.parse(await succeed(...args, "--json")),
+      /** Returns the job's id. */
+      detach: async (...args) => Number(await succeed("run", "--detach", ...args)),
+      async up(...args) {
+        const up = startWith(["up", "--port", "0", ...args]);
+        await expect.poll(() => up.stdout.includes("ready: ") || up.code !== undefined).toBe(true);
+        expect(up.stdout, up.stderr).toMatch(/^ready: http/m);
+        return Object.assign(up, { url: /^ready: (\S+)/m.exec(up.stdout)[1] });
+      },
+    };
   }
 
   return {
+    ...commandOf({}),
+    commandOf,
     directory,
     home,
-    start,
-    run,
-    succeed,
-    json: async (...args) => JSON.parse(await succeed(...args, "--json")),
-    /** Returns the job's id. */
-    detach: async (...args) => Number(await succeed("run", "--detach", ...args)),
     client: () => new Client(JSON.parse(readFileSync(join(home, "client.json"), "utf8"))),
     processes: () => JSON.parse(readFileSync(join(home, "processes.json"), "utf8")),
     write(name, content) {
@@ -68,12 +86,6 @@ export function heddleHome(moreEnv = {}) {
     lines(name) {
       const file = join(directory, name);
       return existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
-    },
-    async up(...args) {
-      const up = start(["up", "--port", "0", ...args]);
-      await expect.poll(() => up.stdout.includes("ready: ") || up.code !== undefined).toBe(true);
-      expect(up.stdout, up.stderr).toMatch(/^ready: http/m);
-      return Object.assign(up, { url: /^ready: (\S+)/m.exec(up.stdout)[1] });
     },
   };
 }
