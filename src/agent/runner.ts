@@ -3,9 +3,10 @@ import type { Allocation, ContainerEnd, ContainerStatus, Launch, Stop, TimeLimit
 import type { LiveUse } from "../protocol/nodes.ts";
 
 /** What the machine chose for a container. */
-export type Assigned = Pick<ContainerStatus, "host" | "ports" | "gpus">;
+export type Assigned = Pick<ContainerStatus, "host" | "ports" | "gpus" | "notice">;
 
 export interface RunnerEvents {
+  /** It comes a second time, with the same `at`, if the task turns out to have a notice. */
   started(id: ContainerId, at: number, assigned?: Assigned): void;
   /** Only once the container's processes are gone. */
   ended(id: ContainerId, end: ContainerEnd): void;

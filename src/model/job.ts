@@ -2,7 +2,9 @@ import type { Constraint } from "./constraints.ts";
 import type { JobId } from "./ids.ts";
 import type { Indices } from "./indices.ts";
 import type { InputFile } from "./input-file.ts";
+import type { ProcessLimits } from "./process-limits.ts";
 import type { Resources } from "./resources.ts";
+import type { Warning } from "./signals.ts";
 
 /** Where containers may run. */
 export interface Placement {
@@ -41,7 +43,7 @@ export interface TaskGroupSpec {
   /** For each run of a task. */
   timeLimitMs?: number;
   /** Sent this long before the time limit. */
-  warning?: { signal: string; beforeMs: number };
+  warning?: Warning;
   /** Patterns of file names. */
   output?: string;
   error?: string;
@@ -89,6 +91,14 @@ export interface JobSpec {
   queue?: string;
   /** Where the tasks run, on nodes that have this directory. */
   directory?: string;
+  /**
+   * The directory was named, so a task fails where the node lacks it. It is `implied` for a request that the first
+   * release could have sent, which an agent of that release may therefore still run.
+   */
+  directoryRequired?: true | "implied";
+  /** The submitter's. Without them, the agent's. */
+  umask?: number;
+  limits?: ProcessLimits;
   env: Record<string, string>;
   /** With a `master`: one group of one task, in which it is launched; or none, if it is an outside program. */
   groups: TaskGroupSpec[];

@@ -15,8 +15,22 @@ export function parseSignal(written: string | number): string {
   return `SIG${name}`;
 }
 
-/** Reads `USR1@60s`: a signal, and how long before a time limit it comes. */
-export function parseWarning(written: string): { signal: string; beforeMs: number } {
-  const [signal = "", ...before] = written.split("@");
-  return { signal: parseSignal(signal), beforeMs: parseDurationMs(before.join("@") || "60s") };
+export function signalNumber(name: string): number {
+  return NAMES.indexOf(name.replace(/^SIG/, "")) + 1;
+}
+
+/** Only a task's first process, which for a script is its shell; or all but that shell. */
+export type SignalTarget = "shell" | "children";
+
+export interface Warning {
+  signal: string;
+  beforeMs: number;
+  target?: SignalTarget;
+}
+
+/** Reads `USR1@60s` or `shell:USR1@60s`: who gets which signal, and how long before a time limit. */
+export function parseWarning(written: string): Warning {
+  const target = /^(shell|children):/.exec(written)?.[1] as SignalTarget | undefined;
+  const [signal = "", ...before] = written.slice(target ? target.length + 1 : 0).split("@");
+  return { signal: parseSignal(signal), beforeMs: parseDurationMs(before.join("@") || "60s"), target };
 }

@@ -1,6 +1,8 @@
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import type { InputFile } from "../model/input-file.ts";
+import type { ProcessLimits } from "../model/process-limits.ts";
 import type { Resources } from "../model/resources.ts";
+import type { SignalTarget } from "../model/signals.ts";
 
 /** Room on a node, as the scheduler granted it. */
 export interface Allocation {
@@ -34,12 +36,12 @@ export interface Launch {
   env: Record<string, string>;
   /** The submitter's. Without it, or where the node lacks it, the task runs in a private directory. */
   directory?: string;
-  /** The submitter named the directory, so the task fails where the node lacks it. */
-  directoryRequired?: true;
+  /** As in `JobSpec`. */
+  directoryRequired?: true | "implied";
   /** The submitter's. Without it, the agent's. */
   umask?: number;
   /** The submitter's soft resource limits, by the names that prlimit(1) gives them, such as `nofile`. */
-  limits?: Record<string, number | "unlimited">;
+  limits?: ProcessLimits;
   /** Put into the private directory, which the task also knows as HEDDLE_WORK_DIR. */
   files?: InputFile[];
   /** Gives it a directory for logs, HEDDLE_LOG_DIR, in which `stdout` and `stderr` are its streams. */
@@ -65,6 +67,12 @@ export interface TimeLimit {
   warnMs: number;
   /** Any other warning leaves it free to finish well. */
   signal?: string;
+  /**
+   * Which processes get the warning. With it the limit works as in Slurm: even a SIGTERM is only a warning, and at `ms`
+   * comes a SIGTERM of its own, `graceMs` before the kill.
+   */
+  target?: SignalTarget;
+  graceMs?: number;
 }
 
 /** The agent sends each signal once, in the order of the serials, which count from 1 for each container. */

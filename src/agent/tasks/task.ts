@@ -1,4 +1,5 @@
 import { formatAmount } from "../../model/resources.ts";
+import type { SignalTarget } from "../../model/signals.ts";
 import type { ContainerEnd, MeasuredUse, Stop } from "../../protocol/container.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { signal } from "../../runtime/processes.ts";
@@ -37,7 +38,7 @@ export class Task {
   /** Nothing has happened that would keep its supervisor from taking another task. */
   isOrdinary = true;
   /** Signals for its process group, which wait until that exists. */
-  private readonly signals: string[] = [];
+  private readonly signals: { name: string; target?: SignalTarget }[] = [];
   private readonly records: Records;
   private isWarned = false;
   private isFrozen: boolean;
@@ -76,8 +77,8 @@ export class Task {
     this.records.amend(record, { stop: { ...stop, ...record.stop, killAt }, paused: false });
   }
 
-  signal(name: string): void {
-    this.signals.push(name);
+  signal(name: string, isWarning = false): void {
+    this.signals.push({ name, target: isWarning ? this.record.timeLimit?.target : undefined });
   }
 
   /** Brings the processes in line with the record. Returns whether the task is over and all of them are gone. */
@@ -134,7 +135,7 @@ export class Task {
   private sendSignals(group: number): void {
     const { stop, paused = false } = this.record;
     if (paused !== this.isFrozen) this.freeze(paused);
-    for (const name of this.signals.splice(0)) signal(-group, name as NodeJS.Signals);
+    for (const { name } of this.signals.splice(0)) signal(-group, name as NodeJS.Signals);
     if (!stop || this.isWarned) return;
     this.isWarned = true;
     const outside = this.enclosure.members().filter((pid) => processes.facts(pid)?.group !== group);
