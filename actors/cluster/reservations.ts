@@ -3,12 +3,15 @@ import { DEFAULT_RESERVATION_LIMITS, type QueueConfig } from "../../src/model/qu
 import { faultOf, type ReservationId, type ReservationRequest, type Slot } from "../../src/model/reservation.ts";
 import type { Resources } from "../../src/model/resources.ts";
 import type { Plan } from "../../src/planning/admission.ts";
-import { sharesAt } from "../../src/planning/shares.ts";
+import { type Share, sharesAt, withShares } from "../../src/planning/shares.ts";
+import type { QueueCounts } from "../../src/protocol/control.ts";
 import type { Handlers, Reply, Request, Result } from "../../src/protocol/messages.ts";
-import type { ReservationCalls } from "../../src/protocol/reservations.ts";
+import type { ReservationCalls, ReservationView } from "../../src/protocol/reservations.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
 import { isCalled, ReservationBook } from "./reservation-book.ts";
+import { PlannedSize } from "./reservation-capacity.ts";
+import { type AdmittedJob, reservedLeafCounts } from "./reservation-counts.ts";
 
 const MOST_RESERVATIONS = 5000;
 const MOST_WAITING_CALLS = 1000;
@@ -25,7 +28,8 @@ export class Reservations {
   private readonly book: ReservationBook;
   private readonly errands: Errand[] = [];
   private isWorking = false;
-  private total: Resources | undefined;
+  private readonly size: PlannedSize;
+  private shares: Share[] = [];
   private configSeen: QueueConfig | undefined;
   private mendAt = Number.POSITIVE_INFINITY;
   private published = "";
@@ -53,6 +57,10 @@ export class Reservations {
     this.effects = effects;
     this.config = config;
     this.book = new ReservationBook(effects, saved, config);
+    this.size = new PlannedSize(effects, () => {
+      this.configSeen = undefined;
+      this.work();
+    });
   }
 
   schedulerLinked(): void {
@@ -60,10 +68,14 @@ export class Reservations {
     this.publish();
   }
 
-  resized(total: Resources): void {
-    this.total = total;
-    this.configSeen = undefined;
-    this.work();
+  /** An older scheduler does not say how much is open. */
+  resized(total: Resources, open = total): void {
+    this.size.set(total, open);
+  }
+
+  /** The rows of the leaves that the scheduler has below queues with reservations. */
+  queueCounts(jobs: Iterable<AdmittedJob>): QueueCounts[] {
+    return reservedLeafCounts(withShares(this.config(), this.shares), jobs);
   }
 
   /** Call it at the end of each turn. A new configuration or size may have changed the plans' capacity. */
@@ -114,10 +126,13 @@ export class Reservations {
     }
     const { id, queue, user, keys } = record;
     const { state, startAt } = book.view(record);
+    const spec = book.specOf(queue);
     const { now } = this.effects;
     const pinned = { ...request, startAt: request.startAt ?? now };
     if (state === "ended" || state === "deleted")
       reply(refusal("conflict", `reservation ${id} is ${state}; make a new one`));
+    else if (spec && !book.mayBook(spec, by))
+      reply(refusal("forbidden", `${by.user} may no longer make reservations in ${queue}, only delete them`));
     else {
       this.admit(
         { id, queue, user, request: pinned, from: state === "dropped" ? now : Math.min(now, startAt) },
@@ -140,7 +155,7 @@ export class Reservations {
     return this.book.save({ ...record, withdrawn: { how: "deleted", at: this.effects.now } });
   }
 
-  private list({ queue: name, by }: Request<"reservations.list">): Result<"reservations.list"> | Refusal {
+  private list({ queue: name, by, withBookings }: Request<"reservations.list">): Result<"reservations.list"> | Refusal {
     const { book } = this;
     const queue = name === undefined ? undefined : book.reservableQueue(name);
     if (isRefusal(queue)) return queue;
@@ -151,7 +166,8 @@ export class Reservations {
     return {
       reservations: records.map((one) => book.view(one)),
       queue: queue?.path,
-      capacity: queue && this.capacities()(queue.path),
+      capacity: queue && this.capacities(this.size.open)(queue.path),
+      bookings: queue && withBookings ? this.bookingsIn(queue.path) : undefined,
     };
   }
 
@@ -187,7 +203,8 @@ export class Reservations {
     else if (this.book.unfinished.some(isNamesake))
       done(refusal("conflict", `another reservation is called ${request.name}`));
     else {
-      this.effects.compute("reservation", { plan: this.planOf(queue, id), user, request, now: from }, (outcome) => {
+      const plan = this.planOf(queue, this.size.open, id);
+      this.effects.compute("reservation", { plan, user, request, now: from }, (outcome) => {
         if (!outcome) done(refusal("unavailable", "the planner failed; try again"));
         else
           done(
@@ -199,9 +216,15 @@ export class Reservations {
     }
   }
 
-  private planOf(queue: string, without?: ReservationId): Plan {
+  /** Also those that have ended, for a look at the past. */
+  private bookingsIn(queue: string): ReservationView[] {
+    const booked = [...this.book.byId.values()].filter((one) => one.queue === queue && !one.withdrawn);
+    return booked.map((one) => this.book.view(one));
+  }
+
+  private planOf(queue: string, total: Resources | undefined, without?: ReservationId): Plan {
     return {
-      capacity: this.capacities()(queue),
+      capacity: this.capacities(total)(queue),
       uncounted: this.config().calculator === "memory" ? ["vcores"] : [],
       limits: this.book.specOf(queue)?.reservable ?? DEFAULT_RESERVATION_LIMITS,
       bookings: this.book.unfinished.filter((one) => one.queue === queue && one.id !== without && !one.withdrawn),
@@ -209,8 +232,8 @@ export class Reservations {
   }
 
   /** A queue that is no longer reservable has none. */
-  private capacities(): (queue: string) => Resources {
-    const entitlements = resolveEntitlements(this.config().queues, this.total ?? {});
+  private capacities(total: Resources | undefined): (queue: string) => Resources {
+    const entitlements = resolveEntitlements(this.config().queues, total ?? {});
     return (queue) => (this.book.specOf(queue)?.reservable && entitlements.get(queue)?.guaranteed) || {};
   }
 
@@ -229,7 +252,8 @@ export class Reservations {
     const { book, effects } = this;
     const dropped = book.unfinished.filter((one) => one.queue === queue && one.withdrawn);
     const lookAheadMs = book.specOf(queue)?.reservable?.enforcementWindowMs ?? Number.POSITIVE_INFINITY;
-    effects.compute("mending", { plan: this.planOf(queue), dropped, now: effects.now, lookAheadMs }, (mended) => {
+    const plan = this.planOf(queue, this.size.lasting);
+    effects.compute("mending", { plan, dropped, now: effects.now, lookAheadMs }, (mended) => {
       for (const { id, slots, note } of mended?.repairs ?? []) {
         const record = book.byId.get(id);
         const withdrawn = slots ? undefined : ({ how: "dropped", at: effects.now } as const);
@@ -259,7 +283,7 @@ export class Reservations {
 
   /** Nothing is planned until the scheduler has said how large the cluster is. */
   private work(): void {
-    const errand = this.total && !this.isWorking ? this.errands.shift() : undefined;
+    const errand = this.size.open && !this.isWorking ? this.errands.shift() : undefined;
     if (!errand) return;
     this.isWorking = true;
     errand(() => {
@@ -279,11 +303,12 @@ export class Reservations {
       held,
       effects.now,
       policy === "targeted" ? graceMs : 0,
-      held.length > 0 ? this.capacities() : () => ({}),
+      held.length > 0 ? this.capacities(this.size.lasting) : () => ({}),
     );
     if (Number.isFinite(until)) effects.setTimer("reservations/shares", until, () => this.publish());
     const text = JSON.stringify(shares);
     if (text !== this.published) effects.send("scheduler", "shares", { kind: "shares", shares });
     this.published = text;
+    this.shares = shares;
   }
 }

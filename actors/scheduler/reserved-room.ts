@@ -2,7 +2,7 @@ import { DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../src/model/queue-co
 import { type Share, withShares } from "../../src/planning/shares.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
-import type { Vector } from "../../src/scheduling/vector.ts";
+import { isEqual, type Vector } from "../../src/scheduling/vector.ts";
 
 /** The scheduler's side of reservations: it adds the plan's present shares to the queues, and reports the cluster's size. */
 export class ReservedRoom {
@@ -10,7 +10,7 @@ export class ReservedRoom {
   private readonly state: ClusterState;
   private config = DEFAULT_QUEUE_CONFIG;
   private shares: Share[] = [];
-  private reported: Vector | undefined;
+  private reported: { total: Vector; open: Vector } | undefined;
 
   constructor(effects: Effects, state: ClusterState) {
     this.effects = effects;
@@ -35,9 +35,13 @@ export class ReservedRoom {
   /** Call it only while every shard's report is in. */
   reportTotal(): void {
     const { reported, state } = this;
-    const { total } = state.defaultPartition;
-    if (reported && total.every((amount, at) => amount === reported[at])) return;
-    this.reported = [...total];
-    this.effects.send("control", "total", { kind: "total", total: state.dimensions.resourcesOf(total) });
+    const { total, open } = state.defaultPartition;
+    if (reported && isEqual(total, reported.total) && isEqual(open, reported.open)) return;
+    this.reported = { total: [...total], open: [...open] };
+    this.effects.send("control", "total", {
+      kind: "total",
+      total: state.dimensions.resourcesOf(total),
+      open: state.dimensions.resourcesOf(open),
+    });
   }
 }

@@ -62,26 +62,31 @@ export function withShares(config: QueueConfig, shares: Share[]): QueueConfig {
     if (!own) return [host];
     const leaf = (name: string, settings: Partial<QueueSpec>): QueueSpec => ({
       ...host,
-      ...{
-        path: `${host.path}.${name}`,
-        maximum: WHOLE,
-        userMaximum: undefined,
-        reservable: undefined,
-        partitions: {},
-      },
+      path: `${host.path}.${name}`,
+      maximum: WHOLE,
+      userMaximum: undefined,
+      reservable: undefined,
+      partitions: {},
+      sameInAllPartitions: false,
       ...settings,
     });
     const reservedLeaf = ({ id, resources, opensAt }: Share): QueueSpec =>
       leaf(resources ? `reservation-${id}` : NOT_STARTED, {
-        ...{ capacity: resources ? amounts(resources) : NOTHING, reservation: { opensAt } },
-        ...{ userLimitFactor: undefined, minimumUserLimitPercent: 100, maxMasterShare: 1 },
+        capacity: resources ? amounts(resources) : NOTHING,
+        reservation: { opensAt },
+        userLimitFactor: undefined,
+        minimumUserLimitPercent: 100,
+        maxMasterShare: 1,
       });
     const leaves = own.map(reservedLeaf);
     reserved[host.path] = Object.fromEntries(
       own.map(({ id, opensAt }, at) => [id, { leaf: leaves[at]?.path ?? "", opensAt }]),
     );
-    const labelled = { "*": { capacity: WHOLE, maximum: WHOLE, maxMasterShare: host.maxMasterShare } };
-    const rest = leaf(UNRESERVED, { capacity: WHOLE, partitions: labelled });
+    // Reservations are booked on nodes without a label, so in every other partition the rest has all of the queue.
+    const partitions = Object.fromEntries(
+      Object.entries(host.partitions).map(([label, share]) => [label, { ...share, capacity: WHOLE, maximum: WHOLE }]),
+    );
+    const rest = leaf(UNRESERVED, { capacity: WHOLE, partitions, sameInAllPartitions: true });
     return [{ ...host, childOrdering: "utilization" }, rest, ...new Map(leaves.map((one) => [one.path, one])).values()];
   });
   return queues.length === config.queues.length ? config : { ...config, queues, reserved };

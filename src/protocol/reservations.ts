@@ -13,6 +13,8 @@ export interface Shares {
 export interface Total {
   kind: "total";
   total: Resources;
+  /** The part of it on nodes that take new work. */
+  open?: Resources;
 }
 
 export type ReservationMessage = Shares | Total;
@@ -45,8 +47,9 @@ export interface ReservationCalls {
   "reservation.get": { request: { name: string; by: Principal }; reply: ReservationView };
   /** With a queue, the reply has its full path and its plan's capacity. */
   "reservations.list": {
-    request: { queue?: string; by: Principal };
-    reply: { reservations: ReservationView[]; queue?: string; capacity?: Resources };
+    request: { queue?: string; by: Principal; withBookings?: boolean };
+    /** `bookings` are all of the queue's, whoever asks. Only their sum may be shown. */
+    reply: { reservations: ReservationView[]; queue?: string; capacity?: Resources; bookings?: ReservationView[] };
   };
   /** Whether a job may be submitted to it. With `killAt`, its jobs must not outlive it. */
   "reservation.use": {

@@ -105,9 +105,11 @@ export class ClusterState {
     const isAltered = traitsOf(offer) !== traitsOf(node.offer);
     add(node.free, this.dimensions.vectorOf(node.offer?.unclaimed ?? {}), 1);
     add(node.free, this.dimensions.vectorOf(offer?.unclaimed ?? {}), -1);
+    if (node.isOpen) add(node.partition.open, node.capacity, -1);
     if (isAltered) this.alter(node, offer);
     node.offer = offer;
     node.isOpen = offer?.open === true;
+    if (node.isOpen) add(node.partition.open, node.capacity, 1);
     node.incarnation = offer?.incarnation ?? "";
     this.gained(node);
   }

@@ -16,6 +16,8 @@ export class Partition {
   /** Those that are offered, open or not. */
   readonly nodes = new Set<Node>();
   readonly total: Vector = zero();
+  /** The part of the total on nodes that take new work. */
+  readonly open: Vector = zero();
   /** Parents come before their children. */
   queues = new Map<string, Queue>();
   root!: Queue;

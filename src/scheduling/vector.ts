@@ -29,6 +29,11 @@ export function isZero(vector: Vector): boolean {
   return vector.every((amount) => amount === 0);
 }
 
+export function isEqual(a: Vector, b: Vector): boolean {
+  for (let at = 0; at < Math.max(a.length, b.length); at++) if ((a[at] ?? 0) !== (b[at] ?? 0)) return false;
+  return true;
+}
+
 /** How often `wanted` goes into `room`. */
 export function timesIn(wanted: Vector, room: Vector): number {
   let times = Number.POSITIVE_INFINITY;

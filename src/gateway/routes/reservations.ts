@@ -149,12 +149,11 @@ export const reservationRoutes: Route[] = [
     }),
     async handle({ cluster, principal: by, params, query: { from = Date.now(), to = from + WEEK_MS } }) {
       if (to <= from) throw new HeddleError("invalid", "to must be later than from");
-      const listed = await cluster.caller.ask("control", "reservations.list", { queue: params.queue, by });
-      const steps = planOverTime(
-        listed.reservations.filter(({ withdrawn }) => !withdrawn),
-        from,
-        to,
-      );
+      const asked = { queue: params.queue, by, withBookings: true };
+      const listed = await cluster.caller.ask("control", "reservations.list", asked);
+      // An older manager gives only the reservations that the asker may see.
+      const bookings = listed.bookings ?? listed.reservations.filter(({ withdrawn }) => !withdrawn);
+      const steps = planOverTime(bookings, from, to);
       return { queue: listed.queue ?? params.queue, capacity: listed.capacity ?? {}, steps };
     },
   }),
