@@ -12,7 +12,8 @@ x-heddle: &heddle
 configs:
   nats:
     content: |
-      jetstream { store_dir: /data, sync_interval: always }
+      # max_file_store is more than any disk. The default, 75% of the space that is free at the start, can prevent a restart.
+      jetstream { store_dir: /data, max_file_store: 1125899906842624, sync_interval: always }
       system_account: system
       accounts {
         system { exports: [{ service: "$$SYS.REQ.SERVER.PING.JSZ", response_type: stream }] }

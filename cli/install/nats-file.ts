@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import { MAX_FILE_STORE_BYTES } from "../../src/runtime/nats/durability.ts";
 import { trustLines } from "./nats-identities.ts";
 import { hostAndPort, type Installation, lines, SERVER } from "./site.ts";
 
@@ -36,6 +37,8 @@ export function natsFile(
     "# sync_interval takes nats-server 2.10 or later. Without it, a power cut can lose accepted jobs.",
     "jetstream {",
     '  store_dir: "/var/lib/heddle/nats"',
+    "  # More than any disk. The default is 75% of the space that is free at the start, which a full store exceeds.",
+    `  max_file_store: ${MAX_FILE_STORE_BYTES}`,
     "  sync_interval: always",
     "}",
     ...(servers.length > 1 ? clustering : []),

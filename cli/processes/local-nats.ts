@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { canSyncEveryWrite } from "../../src/runtime/nats/durability.ts";
+import { canSyncEveryWrite, MAX_FILE_STORE_BYTES } from "../../src/runtime/nats/durability.ts";
 import { agentRights, SERVER_SETTINGS_SUBJECT, SYSTEM_SETTINGS_SUBJECT } from "../../src/runtime/nats/permissions.ts";
 import { freePort, LOOPBACK, secretIn, writePrivate } from "./local-plan.ts";
 import type { NatsServer } from "./nats-server.ts";
@@ -56,7 +56,11 @@ export function natsConfiguration(server: NatsServer, { port, password, store, a
   const settings = { account: "system", subject: SYSTEM_SETTINGS_SUBJECT };
   const configuration = {
     listen: `${LOOPBACK}:${port}`,
-    jetstream: { store_dir: store, sync_interval: canSyncEveryWrite(server.version) ? "always" : undefined },
+    jetstream: {
+      store_dir: store,
+      max_file_store: MAX_FILE_STORE_BYTES,
+      sync_interval: canSyncEveryWrite(server.version) ? "always" : undefined,
+    },
     system_account: "system",
     accounts: {
       system: { exports: [{ service: SYSTEM_SETTINGS_SUBJECT, response_type: "stream" }] },

@@ -27,8 +27,8 @@ export async function keepLog(
   await blobs.put(nameOf(Number(job), Number(container), node, stream), [Buffer.concat([header, bytes])]);
 }
 
-export async function sweepLogs(blobs: Blobs, before: number): Promise<void> {
-  for (const { name, storedAt } of await blobs.list("logs/")) if (storedAt < before) await blobs.delete(name);
+export function sweepLogs(blobs: Blobs, before: number): Promise<void> {
+  return blobs.expire("logs/", before);
 }
 
 /** From the cluster's copy if that reaches back to `offset`, else from the node, else what the copy has. */

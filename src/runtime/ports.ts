@@ -55,6 +55,10 @@ export interface Blobs {
   get(name: string): Promise<AsyncIterable<Uint8Array> | undefined>;
   list(prefix: string): Promise<BlobInfo[]>;
   delete(name: string): Promise<void>;
+  /** Deletes the blobs under `prefix` that were stored before this time, without going through the younger ones. */
+  expire(prefix: string, before: number): Promise<void>;
+  /** Rejects with the cause while no blob can be stored. */
+  check(): Promise<void>;
 }
 
 /** Runs heavy work off the calling thread. */

@@ -4,7 +4,7 @@ import { ThreadBus } from "../../src/runtime/embedded/thread-bus.ts";
 import { serveJournals, ThreadJournals } from "../../src/runtime/embedded/thread-journals.ts";
 import { openNats } from "../../src/runtime/nats/open.ts";
 import { LARGEST_RECORD_BYTES } from "../../src/runtime/ports.ts";
-import { startNats } from "../support/nats.ts";
+import { onEachNatsVersion, runNats } from "../support/nats.ts";
 import { scratch } from "../support/scratch.ts";
 
 /** Each gives a way to connect, as another process or thread would, to one store and bus. */
@@ -20,8 +20,8 @@ const FORMS = {
       return { bus: new ThreadBus(trunk.branch()), journals: new ThreadJournals(port2), blobs: store.blobs };
     };
   },
-  async nats() {
-    const urls = [await startNats()];
+  async nats(server) {
+    const urls = [(await runNats(server)).url];
     return async () => {
       const ports = await openNats({ urls, cluster: "test", replicas: 1 }, "test");
       onTestFinished(ports.close);
@@ -40,7 +40,10 @@ async function readAll(journals, name, from = 1) {
   return [...records.map((record) => [record.sequence, text(record.bytes)]), ...rest];
 }
 
-describe.each(Object.entries(FORMS))("%s", (_, open) => {
+describe("embedded", () => contract(FORMS.embedded));
+onEachNatsVersion((server) => contract(() => FORMS.nats(server)));
+
+function contract(open) {
   test("the bus delivers by pattern, to the publisher too, whole at any size, until cancelled", async () => {
     const connect = await open();
     const [{ bus: sender }, { bus: receiver }] = [await connect(), await connect()];
@@ -117,4 +120,33 @@ describe.each(Object.entries(FORMS))("%s", (_, open) => {
     await blobs.delete("never there");
     expect([await blobs.get("logs/a b*.txt"), await blobs.list("logs/")]).toEqual([undefined, []]);
   });
-});
+
+  test("a long journal is read in batches, which are bounded in bytes", async () => {
+    const { journals } = await (await open())();
+    await Promise.all(Array.from({ length: 300 }, () => journals.append("long", bytes("r"))));
+    for (let count = 0; count < 40; count++) await journals.append("long", new Uint8Array(400_000));
+    await journals.trim("long", 11);
+    const batches = [];
+    for (let next = 1; next <= 340; next = batches.at(-1).at(-1) + 1)
+      batches.push((await journals.read("long", next, 200)).map(({ sequence }) => sequence));
+    expect(batches.flat()).toEqual(Array.from({ length: 330 }, (_, at) => 11 + at));
+    expect(batches[0]).toHaveLength(200);
+    expect(batches[1].length).toBeLessThan(130);
+  });
+
+  test("blobs expire by prefix and age, and a listing follows what others store and delete", async () => {
+    const connect = await open();
+    const [{ blobs }, { blobs: other }] = [await connect(), await connect()];
+    const names = async (prefix) => (await blobs.list(prefix)).map(({ name }) => name);
+    await blobs.check();
+    for (const name of ["files/kept", "files/deleted", "logs/old", "logs/renewed"]) await other.put(name, [bytes("x")]);
+    expect(await names("files/")).toEqual(["files/deleted", "files/kept"]);
+    const before = Date.now() + 1;
+    await expect.poll(Date.now).toBeGreaterThan(before);
+    for (const name of ["logs/renewed", "logs/young", "files/new"]) await other.put(name, [bytes("y")]);
+    await other.delete("files/deleted");
+    await Promise.all([blobs.expire("logs/", before), other.expire("logs/", before)]);
+    expect(await names("files/")).toEqual(["files/kept", "files/new"]);
+    expect(await names("")).toEqual(["files/kept", "files/new", "logs/renewed", "logs/young"]);
+  });
+}

@@ -1,7 +1,21 @@
-import { findNatsServer } from "../../cli/processes/nats-server.ts";
+import { findNatsServer, findNatsVersion, OLDEST_VERSION, PINNED_VERSION } from "../../cli/processes/nats-server.ts";
 
-/** Gets nats-server once, so that no test waits for it. */
-export default async function setup() {
+async function supportedServer(version) {
+  try {
+    return await findNatsVersion(version, console.error);
+  } catch (error) {
+    if (process.env.CI) throw error;
+    console.error(`skipping the tests on nats-server ${version}: ${error.message}`);
+    return { version, missing: error.message };
+  }
+}
+
+/** Gets the pinned and the oldest supported nats-server once, so that no test waits for them. */
+export default async function setup({ provide }) {
+  const servers = await Promise.all([PINNED_VERSION, OLDEST_VERSION].map(supportedServer));
+  provide("natsServers", servers);
+  // The tests that name no version run on the one that the developer names, or else on the pinned one.
+  process.env.HEDDLE_NATS_SERVER ||= servers.find(({ path }) => path)?.path ?? "";
   const { path, version } = await findNatsServer(console.error);
   console.error(`testing with nats-server ${version}`);
   process.env.HEDDLE_NATS_SERVER = path;

@@ -10,10 +10,12 @@ import { HISTORY_JOURNAL, readHistoryRecord } from "../../runtime/archive.ts";
 import { surviveFailedCommits } from "../../runtime/embedded/failed-commits.ts";
 import type { JournalRecord, Journals, Log } from "../../runtime/ports.ts";
 import { ContainerTables, lastEndOf } from "./container-tables.ts";
+import { sealIndex, unsealIndex } from "./index-file.ts";
 import { JobTables } from "./job-tables.ts";
 
 /** Raise it when the tables change: an index of another version is thrown away and built again. */
 const INDEX_VERSION = 2;
+const RECORDS_A_READ = 256;
 export const DEFAULT_RETENTION_MS = 90 * 86_400_000;
 
 function endOf(entry: HistoryEntry): number {
@@ -24,6 +26,7 @@ function endOf(entry: HistoryEntry): number {
 export class HistoryIndex {
   readonly jobs: JobTables;
   readonly containers: ContainerTables;
+  private readonly directory: string;
   private readonly journals: Journals;
   private readonly log: Log;
   private readonly root: RootDatabase;
@@ -34,6 +37,7 @@ export class HistoryIndex {
   private queued: Promise<void> | undefined;
 
   private constructor(directory: string, journals: Journals, log: Log) {
+    this.directory = directory;
     this.journals = journals;
     this.log = log;
     surviveFailedCommits();
@@ -48,6 +52,10 @@ export class HistoryIndex {
 
   static async open(directory: string, cluster: ClusterRecord, journals: Journals, log: Log): Promise<HistoryIndex> {
     const source = `${INDEX_VERSION} ${cluster.createdAt} ${cluster.incarnation}`;
+    if (!unsealIndex(directory)) {
+      log.warn({ directory }, "the history index is damaged or was changed, and is built again from the journal");
+      rmSync(directory, { recursive: true });
+    }
     let index = new HistoryIndex(directory, journals, log);
     if ((index.meta.get("source") ?? source) !== source) {
       await index.close();
@@ -107,11 +115,12 @@ export class HistoryIndex {
   async close(): Promise<void> {
     await Promise.allSettled([this.queued, this.reading]);
     await this.root.close();
+    sealIndex(this.directory);
   }
 
   private async read(): Promise<void> {
     for (;;) {
-      const records = await this.journals.read(HISTORY_JOURNAL, Number(this.meta.get("next") ?? 1), 16);
+      const records = await this.journals.read(HISTORY_JOURNAL, Number(this.meta.get("next") ?? 1), RECORDS_A_READ);
       const last = records.at(-1);
       if (!last) return;
       // Writes of one event turn form one transaction, so the position never runs ahead of the entries.

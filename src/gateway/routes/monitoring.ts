@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { HeddleError } from "../../model/errors.ts";
+import { HeddleError, messageOf } from "../../model/errors.ts";
 import { DEFAULT_TIMINGS } from "../../runtime/ports.ts";
 import { collectMetrics } from "../metrics/collect.ts";
 import { type Route, route } from "../route.ts";
@@ -26,14 +26,17 @@ export const monitoringRoutes: Route[] = [
   route({
     method: "GET",
     path: "/readyz",
-    summary: "The gateway hears a manager for every shard",
+    summary: "The gateway hears a manager for every shard, and can store files",
     access: "anyone",
     response: okSchema,
-    async handle({ cluster: { layout, caller } }) {
+    async handle({ cluster: { layout, caller, blobs } }) {
       const silent = layout.shards.filter(
         (shard) => Date.now() - (caller.owners.get(shard)?.heardAt ?? 0) > DEFAULT_TIMINGS.takeoverMs,
       );
       if (silent.length > 0) throw new HeddleError("unavailable", `no manager is heard for ${silent.join(", ")}`);
+      await blobs.check().catch((error) => {
+        throw new HeddleError("unavailable", `output and uploads cannot be stored: ${messageOf(error)}`);
+      });
       return { ok: true };
     },
   }),

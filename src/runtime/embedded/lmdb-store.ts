@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, statfsSync } from "node:fs";
+import { join } from "node:path";
 import { type Database, open, type RootDatabase } from "lmdb";
+import { HeddleError } from "../../model/errors.ts";
 import type { BlobInfo, Blobs, JournalRecord, Journals } from "../ports.ts";
 import { isFailedCommit, surviveFailedCommits } from "./failed-commits.ts";
+import { DATA_FILE, isReadable, looksWhole } from "./lmdb-file.ts";
 
 type NumberedKey = [name: string, number: number];
 
@@ -18,13 +21,17 @@ export class LmdbStore {
   private readonly root: RootDatabase;
 
   constructor(directory: string) {
+    if (!looksWhole(directory) && !isReadable(directory)) {
+      const fix = `restore a backup (heddle restore FILE --replace), or move ${directory} away to start an empty cluster`;
+      throw new HeddleError("invalid", `${join(directory, DATA_FILE)} is truncated or damaged; ${fix}`);
+    }
     surviveFailedCommits();
     // It holds the jobs' environments.
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     // Without overlapping, a write resolves only once it is on the disk.
     this.root = open({ path: directory, noSubdir: false, overlappingSync: false });
     this.journals = new LmdbJournals(this.root.openDB("journals", { encoding: "binary" }), directory);
-    this.blobs = new LmdbBlobs(this.root.openDB("blobs", {}), this.root.openDB("chunks", { encoding: "binary" }));
+    this.blobs = new LmdbBlobs(this.root, directory);
   }
 
   close(): Promise<void> {
@@ -87,21 +94,21 @@ export class LmdbJournals implements Journals {
   }
 
   private async put(key: NumberedKey, bytes: Uint8Array): Promise<void> {
-    if (this.hasFailed) this.checkRoom();
+    if (this.hasFailed) checkFreeSpace(this.directory);
     try {
       await this.records.put(key, bytes);
       this.hasFailed = false;
     } catch (error) {
       this.hasFailed = true;
-      this.checkRoom();
+      checkFreeSpace(this.directory);
       throw isFailedCommit(error) ? new Error(`${this.directory} cannot be written`) : error;
     }
   }
+}
 
-  private checkRoom(): void {
-    const { bavail, bsize } = statfsSync(this.directory);
-    if (bavail * bsize < ROOM_TO_RETRY_BYTES) throw new Error(`the disk of ${this.directory} is full; free some space`);
-  }
+function checkFreeSpace(directory: string): void {
+  const { bavail, bsize } = statfsSync(directory);
+  if (bavail * bsize < ROOM_TO_RETRY_BYTES) throw new Error(`the disk of ${directory} is full; free some space`);
 }
 
 /** Content lies in chunks under a random id, so that a reader never sees half of a replacement. */
@@ -113,10 +120,15 @@ interface BlobHead extends BlobInfo {
 export class LmdbBlobs implements Blobs {
   private readonly heads: Database<BlobHead, string>;
   private readonly chunks: Database<Uint8Array, NumberedKey>;
+  /** A key for each blob, oldest first. */
+  private readonly byAge: Database<true, [storedAt: number, name: string]>;
+  private readonly directory: string;
 
-  constructor(heads: Database<BlobHead, string>, chunks: Database<Uint8Array, NumberedKey>) {
-    this.heads = heads;
-    this.chunks = chunks;
+  constructor(root: RootDatabase, directory: string) {
+    this.heads = root.openDB("blobs", {});
+    this.chunks = root.openDB("chunks", { encoding: "binary" });
+    this.byAge = root.openDB("blobs-by-age", {});
+    this.directory = directory;
   }
 
   async put(name: string, content: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<BlobInfo> {
@@ -131,7 +143,11 @@ export class LmdbBlobs implements Blobs {
       throw error;
     }
     const replaced = this.heads.get(name);
-    await Promise.all([this.heads.put(name, head), replaced && removeRange(this.chunks, replaced.content, END)]);
+    await Promise.all([
+      replaced && this.discard(replaced),
+      this.heads.put(name, head),
+      this.byAge.put([head.storedAt, name], true),
+    ]);
     return infoOf(head);
   }
 
@@ -151,7 +167,31 @@ export class LmdbBlobs implements Blobs {
 
   async delete(name: string): Promise<void> {
     const head = this.heads.get(name);
-    if (head) await Promise.all([this.heads.remove(name), removeRange(this.chunks, head.content, END)]);
+    if (head) await Promise.all([this.heads.remove(name), this.discard(head)]);
+  }
+
+  async expire(prefix: string, before: number): Promise<void> {
+    await this.indexAges();
+    const expired = [...this.byAge.getKeys({ end: [before] })].filter(([, name]) => name.startsWith(prefix));
+    for (const [storedAt, name] of expired) {
+      if (this.heads.get(name)?.storedAt === storedAt) await this.delete(name);
+      else await this.byAge.remove([storedAt, name]);
+    }
+  }
+
+  async check(): Promise<void> {
+    checkFreeSpace(this.directory);
+  }
+
+  private discard({ name, storedAt, content }: BlobHead): Promise<unknown> {
+    return Promise.all([this.byAge.remove([storedAt, name]), removeRange(this.chunks, content, END)]);
+  }
+
+  /** Release 0.1 stored blobs without their keys by age. */
+  private async indexAges(): Promise<void> {
+    if (entryCount(this.byAge) >= entryCount(this.heads)) return;
+    for (const { value } of this.heads.getRange()) this.byAge.put([value.storedAt, value.name], true);
+    await this.byAge.committed;
   }
 
   private async *contentOf(head: BlobHead): AsyncIterable<Uint8Array> {
@@ -161,6 +201,10 @@ export class LmdbBlobs implements Blobs {
       yield chunk;
     }
   }
+}
+
+function entryCount(database: { getStats(): object }): number {
+  return (database.getStats() as { entryCount: number }).entryCount;
 }
 
 function infoOf({ name, size, storedAt }: BlobHead): BlobInfo {

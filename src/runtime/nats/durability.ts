@@ -3,6 +3,12 @@ import { SERVER_SETTINGS_SUBJECT } from "./permissions.ts";
 
 const ANSWER_MS = 500;
 
+/**
+ * For `max_file_store`: more than any disk, so that the disk is the limit. Left unset, it is 75% of the space that is
+ * free when the server starts, and a server that already stores more than that does not open its streams.
+ */
+export const MAX_FILE_STORE_BYTES = 2 ** 50;
+
 function isAtLeast(version: string, least: number[]): boolean {
   const parts = version.split(".").map((part) => Number.parseInt(part, 10));
   const at = least.findIndex((number, index) => parts[index] !== number);

@@ -1,24 +1,13 @@
-import {
-  DiscardPolicy,
-  type JetStreamClient,
-  type JetStreamManager,
-  type NatsConnection,
-  NatsError,
-  StorageType,
-} from "nats";
+import { type JetStreamClient, type JetStreamManager, type NatsConnection, NatsError } from "nats";
 import { decodeToken, encodeToken } from "../../model/ids.ts";
 import type { JournalRecord, Journals } from "../ports.ts";
 import type { NatsSettings } from "./connection.ts";
+import { apiCode, ensureStream, NO_MESSAGE_FOUND, readBatch } from "./streams.ts";
 
 const WRONG_LAST_SEQUENCE = 10071;
-const NO_MESSAGE_FOUND = 10037;
-const STREAM_NOT_FOUND = 10059;
+/** Up to this many records are asked for one by one, all at once. For more, a consumer is worth its making. */
 const READS_IN_FLIGHT = 32;
 const TIMEOUT_MS = 3000;
-
-function apiCode(error: unknown): number | undefined {
-  return error instanceof NatsError ? error.api_error?.err_code : undefined;
-}
 
 /** A stream for each journal, fenced by its last sequence, the one check that holds on replicated NATS 2.9 too. */
 export class JetStreamJournals implements Journals {
@@ -54,8 +43,13 @@ export class JetStreamJournals implements Journals {
 
   async read(name: string, from: number, limit: number): Promise<JournalRecord[]> {
     const { first, last } = await this.bounds(name);
+    const begin = Math.max(from, first, 1);
+    if (Math.min(limit, last - begin + 1) > READS_IN_FLIGHT) {
+      const records = await this.consecutiveRecords(name, begin, limit);
+      if (records.length > 0) return records;
+    }
     const count = Math.min(limit, READS_IN_FLIGHT);
-    for (let start = Math.max(from, first, 1); start <= last; start += count) {
+    for (let start = begin; start <= last; start += count) {
       const sequences = Array.from({ length: Math.min(count, last - start + 1) }, (_, at) => start + at);
       const found = await Promise.all(sequences.map((sequence) => this.record(name, sequence)));
       const records = found.filter((record) => record !== undefined);
@@ -82,6 +76,15 @@ export class JetStreamJournals implements Journals {
   async drop(name: string): Promise<void> {
     await (await this.manager).streams.delete(await this.stream(name));
     this.streams.delete(name);
+  }
+
+  /**
+   * A consumer may be placed on a replica that lags or has just died. So a batch counts only up to its first gap, and
+   * whether a record is really missing is left to the stream's leader, which answers for single records.
+   */
+  private async consecutiveRecords(name: string, from: number, limit: number): Promise<JournalRecord[]> {
+    const messages = await readBatch(await this.manager, await this.stream(name), { from, limit }).catch(() => []);
+    return messages.filter(({ seq }, at) => seq === from + at).map(({ seq, data }) => ({ sequence: seq, bytes: data }));
   }
 
   private async record(name: string, sequence: number): Promise<JournalRecord | undefined> {
@@ -127,23 +130,12 @@ export class JetStreamJournals implements Journals {
   }
 
   private async ensureStream(name: string): Promise<string> {
-    const { streams } = await this.manager;
     const stream = `heddle_${this.cluster}_${encodeToken(name)}`;
-    try {
-      const { config } = await streams.info(stream);
-      // Grows with the NATS cluster. Until the new servers are there, the journal serves as it is.
-      if (config.num_replicas < this.replicas)
-        await streams.update(stream, { num_replicas: this.replicas }).catch(() => {});
-    } catch (error) {
-      if (apiCode(error) !== STREAM_NOT_FOUND) throw error;
-      await streams.add({
-        name: stream,
-        subjects: [this.subject(name)],
-        storage: StorageType.File,
-        discard: DiscardPolicy.New,
-        num_replicas: this.replicas,
-      });
-    }
+    await ensureStream(await this.manager, {
+      name: stream,
+      subjects: [this.subject(name)],
+      num_replicas: this.replicas,
+    });
     return stream;
   }
 }
