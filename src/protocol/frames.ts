@@ -18,6 +18,18 @@ export interface LinkFrame {
   expelled?: true;
   /** Between a shard and an agent: when the cluster was made. Epochs and ids mean nothing in another one. */
   cluster?: number;
+  /** From an agent: tells it from another agent of the same name. It starts with the agent's incarnation. */
+  instance?: string;
+}
+
+/** Shard to agent: its name is another live agent's. Both hear it, since they share their subjects. */
+export interface NameTakenFrame {
+  kind: "name-taken";
+  /** The one that is refused. */
+  instance: string;
+  /** The host and the incarnation of the agent that has the name. */
+  host: string;
+  incarnation: string;
 }
 
 export interface CallFrame {
@@ -48,7 +60,7 @@ export interface Beacon {
   malformed?: number;
 }
 
-export type Frame = LinkFrame | CallFrame | ReplyFrame | Beacon;
+export type Frame = LinkFrame | NameTakenFrame | CallFrame | ReplyFrame | Beacon;
 
 /** A name may become part of a subject, and NATS closes a connection that sends too long a one. */
 const isName = (value: unknown): boolean => typeof value === "string" && value.length > 0 && value.length <= 512;
@@ -57,14 +69,16 @@ const isRows = (value: unknown, ...cells: ((cell: unknown) => boolean)[]): boole
   Array.isArray(value) && value.every((row) => Array.isArray(row) && cells.every((check, at) => check(row[at])));
 
 /** Link frames are most of all traffic, so they travel as a row, without their fields' names. */
-type LinkRow = [Peer, number, number, number, number | null, Uint8Array | null, number | null, true | null];
+type LinkRow = [Peer, number, number, number, number | null, Uint8Array | null, number | null, true | null, string?];
 
-export function packLinkFrame(frame: LinkFrame, cluster?: number): Uint8Array {
+export function packLinkFrame(frame: LinkFrame, cluster?: number, instance?: string): Uint8Array {
   const { from, epoch, peerEpoch, ack, sequence = null, body = null, expelled = null } = frame;
-  return packVersioned([from, epoch, peerEpoch, ack, sequence, body, cluster ?? null, expelled] satisfies LinkRow);
+  const row: LinkRow = [from, epoch, peerEpoch, ack, sequence, body, cluster ?? null, expelled];
+  if (instance !== undefined) row.push(instance);
+  return packVersioned(row);
 }
 
-function linkFrameOf([from, epoch, peerEpoch, ack, sequence, body, cluster, expelled]: LinkRow): LinkFrame {
+function linkFrameOf([from, epoch, peerEpoch, ack, sequence, body, cluster, expelled, instance]: LinkRow): LinkFrame {
   return {
     kind: "link",
     from,
@@ -75,6 +89,7 @@ function linkFrameOf([from, epoch, peerEpoch, ack, sequence, body, cluster, expe
     body: body ?? undefined,
     cluster: cluster ?? undefined,
     expelled: expelled ?? undefined,
+    instance: instance ?? undefined,
   };
 }
 
@@ -95,8 +110,11 @@ function isWellFormed(frame: Frame): boolean {
       return (
         isName(frame.from) &&
         [frame.epoch, frame.peerEpoch, frame.ack, frame.sequence ?? 0].every(isCount) &&
-        (frame.body === undefined || frame.body instanceof Uint8Array)
+        (frame.body === undefined || frame.body instanceof Uint8Array) &&
+        (frame.instance === undefined || isName(frame.instance))
       );
+    case "name-taken":
+      return [frame.instance, frame.host, frame.incarnation].every((field) => typeof field === "string");
     case "calls":
       return isName(frame.caller) && isRows(frame.calls, isCount, isName, isObject);
     case "replies":

@@ -1,4 +1,5 @@
 import type { Histogram } from "../model/histogram.ts";
+import type { NameTakenFrame } from "../protocol/frames.ts";
 import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import type { Layout, Peer, ShardName } from "../protocol/layout.ts";
 import type { Computation, Computations, Handlers, Message, Method } from "../protocol/messages.ts";
@@ -51,6 +52,8 @@ export interface Residents {
   /** The peer's whole state for this shard. What it said before and leaves out here no longer holds. */
   reported(peer: Peer, messages: Message[]): void;
   received(peer: Peer, message: Message): void;
+  /** Asked before each frame of an agent. Unless it is admitted, the frame is dropped, and a refusal is sent. */
+  admit?(agent: Peer, instance: string | undefined): "admitted" | "undecided" | NameTakenFrame;
   /** Any frame from an agent, heartbeats included. */
   heard?(agent: Peer): void;
   /** For the metrics of a job shard. */

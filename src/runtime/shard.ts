@@ -214,8 +214,16 @@ export class Shard implements Effects {
     this.now = this.home.world.clock.now();
     this.requestTurn();
     this.guard(() => {
+      if (agent && !this.admits(agent, frame)) return;
       if (this.links.receive(peer, frame) && agent) this.residents.heard?.(agent);
     }, agent);
+  }
+
+  private admits(agent: Peer, { instance }: LinkFrame): boolean {
+    const verdict = this.residents.admit?.(agent, instance) ?? "admitted";
+    if (typeof verdict === "object")
+      this.home.world.bus.publish(this.home.subjects.inbox(agent), packVersioned(verdict));
+    return verdict === "admitted";
   }
 
   private linkOwner(): LinkOwner {
