@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { getHeapStatistics } from "node:v8";
+import { type MessagePort, parentPort, resourceLimits, workerData } from "node:worker_threads";
 import { type Endpoint, expose } from "comlink";
 import { populate } from "../actors/populate.ts";
 import { type ClusterRecord, Layout, type ShardName, Subjects } from "../src/protocol/layout.ts";
@@ -53,7 +54,8 @@ const hostControl: HostControl = {
   async start({ manager, record, eligible, timings }) {
     const { bus, journals, close } = await connect(wiring, manager);
     const pool = new PiscinaPool();
-    const world = { clock: systemClock, bus, journals, pool, timings, log: createLog("manager", manager) };
+    const heapBytes = getHeapStatistics().heap_size_limit - (resourceLimits.maxYoungGenerationSizeMb ?? 0) * 2 ** 20;
+    const world = { clock: systemClock, bus, journals, pool, timings, heapBytes, log: createLog("manager", manager) };
     const subjects = new Subjects("nats" in wiring ? wiring.nats.cluster : wiring.cluster);
     const identity = { host: `${manager}/${randomUUID()}`, manager, eligible, alone: !("nats" in wiring), failed };
     const host = new ShardHost(world, new Layout(record), subjects, identity, populate);

@@ -17,6 +17,8 @@ export interface Effects {
   readonly layout: Layout;
   readonly timings: Timings;
   readonly log: Log;
+  /** As in `World`. */
+  readonly heapBytes?: number;
   /** The time of the event being handled. */
   readonly now: number;
   /** Since when the bus has carried this host's own probe without a gap. Undefined while it does not. */

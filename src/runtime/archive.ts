@@ -74,7 +74,8 @@ export class Archive {
     const byJob = this.open.get(block) ?? new Map<JobId, ContainerView[]>();
     const open = byJob.get(container.job);
     // An entry must fit a record, so one whose size has no small bound starts a new one.
-    const isSmall = container.end?.message === undefined && container.earlier === undefined;
+    const isSmall =
+      container.end?.message === undefined && container.earlier === undefined && container.earlierQueues === undefined;
     if (isSmall && open && open.length < CONTAINERS_AN_ENTRY) {
       open.push(container);
       return;

@@ -91,4 +91,6 @@ export interface World {
   pool: Pool;
   log: Log;
   timings: Timings;
+  /** What this thread's heap may grow to. A simulated host has no such limit. */
+  heapBytes?: number;
 }

@@ -12,6 +12,7 @@ const READ_BATCH = 256;
 const SNAPSHOT_AFTER_RECORDS = 1000;
 const SNAPSHOT_AFTER_BYTES = 8_000_000;
 const SNAPSHOT_KEYS_A_COMMIT = 1000;
+const SNAPSHOT_BYTES_A_COMMIT = 4_000_000;
 /** More ids than one commit can have given. */
 const IDS_IN_A_RECORD = { jobs: 10_000, containers: 1_000_000 };
 
@@ -88,8 +89,8 @@ export class ShardStore {
 
   /** Writes all changes as one atomic group. The caller keeps one commit in flight. */
   commit(done: () => void): void {
-    const startsSnapshot = this.advanceSnapshot();
-    const changes: Change[] = [];
+    const startsSnapshot = this.startSnapshotIfDue();
+    const changes = this.nextOfSnapshot();
     for (const [key, value] of this.changed) changes.push(changeOf(key, value));
     this.changed = new Map();
     const bytes = pack(changes);
@@ -157,7 +158,7 @@ export class ShardStore {
   }
 
   /** Returns whether this commit starts a snapshot. */
-  private advanceSnapshot(): boolean {
+  private startSnapshotIfDue(): boolean {
     const { records, bytes } = this.sinceSnapshot;
     const due =
       records > SNAPSHOT_AFTER_RECORDS + this.values.size / 4 ||
@@ -167,9 +168,21 @@ export class ShardStore {
       this.snapshot = { from: this.journal.last + 1, keys: [...this.values.keys()] };
       this.sinceSnapshot = { records: 0, bytes: 0 };
     }
-    for (const key of this.snapshot?.keys.splice(-SNAPSHOT_KEYS_A_COMMIT) ?? [])
-      this.changed.set(key, this.values.get(key));
     return starts;
+  }
+
+  /** This commit's share of the snapshot, less the keys that it saves anyway. */
+  private nextOfSnapshot(): Change[] {
+    const changes: Change[] = [];
+    for (let bytes = 0; changes.length < SNAPSHOT_KEYS_A_COMMIT && bytes < SNAPSHOT_BYTES_A_COMMIT; ) {
+      const key = this.snapshot?.keys.pop();
+      if (key === undefined) break;
+      if (this.changed.has(key)) continue;
+      const change = changeOf(key, this.values.get(key));
+      changes.push(change);
+      bytes += change[1]?.length ?? 0;
+    }
+    return changes;
   }
 
   private finishSnapshot(): void {

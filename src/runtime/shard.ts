@@ -43,6 +43,7 @@ export class Shard implements Effects {
   readonly layout: Layout;
   readonly timings: Timings;
   readonly log: Log;
+  readonly heapBytes?: number;
   now: number;
   private readonly home: ShardHome;
   private readonly store: ShardStore;
@@ -69,6 +70,7 @@ export class Shard implements Effects {
     this.layout = home.layout;
     this.timings = world.timings;
     this.log = world.log;
+    this.heapBytes = world.heapBytes;
     this.now = world.clock.now();
     this.peers = new Set(home.layout.peersOf(name));
     const floors = new Map(savedUnder<number>(store.values, "peer/")) as Map<Peer, number>;

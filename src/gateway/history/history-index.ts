@@ -14,7 +14,7 @@ import { sealIndex, unsealIndex } from "./index-file.ts";
 import { JobTables } from "./job-tables.ts";
 
 /** Raise it when the tables change: an index of another version is thrown away and built again. */
-const INDEX_VERSION = 2;
+const INDEX_VERSION = 3;
 const RECORDS_A_READ = 256;
 export const DEFAULT_RETENTION_MS = 90 * 86_400_000;
 
@@ -43,7 +43,7 @@ export class HistoryIndex {
     surviveFailedCommits();
     // It holds the jobs' environments.
     mkdirSync(directory, { recursive: true, mode: 0o700 });
-    this.root = open({ path: directory, noSubdir: false });
+    this.root = open({ path: directory, noSubdir: false, maxDbs: 32 });
     this.meta = this.root.openDB("meta", {});
     this.recordEnds = this.root.openDB("record-ends", {});
     this.jobs = new JobTables(this.root);
