@@ -45,7 +45,7 @@ export function withJobFlags(command: Command): Command {
     .option("--service", "start each task again whenever it ends")
     .option("--master", "the command asks for containers itself, through the client")
     .option("--env <name=value>", "set a variable (repeatable)", repeated(checkedBy(assignment)))
-    .option("--chdir <directory>", "where the tasks run (default: here)")
+    .option("--chdir <directory>", "where the tasks run; it must exist on the node (default: here)")
     .option("--tag <tag>", "for finding the job again (repeatable)", repeated())
     .optionsGroup("When:")
     .option("-p, --priority <number>", "a larger one goes first", priorityNumber)
@@ -55,6 +55,8 @@ export function withJobFlags(command: Command): Command {
       repeated(checkedBy(parseDependencies)),
     )
     .option("--hold", "start nothing until heddle release")
+    .option("--requeue", "run a task again if it is preempted, drained or lost (the default)")
+    .option("--no-requeue", "let such a task fail instead")
     .option("--retries <count>", "how often a failed task runs again", wholeNumber(0, 1000))
     .option(
       "--retry-delay <duration>",
@@ -102,7 +104,7 @@ const LOCALITY_RULES = {
 const SAME_IN_A_FILE = [
   ...["name", "queue", "resources", "count", "array", "gang", "service", "priority", "after", "hold", "retries"],
   ...["retryDelay", "timeLimit", "warning", "startDeadline", "lifetime", "nodeLoss", "partition", "opportunistic"],
-  ...["reservation", "output", "error", "appendOutput", "input"],
+  ...["reservation", "output", "error", "appendOutput", "input", "requeue"],
 ] as const satisfies (keyof JobFile)[];
 
 export type JobFlags = Pick<JobFile, (typeof SAME_IN_A_FILE)[number]> &

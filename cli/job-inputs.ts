@@ -48,9 +48,16 @@ export async function withInputs(
     files.push({ link, kind, source: isUrl ? { url: place } : { blob: await uploadFile(client, place) } });
   }
   if (job.directory !== undefined) return { ...placed, files };
-  // Relative to the private directory, these would vanish with it.
-  const [input, output, error] = [job.input, job.output, job.error].map((path) => path && resolve(path));
-  return { ...placed, files, directory: undefined, input, output, error };
+  const groups = job.groups && Object.entries(job.groups).map(([name, group]) => [name, withAbsolutePaths(group)]);
+  const submitter = { ...placed.submitter, directory: undefined };
+  return { ...withAbsolutePaths(placed), groups: groups && Object.fromEntries(groups), files, submitter };
+}
+
+/** For tasks that run in a private directory, where these would be missing or vanish with it. */
+function withAbsolutePaths<Fields extends Pick<JobFile, "input" | "output" | "error">>(fields: Fields): Fields {
+  const [input, output, error] = [fields.input, fields.output, fields.error].map((path) => path && resolve(path));
+  // A group's field that is present, even without a value, would hide the job's.
+  return { ...fields, ...(input && { input }), ...(output && { output }), ...(error && { error }) };
 }
 
 function parseInput(

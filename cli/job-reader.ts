@@ -11,7 +11,7 @@ import { fieldsOf, overlay, withJobFlags } from "./job-flags.ts";
 
 const NUMBERS = new Set(["count", "retries", "priority", "attempts"]);
 const NAMES = new Set(["name", "queue", "partition", "reservation"]);
-const SWITCHES = new Set(["gang", "hold", "service", "opportunistic", "appendOutput", "keepContainers"]);
+const SWITCHES = new Set(["gang", "hold", "requeue", "service", "opportunistic", "appendOutput", "keepContainers"]);
 const SWITCH_WORDS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
 function isScript(path: string, text: string): boolean {

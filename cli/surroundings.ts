@@ -1,11 +1,42 @@
 import { resolve } from "node:path";
 import type { JobFile } from "../src/model/job-file.ts";
+import type { ProcessLimits } from "../src/model/process-limits.ts";
+import { TASK_VARIABLES } from "../src/model/submitter.ts";
+import { readLimits } from "../src/runtime/read-limits.ts";
 
-const CREDENTIALS = new Set(["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS"]);
+const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS"];
+/** They describe the submitter's machine, and a task gets its node's. */
+const OF_THIS_MACHINE = ["TMPDIR", "CUDA_VISIBLE_DEVICES"];
+/** A shell sets these anew. Their absence tells an agent that any of the above was asked for, not inherited. */
+const OF_THIS_SHELL = ["PWD", "_"];
+const NOT_INHERITED = new Set(["", ...CREDENTIALS, ...OF_THIS_MACHINE, ...OF_THIS_SHELL, ...TASK_VARIABLES]);
 
-/** Makes a job run in the submitter's directory and environment, less Heddle's credentials. The job's own settings win. */
+/** Gives a job the submitter's directory, environment, umask and limits. The job's own settings win. */
 export function inSurroundings(job: JobFile): JobFile {
-  const inherited = Object.entries(process.env).filter(([name]) => name !== "" && !CREDENTIALS.has(name));
+  const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.has(name));
   const env = Object.fromEntries(inherited) as Record<string, string>;
-  return { ...job, directory: resolve(job.directory ?? "."), env: { ...env, ...job.env } };
+  return {
+    ...job,
+    directory: job.directory === undefined ? undefined : resolve(job.directory),
+    env: { ...env, ...job.env },
+    submitter: {
+      directory: job.directory === undefined ? process.cwd() : undefined,
+      umask: process.umask().toString(8).padStart(3, "0"),
+      ...job.submitter,
+      limits: { ...submitterLimits(), ...job.submitter?.limits },
+    },
+  };
+}
+
+/** Node raises its own soft limit of open files to the hard one as it starts, so that one is read from its parent. */
+function submitterLimits(): ProcessLimits {
+  const own = readLimits("self");
+  try {
+    const parent = readLimits(process.ppid);
+    // Hard limits that differ mean that the limit was set for this command alone.
+    return parent.hard.nofile === own.hard.nofile ? { ...own.soft, nofile: parent.soft.nofile } : own.soft;
+  } catch {
+    // The parent is another user's, and /proc hides it.
+    return own.soft;
+  }
 }

@@ -7,11 +7,19 @@ import type { Job } from "./job.ts";
 
 const SHORTEST_GRACE_MS = 1000;
 
+interface SharedLaunch {
+  launch: Launch;
+  count: number;
+  limitMs: number | undefined;
+  restarts: number;
+}
+
 /** What runs in the containers of a job's groups. */
 export class Launches {
   private readonly job: Job;
-  /** By group, for as long as its count and time limit stay. Links encode a launch once for all that share it. */
-  private shared: { launch: Launch; count: number; limitMs: number | undefined }[] | undefined;
+  /** By group, for as long as what they were made from stays. Links encode a launch once for all that share it. */
+  private firstRuns: SharedLaunch[] | undefined;
+  private laterRuns: SharedLaunch[] | undefined;
 
   constructor(job: Job) {
     this.job = job;
@@ -29,13 +37,29 @@ export class Launches {
   private sharedBy(group: TaskGroupSpec, container: ContainerRecord): Launch {
     const count = countOf(this.job, group, container);
     const limitMs = this.job.timeLimitOf(group);
-    this.shared ??= [];
-    const known = this.shared[container.group];
-    if (known?.count === count && known.limitMs === limitMs) return known.launch;
+    const restarts = restartsOf(container);
+    const shared = this.sharedFor(restarts);
+    const known = shared[container.group];
+    if (known?.count === count && known.limitMs === limitMs && known.restarts === restarts) return known.launch;
     const launch = launchOf(this.job, group, container);
-    this.shared[container.group] = { launch, count, limitMs };
+    shared[container.group] = { launch, count, limitMs, restarts };
     return launch;
   }
+
+  /** Kept apart, since an array's first runs and its retries start in turns. */
+  private sharedFor(restarts: number): SharedLaunch[] {
+    if (restarts === 0) {
+      this.firstRuns ??= [];
+      return this.firstRuns;
+    }
+    this.laterRuns ??= [];
+    return this.laterRuns;
+  }
+}
+
+/** How often the task has run before, for whatever cause. A record of the first release knows only of retries. */
+function restartsOf({ restarts, attempt = 1 }: ContainerRecord): number {
+  return restarts ?? attempt - 1;
 }
 
 function countOf({ progress }: Job, group: TaskGroupSpec, container: ContainerRecord): number {
@@ -47,14 +71,22 @@ function launchOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, mo
   const index = indexAt(group.indices, container.task);
   // V8 adds fields to a spread object several times more slowly.
   const env: Record<string, string> = Object.assign({}, spec.env, group.env, more);
-  if (spec.slurm) Object.assign(env, slurmEnvironment(job, container, group.indices && index));
+  if (spec.slurm) {
+    // A job that was submitted from a restarted one has inherited its count.
+    delete env.SLURM_RESTART_COUNT;
+    Object.assign(env, slurmEnvironment(job, container, group.indices && index));
+  }
   env.HEDDLE_JOB_ID = String(job.id);
+  env.HEDDLE_RESTART_COUNT = String(restartsOf(container));
   env.HEDDLE_TASK_GROUP = group.name;
   env.HEDDLE_TASK_COUNT = String(countOf(job, group, container));
   return {
     user,
     command: group.command,
     directory: spec.directory,
+    directoryRequired: spec.directoryRequired,
+    umask: spec.umask,
+    limits: spec.limits,
     env,
     files: group.files,
     logDirectory: group.logDirectory,
@@ -65,12 +97,14 @@ function launchOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, mo
   };
 }
 
-/** A task has all of its time: SIGTERM comes at the limit. With a warning of its own choice, the kill does. */
+/** A task has all of its time: SIGTERM comes at the limit. With a warning that names no target, the kill does. */
 function timeLimitOf(limitMs: number | undefined, { warning }: TaskGroupSpec): TimeLimit | undefined {
   if (limitMs === undefined) return undefined;
-  if (warning) return { ms: limitMs, warnMs: Math.min(warning.beforeMs, limitMs / 2), signal: warning.signal };
   const graceMs = Math.round(Math.min(STOP_GRACE_MS, Math.max(SHORTEST_GRACE_MS, limitMs / 20)));
-  return { ms: limitMs + graceMs, warnMs: graceMs };
+  if (!warning) return { ms: limitMs + graceMs, warnMs: graceMs };
+  const { signal, beforeMs, target } = warning;
+  if (target) return { ms: limitMs, warnMs: beforeMs, signal, target, graceMs };
+  return { ms: limitMs, warnMs: Math.min(beforeMs, limitMs / 2), signal };
 }
 
 function outputOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, index: number): Launch["output"] {
@@ -93,14 +127,15 @@ function outputOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, in
     ((spec.groups.length === 1 || /%\d*g/.test(pattern)) &&
       (group.count === 1 || (isSlurmArray ? /%\d*[atjJ]/ : /%\d*[at]/).test(pattern)));
   // No task may wipe out what another, or an earlier run of its own, has written.
-  const hasRunBefore = (container.attempt ?? 1) > 1 || job.progress.preemptions > 0;
+  const hasRunBefore = restartsOf(container) > 0 || job.progress.preemptions > 0;
   const append = group.appendOutput || hasRunBefore || !isOwn(group.output) || !isOwn(group.error);
   return { stdout: expand(group.output), stderr: expand(group.error ?? group.output), append };
 }
 
 function slurmEnvironment(job: Job, container: ContainerRecord, index: number | undefined): Record<string, string> {
   const id = String(job.id);
-  const { allocation, attempt = 1 } = container;
+  const { allocation } = container;
+  const restarts = restartsOf(container);
   return {
     SLURM_JOB_ID: id,
     SLURM_JOBID: id,
@@ -110,7 +145,7 @@ function slurmEnvironment(job: Job, container: ContainerRecord, index: number | 
     SLURM_JOB_NODELIST: allocation.node,
     SLURM_NODELIST: allocation.node,
     SLURMD_NODENAME: allocation.node,
-    ...(attempt > 1 && { SLURM_RESTART_COUNT: String(attempt - 1) }),
+    ...(restarts > 0 && { SLURM_RESTART_COUNT: String(restarts) }),
     ...(index !== undefined && { SLURM_ARRAY_JOB_ID: id, SLURM_ARRAY_TASK_ID: String(index) }),
   };
 }

@@ -6,11 +6,11 @@ import type { Cancel, Clock } from "../runtime/ports.ts";
 export function enforceTimeLimit(
   clock: Clock,
   startedAt: number,
-  { ms, warnMs, signal }: TimeLimit,
+  { ms, warnMs, signal, target, graceMs = 0 }: TimeLimit,
   container: { signal(name: string): void; stop(stop: Stop): void },
 ): Cancel {
-  const killAt = startedAt + ms;
-  const warnAt = killAt - (warnMs < ms ? warnMs : ms / 2);
+  const limitAt = startedAt + ms;
+  const warnAt = limitAt - (warnMs < ms ? warnMs : ms / 2);
   let cancel: Cancel;
   const at = (time: number, action: () => void): void => {
     cancel = clock.after(Math.max(0, time - clock.now()), action);
@@ -18,14 +18,14 @@ export function enforceTimeLimit(
   const stop = (): void => {
     // Without a warning of the task's choice, the time before the kill is a grace on top of what it asked for.
     const message = `it reached its time limit of ${formatDuration(signal === undefined ? warnAt - startedAt : ms)}`;
-    container.stop({ reason: "time-limit", graceMs: Math.max(0, killAt - clock.now()), message });
+    container.stop({ reason: "time-limit", graceMs: Math.max(0, limitAt + graceMs - clock.now()), message });
   };
-  if (signal === undefined || signal === "SIGTERM") at(warnAt, stop);
-  else if (warnAt < clock.now()) at(killAt, stop);
+  if (signal === undefined || (signal === "SIGTERM" && !target)) at(warnAt, stop);
+  else if (warnAt < clock.now()) at(limitAt, stop);
   else {
     at(warnAt, () => {
       container.signal(signal);
-      at(killAt, stop);
+      at(limitAt, stop);
     });
   }
   return () => cancel();

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { MOST_TASKS } from "./indices.ts";
 import { inputFileSchema } from "./input-file-schema.ts";
+import { LIMIT_NAMES } from "./process-limits.ts";
 import { fields, withoutNul } from "./schema.ts";
 
 export const MOST_RETRIES = 1000;
@@ -40,7 +41,12 @@ const sharedFields = {
   retries: z.int().min(0).max(MOST_RETRIES).optional().describe("How often a failed task runs again. Default 0."),
   retryDelay: duration.optional().describe("Before the first retry; it doubles with each. Default 1s."),
   timeLimit: duration.optional().describe("For each run of a task, as in 90s, 2h or 1:30:00."),
-  warning: z.string().optional().describe("The signal before the time limit, and how long before, as in USR1@60s."),
+  warning: z
+    .string()
+    .optional()
+    .describe(
+      "The signal before the time limit, and how long before, as in USR1@60s. shell:USR1@60s goes only to a script's shell, children:USR1@60s to all but it.",
+    ),
   output: path.optional().describe("A file for the output. %j is the job, %a the task, %g the group, %N the node."),
   error: path.optional().describe("A file for standard error. Default: with the output."),
   appendOutput: z.boolean().optional().describe("Keep what those files hold already."),
@@ -65,6 +71,18 @@ export const GROUP_ONLY_FIELDS = Object.keys(ownFields) as (keyof typeof ownFiel
 const groupSchema = fields({ ...ownFields, ...sharedFields });
 export type GroupFile = z.infer<typeof groupSchema>;
 
+const submitterSchema = fields({
+  directory: path.optional().describe("Where the tasks run if the job names no directory, on nodes that have it."),
+  umask: z
+    .string()
+    .regex(/^0?[0-7]{3}$/, 'write three octal digits, as in "027"')
+    .optional(),
+  limits: z
+    .partialRecord(z.enum(LIMIT_NAMES), z.union([z.int().min(0), z.literal("unlimited")]))
+    .optional()
+    .describe("Soft resource limits, with the names and units of prlimit(1)."),
+});
+
 const dependency = z.union([z.string(), z.int()]);
 
 /** A job as users write it, in a file or in a request. */
@@ -72,7 +90,7 @@ export const jobFileSchema = fields({
   $schema: z.string().optional().describe("For editors."),
   name: label.optional(),
   queue: label.optional().describe("A queue's path, or a leaf's name if that is unique."),
-  directory: withoutNul.optional().describe("Where the tasks run, on nodes that have this directory."),
+  directory: withoutNul.optional().describe("Where the tasks run. A task fails on a node that lacks it."),
   ...ownFields,
   ...sharedFields,
   groups: z
@@ -86,6 +104,7 @@ export const jobFileSchema = fields({
     .optional()
     .describe("Jobs that must end first: ID or success:ID, failure:ID, any:ID."),
   hold: z.boolean().optional().describe("Start nothing until heddle release."),
+  requeue: z.boolean().optional().describe("If false, a task that is preempted, drained or lost fails. Default true."),
   startDeadline: duration.optional().describe("Fail if nothing has started this long after the submission."),
   lifetime: duration.optional().describe("Fail if the job has not ended this long after the submission."),
   nodeLoss: duration.optional().describe("How long a node may be silent before its tasks run elsewhere."),
@@ -94,6 +113,7 @@ export const jobFileSchema = fields({
   acls: fields({ view: acl.optional(), modify: acl.optional() })
     .optional()
     .describe("Who else may read its output, and who may cancel or change it. The user * is anyone."),
+  submitter: submitterSchema.optional().describe("What the tasks inherit. The heddle command fills it in."),
   pipeStdin: z.boolean().optional().describe("The first task reads what a client sends it, as under heddle run."),
   slurm: z.boolean().optional().describe("Set the SLURM_* variables."),
   master: fields({

@@ -6,13 +6,14 @@ import { countOf, parseArray } from "./indices.ts";
 import type { JobAcl, JobSpec, MasterSpec, Placement, TaskGroupSpec } from "./job.ts";
 import { GROUP_ONLY_FIELDS, type GroupFile, type JobFile } from "./job-file-schema.ts";
 import { DEFAULT_TASK_RESOURCES, parseResources, type Resources } from "./resources.ts";
+import { SCRIPT_LINK, scriptCommand } from "./script-command.ts";
 import { parseWarning } from "./signals.ts";
+import { isFromFirstRelease, surroundingsOf, TASK_VARIABLES } from "./submitter.ts";
 
 export { type JobFile, jobFileSchema } from "./job-file-schema.ts";
 
 /** Each member is told of every other, so the cost grows with the square. */
 const LARGEST_GANG = 1024;
-const SCRIPT_LINK = "heddle-script";
 
 function refuse(message: string): never {
   throw new HeddleError("invalid", message);
@@ -34,11 +35,12 @@ export function toJobSpec(file: JobFile): JobSpec {
   const [first] = groups;
   if (first && file.pipeStdin) first.stdin ??= "piped";
   if (file.gang) checkGang(groups);
+  if (!isFromFirstRelease(file)) checkVariables([file, ...Object.values(file.groups ?? {})]);
   const acl = (written?: Partial<JobAcl>): JobAcl | undefined => written && { users: [], groups: [], ...written };
   return {
     name: file.name ?? programName(Object.values(file.groups ?? { file })[0]),
     queue: file.queue,
-    directory: file.directory,
+    ...surroundingsOf(file),
     env: asText(file.env),
     groups,
     master: field("master", file.master, (master) => toMasterSpec(master, file)),
@@ -46,6 +48,7 @@ export function toJobSpec(file: JobFile): JobSpec {
     gang: file.gang,
     after: field("after", file.after, (after) => [after].flat().flatMap(parseDependencies)),
     held: file.hold,
+    requeue: file.requeue,
     startDeadlineMs: field("startDeadline", file.startDeadline, parseLimitMs),
     lifetimeMs: field("lifetime", file.lifetime, parseLimitMs),
     nodeLossMs: field("nodeLoss", file.nodeLoss, parseLimitMs),
@@ -124,8 +127,7 @@ function programOf({ command, script, files }: GroupFile): Pick<TaskGroupSpec, "
   if (typeof command === "string") refuse("with a script, command is the list of its arguments");
   const text = script.startsWith("#!") ? script : `#!/bin/sh\n${script}`;
   return {
-    // Through a shell and not a placeholder, which would be replaced in the arguments and the environment too.
-    command: ["/bin/sh", "-c", `exec "$HEDDLE_WORK_DIR/${SCRIPT_LINK}" "$@"`, "sh", ...(command ?? []).map(String)],
+    command: scriptCommand((command ?? []).map(String)),
     files: [...(files ?? []), { link: SCRIPT_LINK, source: { text } }],
   };
 }
@@ -140,6 +142,11 @@ function toMasterSpec(master: NonNullable<JobFile["master"]>, file: JobFile): Ma
     expiryMs: field("expiry", master.expiry, parseLimitMs),
     launchExpiryMs: field("launchExpiry", master.launchExpiry, parseLimitMs),
   };
+}
+
+function checkVariables(owners: Pick<GroupFile, "env">[]): void {
+  const name = TASK_VARIABLES.find((name) => owners.some(({ env = {} }) => name in env));
+  if (name) throw new FieldError(["env", name], `env: Heddle sets ${name} for each task; use another name`);
 }
 
 function checkGang(groups: TaskGroupSpec[]): void {

@@ -158,6 +158,9 @@ function toDependencies(written: string): string[] {
 }
 
 function toWarning(written: string): string {
-  const [signal = "", seconds = "60"] = written.replace(/^[RB]+:/i, "").split("@");
-  return `${parseSignal(signal)}@${seconds}`;
+  const [, flags = "", signal = "", seconds = "60"] =
+    /^(?:([RB]{1,2}):)?(\w+)(?:@(\d+))?$/i.exec(written) ?? refuse("write [B:]SIGNAL[@SECONDS], as in B:USR1@60");
+  if (Number(seconds) > 65_535) refuse("a signal comes at most 65535 seconds before the limit");
+  // R: only permits the job to overlap a reservation, which it need not do.
+  return `${/B/i.test(flags) ? "shell" : "children"}:${parseSignal(signal)}@${seconds}`;
 }

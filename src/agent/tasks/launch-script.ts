@@ -1,13 +1,18 @@
+import { dirname, isAbsolute } from "node:path";
 import type { ContainerId } from "../../model/ids.ts";
+import { withoutStarter } from "../../model/script-command.ts";
 import type { Launch } from "../../protocol/container.ts";
 import { type Account, becoming } from "../accounts.ts";
 import { MARK } from "../isolation/process-table.ts";
 import type { LogPlace } from "../logs.ts";
+import { reportFormat, type StartReport } from "./start-report.ts";
+import { ulimitCommands } from "./ulimits.ts";
 
 /** Names that bash would refuse, evaluate or rewrite. They are set by `env`, at the price of one more exec. */
 const SPECIAL_TO_BASH =
   /^(__heddle.*|BASH.*|COMP_.*|HIST.*|EPOCH.*|S?RANDOM|SECONDS|LINENO|OPT(IND|ERR)|E?UID|PPID|GROUPS|SHELLOPTS|FUNCNAME|DIRSTACK|PIPESTATUS|MAILCHECK|POSIXLY_CORRECT|IGNOREEOF|EXECIGNORE|IFS|TMOUT)$/;
 const NOT_PASSED_ON = new Set(["PWD", "OLDPWD", "_", MARK]);
+const LOGS_FAULT = "its node could not write its log files";
 const FOR_EVER_SECONDS = 2 ** 31 - 1;
 
 export interface LaunchPlaces {
@@ -27,7 +32,7 @@ export function quote(text: string): string {
   return `'${text.replaceAll("'", "'\\''").replaceAll("\n", () => "'$'\\n''")}'`;
 }
 
-/** The bash with which a supervisor forks a task. It uses builtins only, so that is its one fork. */
+/** The bash with which a supervisor forks a task. Unless an output directory is missing, that is its one fork. */
 export function launchScript(launch: Launch, places: LaunchPlaces): string {
   const { id, logs, account } = places;
   // A root shell never sees another user's variables, and never opens a file in their directory.
@@ -39,7 +44,8 @@ export function launchScript(launch: Launch, places: LaunchPlaces): string {
   const asUser = (user: Account): string => {
     const rootLogs = isOpenedByRoot ? ` 7>>${quote(`${logs.prefix}stdout`)} 8>>${quote(`${logs.prefix}stderr`)}` : "";
     const shell = `${becoming(user).map(quote).join(" ")} "$BASH" --noprofile --norc -s`;
-    return `exec ${shell} 4>${id}.error${rootLogs} <<<${quote(`{ ${[...variables, ...steps].join("; ")}; }`)}`;
+    const openFiles = new Reporter(`>${id}.error`).orBlameNode(`exec 4>${id}.error${rootLogs}`, LOGS_FAULT);
+    return `${openFiles}; exec ${shell} <<<${quote(`{ ${[...variables, ...steps].join("; ")}; }`)}`;
   };
   const start = account
     ? [fork(asUser(account))]
@@ -80,37 +86,107 @@ function setVariables(env: Launch["env"], exported: Map<string, string>): { line
   return { lines, special };
 }
 
-/** What the forked child does. Until it opens its logs, what it prints goes nowhere. */
+/** What the forked child does. Until it opens its logs, what it prints goes nowhere. Nothing here outlasts the task. */
 function taskSteps(launch: Launch, places: LaunchPlaces, special: string[], openLogs: string): string[] {
-  const { command, directory, stdin, output = {} } = launch;
-  const errors = places.account ? "&4" : '"$__heddle_error"';
-  const orFail = (step: string, code: number, message: string): string =>
-    `${step} || { printf %s ${quote(message)} >${errors}; exit ${code}; }`;
+  const { stdin, umask, limits } = launch;
+  const reporter = new Reporter(places.account ? ">&4" : '>>"$__heddle_error"');
+  const command = withoutStarter(launch.command, places.work);
   const [program = ""] = command;
-  const enterWork = orFail(`cd -- ${quote(places.work)}`, 126, "cannot enter its private directory");
-  const steps = [directory === undefined ? enterWork : `cd -- ${quote(directory)} || ${enterWork}`, "unset OLDPWD"];
-  if (program.includes("/")) {
-    steps.push(
-      orFail(`[[ -e ${quote(program)} ]]`, 127, `cannot run ${program}: no such file`),
-      orFail(`[[ -f ${quote(program)} && -x ${quote(program)} ]]`, 126, `cannot run ${program}: not executable`),
-    );
-  } else steps.push(orFail(`type -P -- ${quote(program)}`, 127, `cannot run ${program}: not found in its PATH`));
+  const steps = [enterDirectory(launch, places.work, reporter), "unset OLDPWD", ...checkProgram(program, reporter)];
   if (stdin === "piped") steps.push("exec <&5 5<&-");
-  else if (stdin) steps.push(orFail(`exec <${quote(stdin.path)}`, 126, `cannot read its input ${stdin.path}`));
+  else if (stdin) steps.push(reporter.orFail(`exec <${quote(stdin.path)}`, `cannot read its input ${stdin.path}`));
   else if (places.account) steps.push("exec </dev/null");
-  steps.push(orFail(openLogs, 126, "cannot write its log files"));
-  for (const [descriptor, path] of [output.stdout, output.stderr].entries()) {
-    if (path === undefined) continue;
-    // Always for appending, since other tasks, or its other stream, may share the file.
-    const open = `{ ${output.append ? "" : `: >${quote(path)} && `}exec ${descriptor + 1}>>${quote(path)}; }`;
-    steps.push(orFail(open, 126, `cannot write its output to ${path}`));
-  }
+  steps.push(reporter.orBlameNode(openLogs, LOGS_FAULT));
+  // After the logs, which are the node's, and before the output files, which are the submitter's.
+  if (umask !== undefined) steps.push(`umask ${umask.toString(8)}`);
+  steps.push(...openOutput(launch, reporter));
+  if (places.account) steps.push("exec 4>&-");
+  if (limits) steps.push(...ulimitCommands(limits));
   const words = command.map(quote).join(" ");
   const run = special.length === 0 ? words : `/usr/bin/env -- ${special.join(" ")} ${viaEnv(program)}${words}`;
-  return [...steps, `exec -- ${run}${places.account ? " 4>&-" : ""}`];
+  return [...steps, `exec -- ${run}`];
 }
 
-/** `env` would take a program whose name holds "=" for one more variable. */
+/** Makes the commands that add to a task's start report. */
+class Reporter {
+  private readonly redirection: string;
+
+  constructor(redirection: string) {
+    this.redirection = redirection;
+  }
+
+  say(kind: keyof StartReport, message: string): string {
+    return `printf ${reportFormat(kind)} ${quote(message)} ${this.redirection}`;
+  }
+
+  orFail(step: string, message: string, exitCode = 126): string {
+    return `${step} || { ${this.say("error", message)}; exit ${exitCode}; }`;
+  }
+
+  orBlameNode(step: string, message: string): string {
+    return `${step} || { ${this.say("fault", message)}; exit 126; }`;
+  }
+}
+
+/** It sets `__heddle_private` if the task ends up in its private directory. */
+function enterDirectory({ directory, directoryRequired, output }: Launch, work: string, reporter: Reporter): string {
+  const enterWork = reporter.orBlameNode(`cd -- ${quote(work)}`, "its node could not enter its private directory");
+  const fallBack = `${enterWork}; __heddle_private=1`;
+  const relative = [...new Set([output?.stdout, output?.stderr])].filter((path) => path && !isAbsolute(path));
+  // No file is named, so that all tasks of an array give the same notice.
+  const outputMoved = relative.length > 0 ? "; output meant for a file there goes to heddle logs instead" : "";
+  const inPrivate = `runs in a private directory, which is deleted when it ends${outputMoved}`;
+  if (directory === undefined) {
+    if (outputMoved === "") return fallBack;
+    return `${fallBack}; ${reporter.say("notice", `the job has no directory, so a task ${inPrivate}`)}`;
+  }
+  // A relative one would be looked for among the agent's own files.
+  const enter = isAbsolute(directory) ? `cd -- ${quote(directory)}` : "false";
+  if (directoryRequired && !isAbsolute(directory)) {
+    return reporter.orFail(enter, `cannot run in "${directory}": give the directory's absolute path`);
+  }
+  if (!directoryRequired) {
+    const notice = `a node lacks the directory ${directory} or cannot enter it, so a task there ${inPrivate}`;
+    return `${enter} || { ${fallBack}; ${reporter.say("notice", notice)}; }`;
+  }
+  const exists = reporter.orFail(
+    `[[ -e ${quote(directory)} ]]`,
+    `cannot run in ${directory}: no such directory on its node`,
+  );
+  return reporter.orFail(
+    `${enter} || { ${exists}; false; }`,
+    `cannot run in ${directory}: not a directory that it may enter`,
+  );
+}
+
+function checkProgram(program: string, reporter: Reporter): string[] {
+  const quoted = quote(program);
+  if (!program.includes("/")) {
+    return [reporter.orFail(`type -P -- ${quoted}`, `cannot run ${program}: not found in its PATH`, 127)];
+  }
+  return [
+    reporter.orFail(`[[ -e ${quoted} ]]`, `cannot run ${program}: no such file`, 127),
+    reporter.orFail(`[[ -f ${quoted} && -x ${quoted} ]]`, `cannot run ${program}: not executable`),
+  ];
+}
+
+function openOutput({ output = {} }: Launch, reporter: Reporter): string[] {
+  return [output.stdout, output.stderr].flatMap((path, at) => {
+    if (path === undefined) return [];
+    const parent = quote(dirname(path));
+    const steps = [
+      `{ [[ -d ${parent} ]] || command -p mkdir -p -- ${parent}; }`,
+      ...(output.append ? [] : [`: >${quote(path)}`]),
+      // Always for appending, since other tasks, or its other stream, may share the file.
+      `exec ${at + 1}>>${quote(path)}`,
+    ];
+    const open = reporter.orFail(`{ ${steps.join(" && ")}; }`, `cannot write its output to ${path}`);
+    // A file in the private directory would vanish with it, so the stream stays in the logs.
+    return [isAbsolute(path) ? open : `[[ $__heddle_private ]] || ${open}`];
+  });
+}
+
+/** `env` would take a program whose name holds "=" for one more variable. `nice` changes nothing, and runs any name. */
 function viaEnv(program: string): string {
-  return program.includes("=") ? `/bin/sh -c 'exec "$0" "$@"' ` : "";
+  return program.includes("=") ? "/usr/bin/nice -n 0 -- " : "";
 }

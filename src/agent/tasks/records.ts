@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ContainerId } from "../../model/ids.ts";
 import type { Allocation, ContainerEnd, Stop, TimeLimit } from "../../protocol/container.ts";
@@ -8,6 +8,7 @@ import type { GroupPaths } from "../isolation/hierarchy.ts";
 import type { LogPlace } from "../logs.ts";
 import type { Assigned } from "../runner.ts";
 import { attempt, namesIn, removeFile } from "../system.ts";
+import { parseStartReport, type StartReport } from "./start-report.ts";
 
 export interface SupervisorRecord {
   name: string;
@@ -44,7 +45,7 @@ export interface TaskRecord {
 /**
  * One file for each container, by which it outlives the agent. The file is created exclusively and handed to one
  * supervisor once, so a container starts at most once. It is the script that the supervisor runs, and each line that
- * starts with "#" is JSON that adds to its record. Beside it, `<id>.error` says why a command could not be started,
+ * starts with "#" is JSON that adds to its record. Beside it, `<id>.error` holds its start report,
  * and `<id>.stdin` is the pipe of a piped input.
  */
 export class Records {
@@ -88,8 +89,10 @@ export class Records {
     return records.sort((a, b) => a.startedAt - b.startedAt || a.allocation.id - b.allocation.id);
   }
 
-  readError(id: ContainerId): string | undefined {
-    return readIfPresent(this.path(id, ".error"))?.trim().slice(0, 1000) || undefined;
+  readStartReport(id: ContainerId): StartReport {
+    const path = this.path(id, ".error");
+    // Most tasks have none, and asking is far cheaper than failing to open it.
+    return existsSync(path) ? parseStartReport(readIfPresent(path) ?? "") : {};
   }
 
   remove(id: ContainerId): void {

@@ -8,6 +8,8 @@ import type { MemoryRules, Task } from "./task.ts";
 
 /** A task that ends sooner is reported once, with its start and its end together. */
 const ANNOUNCE_MS = 20;
+/** How long a running task is watched for a notice about its start. A later one is found at its end. */
+const NOTICE_MS = 30_000;
 const SAMPLE_MS = 250;
 /** With very many tasks, each is measured less often. */
 const SAMPLE_MS_A_TASK = 4;
@@ -103,6 +105,7 @@ export class TaskWatch {
     this.killTimers.delete(task);
     this.urgent.delete(task);
     this.tasks.delete(task.record.allocation.id);
+    task.takeNotice();
     this.owner.finish(task);
     if (this.tasks.size === 0) this.owner.measured(new Map());
   }
@@ -118,10 +121,12 @@ export class TaskWatch {
   private sample(): void {
     const uses = new Map<ContainerId, LiveUse>();
     const young = Date.now() - SAMPLE_MS / 2;
+    const starting = Date.now() - NOTICE_MS;
     this.forest.look();
     for (const [id, task] of this.tasks) {
       if (!task.supervisor) this.inspect(task);
       if (task.exit || task.record.startedAt > young) continue;
+      if (task.record.startedAt > starting && task.takeNotice()) this.owner.announce(task);
       const message = task.measure(this.owner.rulesOf(task));
       if (task.use) uses.set(id, task.use);
       if (message === undefined) continue;

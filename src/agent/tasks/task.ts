@@ -8,6 +8,7 @@ import { processes } from "../isolation/process-table.ts";
 import { WatchedTree } from "../isolation/watched-tree.ts";
 import { MIB } from "../settings.ts";
 import type { Records, TaskRecord } from "./records.ts";
+import { signalTargets, stopTargets } from "./signal-targets.ts";
 import type { Supervisor } from "./supervisor.ts";
 
 /** CPU use is a rate over at least this long, but for the first. */
@@ -68,6 +69,18 @@ export class Task {
     if (this.enclosure instanceof WatchedTree) this.enclosure.group = pid;
   }
 
+  /** Returns whether its shell has left a new notice. The task must then be announced, even if it has been before. */
+  takeNotice(): boolean {
+    const { record } = this;
+    if (record.assigned.notice !== undefined) return false;
+    const { notice } = this.records.readStartReport(record.allocation.id);
+    if (notice === undefined) return false;
+    this.records.amend(record, { assigned: { ...record.assigned, notice } });
+    this.hasExtras = true;
+    this.isAnnounced = false;
+    return true;
+  }
+
   stop(stop: Stop): void {
     const { record } = this;
     const killAt = Date.now() + stop.graceMs;
@@ -125,21 +138,28 @@ export class Task {
     else if (mayHaveRunOut && this.enclosure.ranOutOfMemory()) {
       end = { ...end, reason: "memory", message: this.memoryMessage(hardMiB) };
     } else if (exit.exitCode === 126 || exit.exitCode === 127) {
-      const message = this.records.readError(allocation.id);
-      if (message !== undefined) end = { ...end, reason: "unstartable", message };
+      const { error, fault } = this.records.readStartReport(allocation.id);
+      if (fault !== undefined) end = { reason: "returned", at: exit.at, message: fault, nodeFault: true };
+      else if (error !== undefined) end = { ...end, reason: "unstartable", message: error };
     }
     if (end.reason === "memory") end.memoryLimitMiB = allocation.resources.memory;
     return end;
   }
 
   private sendSignals(group: number): void {
-    const { stop, paused = false } = this.record;
+    const { stop, timeLimit, paused = false } = this.record;
     if (paused !== this.isFrozen) this.freeze(paused);
-    for (const { name } of this.signals.splice(0)) signal(-group, name as NodeJS.Signals);
+    for (const { name, target } of this.signals.splice(0)) {
+      for (const pid of signalTargets(this.enclosure.members(), group, name, target))
+        signal(pid, name as NodeJS.Signals);
+    }
     if (!stop || this.isWarned) return;
     this.isWarned = true;
-    const outside = this.enclosure.members().filter((pid) => processes.facts(pid)?.group !== group);
-    for (const pid of [-group, ...outside]) signal(pid, "SIGTERM");
+    const members = this.enclosure.members();
+    // A SIGTERM that the job chose as its warning leaves the script's shell the time until the limit, like any other.
+    const isChosen = stop.reason === "time-limit" && timeLimit?.signal === "SIGTERM" && !timeLimit.target;
+    const targets = isChosen ? signalTargets(members, group, "SIGTERM") : stopTargets(members, group);
+    for (const pid of targets) signal(pid, "SIGTERM");
   }
 
   /** In rounds, since a process can fork between the listing and its signal. */
