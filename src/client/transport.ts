@@ -1,14 +1,22 @@
 import { readFileSync } from "node:fs";
-import { type IncomingHttpHeaders, request as plainRequest } from "node:http";
+import { type IncomingHttpHeaders, request as plainRequest, STATUS_CODES } from "node:http";
 import type { Readable } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
 import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
 import { type Address, locate } from "./locate.ts";
+import { delayAfter, type Failure, inWholeSeconds, parseRetryAfterMs, patienceFromEnvironment } from "./retries.ts";
 
 /** A cluster that has never answered is probably not there. One that has is probably restarting. */
-const FIRST_CONTACT_MS = 3000;
-const PATIENCE_MS = 120_000;
-const RETRY_MS = 200;
+const FIRST_CONTACT_MS = { unreachable: 3000, unavailable: 10_000 };
+/** The cluster forgets a key that the client made up after three minutes. A later repeat would make a second job. */
+const BRIEF_KEY_MS = 120_000;
 const SILENCE_MS = 90_000;
+/** A connection that breaks once is not worth a word. */
+const QUIET_MS = 1000;
+const NOTICE_INTERVAL_MS = 30_000;
+const PROXY_STATUSES = [502, 503, 504];
+/** With these no connection was made, so nothing was sent. */
+const UNCONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 
 export interface Call {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -18,6 +26,10 @@ export interface Call {
   body?: object;
   /** Bytes in place of a JSON body. It is called again for each attempt. */
   upload?(): Readable;
+  /** For a call that is not safe to repeat: what to tell the user when it may or may not have been carried out. */
+  ifInDoubt?: string;
+  /** Shortens the time for which the call is repeated, by the kind of failure. */
+  patienceMs?: Partial<Record<Failure["kind"], number>>;
 }
 
 export interface Answer {
@@ -26,8 +38,17 @@ export interface Answer {
   bytes: Buffer;
 }
 
-/** HTTP to a gateway. Every call of the API is safe to repeat, so it rides out a restart. */
+/** A gateway's refusal. `quota` marks a limit that no short wait lifts. */
+interface Refused extends Pick<HeddleError, "code" | "message"> {
+  quota?: true;
+}
+
+/** HTTP to a gateway. It rides out a restart, a proxy without a gateway and a limit on requests, by repeating the call. */
 export class Transport {
+  /** Told now and then, while calls are being repeated, why and for how long. */
+  onRetry: ((message: string) => void) | undefined;
+  private readonly patienceMs = patienceFromEnvironment();
+  private noticedAt = Number.NEGATIVE_INFINITY;
   private readonly given: Partial<Address>;
   private address: Address;
   private hasAnswered = false;
@@ -47,20 +68,52 @@ export class Transport {
   }
 
   async send(call: Call): Promise<Answer> {
-    const startedAt = Date.now();
-    for (;;) {
-      const outcome = await this.attempt(call).catch((error: unknown) => this.unreachable(error));
-      if (!(outcome instanceof HeddleError) && outcome.status < 400) {
+    // A long poll or an upload may have gone well for long, so the time counts from the first failure.
+    let since = call.headers?.["heddle-key-brief"] ? Date.now() : undefined;
+    for (let failures = 1; ; failures++) {
+      const outcome = await this.attempt(call).catch((error: unknown) => this.failureToReach(error));
+      if ("status" in outcome && outcome.status < 400) {
         this.hasAnswered = true;
         return outcome;
       }
-      const error = outcome instanceof HeddleError ? outcome : this.refusalOf(outcome);
-      const patienceMs = this.hasAnswered ? PATIENCE_MS : FIRST_CONTACT_MS;
-      if (error.code !== "unavailable" || Date.now() - startedAt > patienceMs) throw error;
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      since ??= Date.now();
+      await delay(this.pauseAfter("status" in outcome ? this.failureIn(outcome) : outcome, call, failures, since));
       // A restarted `heddle up` may listen on another port.
       this.address = locate(this.given);
     }
+  }
+
+  /** Returns how long to wait before the next attempt, or throws if there is to be none. */
+  private pauseAfter(failure: Failure, call: Call, failures: number, since: number): number {
+    const { error, kind, mayHaveActed, retryAfterMs = 0 } = failure;
+    if (kind === "final") throw error;
+    if (call.ifInDoubt && mayHaveActed) throw new HeddleError(error.code, `${error.message}; ${call.ifInDoubt}`);
+    if (kind === "throttled" || kind === "proxy") this.hasAnswered = true;
+    const isAbsent = kind === "unreachable" && !this.hasAnswered;
+    const patienceMs = Math.min(
+      this.patienceMs,
+      call.patienceMs?.[kind] ?? Infinity,
+      this.hasAnswered ? Infinity : FIRST_CONTACT_MS[isAbsent ? "unreachable" : "unavailable"],
+      call.headers?.["heddle-key-brief"] ? BRIEF_KEY_MS : Infinity,
+    );
+    const now = Date.now();
+    const leftMs = since + patienceMs - now;
+    if (leftMs <= 0) {
+      if (failures === 1 || isAbsent) throw error;
+      throw new HeddleError(error.code, `gave up after ${inWholeSeconds(now - since)}: ${error.message}`);
+    }
+    if (retryAfterMs > patienceMs) {
+      throw new HeddleError(
+        error.code,
+        `${error.message}; it asks to be tried again in ${inWholeSeconds(retryAfterMs)}`,
+      );
+    }
+    const isWorthTelling = !isAbsent && (kind !== "unreachable" || now - since >= QUIET_MS);
+    if (isWorthTelling && now - this.noticedAt >= NOTICE_INTERVAL_MS) {
+      this.noticedAt = now;
+      this.onRetry?.(`${error.message}; waiting, and trying again for up to ${inWholeSeconds(leftMs)}`);
+    }
+    return Math.max(retryAfterMs, Math.min(leftMs, delayAfter(failure, failures, Math.random())));
   }
 
   private async attempt({ method, path, query = {}, headers, body, upload }: Call): Promise<Answer> {
@@ -86,12 +139,18 @@ export class Transport {
         );
       });
       outgoing.on("timeout", () => outgoing.destroy(new Error("no answer"))).on("error", reject);
-      if (upload)
-        upload()
-          .on("error", (error) => outgoing.destroy(new HeddleError("invalid", error.message)))
-          .pipe(outgoing);
-      else outgoing.end(body && JSON.stringify(body));
+      if (!upload) return void outgoing.end(body && JSON.stringify(body));
+      const content = upload().on("error", (error) => outgoing.destroy(new HeddleError("invalid", error.message)));
+      content.pipe(outgoing).on("close", () => content.destroy());
+      // An upload that is refused before its end must not go on beside its next attempt.
+      outgoing.on("response", (response) => response.on("end", () => outgoing.writableFinished || outgoing.destroy()));
     });
+  }
+
+  private failureToReach(cause: unknown): Failure {
+    const error = this.unreachable(cause);
+    const kind = error.code === "unavailable" ? "unreachable" : "final";
+    return { error, kind, mayHaveActed: !UNCONNECTED.includes(codeOf(cause) ?? "") };
   }
 
   private unreachable(error: unknown): HeddleError {
@@ -107,15 +166,26 @@ export class Transport {
     if (code === "ERR_INVALID_CHAR")
       return new HeddleError("invalid", "the token or the key holds a character that a header cannot");
     const cause = code === "ECONNREFUSED" ? "connection refused" : messageOf(error);
-    return new HeddleError(
-      "unavailable",
-      `cannot reach the cluster at ${this.address.url} (${cause}); start it with heddle up, or check --url`,
-    );
+    const remedy = this.hasAnswered ? "" : "; start it with heddle up, or check --url";
+    return new HeddleError("unavailable", `cannot reach the cluster at ${this.address.url} (${cause})${remedy}`);
   }
 
-  private refusalOf({ status, bytes }: Answer): HeddleError {
-    const error = parseJson<{ error?: Pick<HeddleError, "code" | "message"> }>(bytes)?.error;
-    return error?.message ? new HeddleError(error.code, error.message) : this.refuseStranger(status);
+  private failureIn({ status, headers, bytes }: Answer): Failure {
+    const own = parseJson<{ error?: Refused }>(bytes)?.error;
+    const retryAfterMs = parseRetryAfterMs(headers["retry-after"], Date.now());
+    const answered = `${this.address.url} answered ${status} ${STATUS_CODES[status]}`;
+    if (status === 429) {
+      const error = new HeddleError("limit", own?.message ?? answered);
+      return { error, kind: own?.quota ? "final" : "throttled", mayHaveActed: false, retryAfterMs };
+    }
+    // A proxy may answer in JSON too, but not with the gateway's code.
+    if (PROXY_STATUSES.includes(status) && own?.code !== "unavailable") {
+      const error = new HeddleError("unavailable", `${answered}, as a proxy does while its gateway is down`);
+      return { error, kind: "proxy", mayHaveActed: true, retryAfterMs };
+    }
+    if (!own?.message) return this.refuseStranger(status);
+    const kind = own.code === "unavailable" ? "unavailable" : "final";
+    return { error: new HeddleError(own.code, own.message), kind, mayHaveActed: true, retryAfterMs };
   }
 
   private refuseStranger(status: number): never {
