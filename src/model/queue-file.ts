@@ -23,6 +23,7 @@ import {
   rootShape,
 } from "./queue-fields.ts";
 import { offsetOf } from "./text.ts";
+import { findMistake } from "./yaml-mistakes.ts";
 
 /** Every queue of a large tree may merge the same defaults. */
 const MOST_ALIASES = 10_000;
@@ -38,15 +39,18 @@ export function parseQueueYaml(text: string): QueueConfig {
 
 /** `base` holds for all that the file leaves out. Only a file that is not YAML at all throws. */
 export function readQueueYaml(file: SourceFile, findings: Findings, base = DEFAULT_QUEUE_CONFIG): Reading {
+  const text = file.text.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   // Every value stays text until its setting reads it, so that a queue may be named 007 or true.
-  const document = parseDocument(file.text.replace(/\r\n?/g, "\n"), {
+  const document = parseDocument(text, {
     schema: "failsafe",
     merge: true,
     lineCounter,
     prettyErrors: false,
   });
   const placeAt = (offset: number): Place => ({ file: file.name, line: lineCounter.linePos(offset).line });
+  const mistake = findMistake(text, document);
+  if (mistake) invalid(located(placeAt(mistake.offset), mistake.cause));
   const [error] = document.errors;
   if (error) throw new HeddleError("invalid", located(placeAt(error.pos[0]), `not valid YAML: ${error.message}`));
   visit(document, {
