@@ -22,7 +22,10 @@ export class Control implements Residents {
 
   private readonly ownCalls: Handlers<keyof ControlCalls | keyof AccessCalls> = {
     "queues.administers": ({ queue, by }, reply) => reply(administers(this.queues.tree, queue, by)),
-    "queues.list": (_, reply) => this.rollCall.whenComplete(() => reply({ queues: queueCounts(this.queues.tree) })),
+    "queues.list": (_, reply) =>
+      this.rollCall.whenComplete(() =>
+        reply({ queues: [...queueCounts(this.queues.tree), ...this.reservations.queueCounts(this.queues.jobs())] }),
+      ),
     "queues.why": ({ job }, reply) => this.rollCall.whenComplete(() => reply({ reasons: this.queues.reasons(job) })),
     "queues.config": ({ withSource }, reply) =>
       reply({ config: this.cluster.config, source: withSource ? this.cluster.source : undefined }),
@@ -63,7 +66,7 @@ export class Control implements Residents {
     if (message.kind === "apply") this.queues.apply(message);
     else if (message.kind === "leave") this.queues.leave(message);
     else if (message.kind === "started") this.queues.started(message.job);
-    else if (message.kind === "total") this.reservations.resized(message.total);
+    else if (message.kind === "total") this.reservations.resized(message.total, message.open);
   }
 
   settle(): boolean {

@@ -5,6 +5,9 @@ import type { Counted, Queue } from "./queue.ts";
 /** An unfinished job, as its queue knows it. While it waits to become active it ranks by priority, then age. */
 export class Member extends Ranked implements Counted {
   readonly user: string;
+  /** Of a manager's heap. */
+  readonly bytes: number;
+  readonly reservation: string | undefined;
   queue: Queue;
   active: boolean;
   started: boolean;
@@ -15,9 +18,14 @@ export class Member extends Ranked implements Counted {
   terms: Terms | undefined;
   changeSerial: number | undefined;
 
-  constructor({ job, user, stage, started, dormant, priority, submittedAt }: Apply, queue: Queue) {
+  constructor(
+    { job, user, stage, started, dormant, priority, submittedAt, reservation, bytes = 0 }: Apply,
+    queue: Queue,
+  ) {
     super();
     this.user = user;
+    this.bytes = bytes;
+    this.reservation = reservation;
     this.queue = queue;
     this.active = stage === "active";
     this.started = started === true;

@@ -5,9 +5,11 @@ import type { Reason } from "../../src/model/reasons.ts";
 import type { Apply, Leave } from "../../src/protocol/control.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
+import { budgetFor, Holdings } from "../heap-budget.ts";
 import { Activation } from "./activation.ts";
 import { priorityIn, refuseAccess, refuseEntry, termsFor } from "./checks.ts";
 import { CreatedQueues } from "./created.ts";
+import { refuseJobMemory } from "./job-memory.ts";
 import { Member } from "./member.ts";
 import { place } from "./placement.ts";
 import { Queue } from "./queue.ts";
@@ -20,6 +22,7 @@ export class Queues {
   private readonly created: CreatedQueues;
   private activation: Activation;
   private readonly members = new Map<JobId, Member>();
+  private readonly jobMemory = new Holdings();
   /** New jobs, and those that ask for a change. */
   private applicants = new Map<JobId, Apply>();
   /** Those that are owed a verdict. */
@@ -119,6 +122,11 @@ export class Queues {
     return changed;
   }
 
+  /** Every unfinished job. */
+  jobs(): Iterable<Member> {
+    return this.members.values();
+  }
+
   reasons(job: JobId): Reason[] {
     const member = this.members.get(job);
     return member ? this.activation.reasons(member) : [];
@@ -130,6 +138,8 @@ export class Queues {
     if (isRefusal(leaf)) return leaf;
     const priority = refuseEntry(tree, leaf, job) ?? priorityIn(tree.config, leaf, job, job.priority);
     if (isRefusal(priority)) return priority;
+    const tooLarge = refuseJobMemory(tree.config, budgetFor("jobs", this.effects), this.jobMemory, job);
+    if (tooLarge) return tooLarge;
     this.created.add(tree, leaf);
     const member = new Member(job, leaf);
     member.grant(termsFor(tree.config, leaf, job, priority));
@@ -168,6 +178,7 @@ export class Queues {
 
   private enter(member: Member): void {
     this.members.set(member.id, member);
+    this.jobMemory.add(member.user, member.bytes);
     this.seat(member);
   }
 
@@ -177,6 +188,7 @@ export class Queues {
     if (!member) return;
     this.unseat(member);
     this.members.delete(job);
+    this.jobMemory.add(member.user, -member.bytes);
     this.touched.delete(member);
   }
 

@@ -163,6 +163,10 @@ export interface QueueConfig {
   nodeLossTimeoutMs?: number;
   /** Unfinished jobs in the whole cluster. */
   maxApplications?: number;
+  /** In MiB: what unfinished jobs may take of a manager's heap. Absent: a fixed part of that heap. */
+  maxJobMemory?: number;
+  /** The same for one user, who never gets all that the others leave. */
+  maxJobMemoryPerUser?: number;
   /** As in YARN: a leaf with no limit of its own gets the part that it is guaranteed, and a user their part of that. */
   splitMaxApplications: boolean;
   /** Whether siblings' percentages must add up to 100. */

@@ -39,7 +39,7 @@ import {
   type ReservationLimits,
   WHOLE,
 } from "./queue-config.ts";
-import { formatResources, parseResources, type Resources } from "./resources.ts";
+import { formatAmount, formatResources, parseAmount, parseResources, type Resources } from "./resources.ts";
 
 /** `memory=4Gi,gpu=1`, from that text or from a map or a list of the same. */
 function pairsOf(written: unknown): string {
@@ -55,6 +55,10 @@ const resources: Codec<Resources> = {
   read: (written) => (written === "none" ? {} : parseResources(pairsOf(written))),
   write: (value) => formatResources(value) || "none",
 };
+const memorySize = scalar(
+  (written) => parseAmount("memory", written) || invalid("give a size above 0, such as 512Mi, or none"),
+  (mib) => formatAmount("memory", mib),
+);
 
 const aclLists = shape<Acl>({ users: words, groups: words });
 const acl: Codec<Acl> = {
@@ -183,6 +187,8 @@ const clusterFields: Fields<QueueConfig> = {
   localityDelay: shape<QueueConfig["localityDelay"]>({ nodeMs: duration, rackMs: duration }),
   nodeLossTimeoutMs: optional(positiveDuration),
   maxApplications: optional(count),
+  maxJobMemory: optional(memorySize),
+  maxJobMemoryPerUser: optional(memorySize),
   splitMaxApplications: flag,
   exactSums: flag,
   maxParallelApplicationsPerUser: optional(count),

@@ -18,6 +18,8 @@ export interface Wishes {
   requests?: { resources: Resources; label?: string; timeLimitMs?: number; together?: number }[];
   lifetimeMs?: number;
   startDeadlineMs?: number;
+  /** The id of the reservation that it draws on. */
+  reservation?: string;
 }
 
 /** Application to queue: let this job in, or keep counting it. */
@@ -34,6 +36,8 @@ export interface Apply extends Wishes {
   started?: boolean;
   /** Held, or waiting for another job. It is counted, but does not become active. */
   dormant?: boolean;
+  /** What the job takes of a manager's heap. An older manager does not say, and its jobs count as nothing. */
+  bytes?: number;
   /** Asks for another queue or priority. A refusal leaves the job as it was. */
   change?: { serial: number; queue?: string; priority?: number; by?: Principal };
 }
