@@ -7,6 +7,7 @@ import { withYarnAgentOptions, type YarnAgentOptions } from "../yarn-options.ts"
 interface AgentOptions extends RoleOptions, YarnAgentOptions {
   /** How `heddle up` hands over what it was given. */
   settings?: NodeOptions;
+  taskUnit?: string;
 }
 
 export function register(program: Command): void {
@@ -14,6 +15,11 @@ export function register(program: Command): void {
   withYarnAgentOptions(withNodeFlags(agent, { switchesUsers: true }))
     .addOption(new Option("--settings <json>").argParser((text) => JSON.parse(text)).hideHelp())
     .addOption(healthOption())
+    .addOption(
+      new Option("--task-unit <unit>", "a delegated systemd unit in the agent's slice, for the tasks' cgroups").env(
+        "HEDDLE_TASK_UNIT",
+      ),
+    )
     .option("--directory <path>", "for its containers and their logs (default: under $HEDDLE_HOME)")
     .action(async (options: AgentOptions) => {
       // A burst of tasks would grow V8's young generation by 30 MiB, and it is never given back.
@@ -25,7 +31,7 @@ export function register(program: Command): void {
       const { connectNats, onDenial } = await import("../../src/runtime/nats/connection.ts");
       const { NatsBus } = await import("../../src/runtime/nats/nats-bus.ts");
       await serve(async (lifetime) => {
-        const { name, clusterName } = options;
+        const { name, clusterName, taskUnit } = options;
         const connection = await connectNats(natsSettings(options), name);
         lifetime.onStop(() => connection.close());
         void onDenial(connection, () =>
@@ -33,7 +39,7 @@ export function register(program: Command): void {
             `its NATS credentials are not those of the node ${name} in the cluster ${clusterName}; check --name`,
           ),
         );
-        const settings = { name, directory: roleDirectory("agent", options), ...given };
+        const settings = { name, directory: roleDirectory("agent", options), taskUnit, ...given };
         const [bus, subjects] = [new NatsBus(connection), new Subjects(clusterName)];
         if (options.health) {
           const { agentTrouble, serveHealth } = await import("../processes/health.ts");

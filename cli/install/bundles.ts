@@ -7,6 +7,7 @@ import { hostAndPort, type Installation, lines, SERVER } from "./site.ts";
 
 const AGENT = "/etc/heddle/agent";
 const UNITS = "/etc/systemd/system";
+const TASK_UNIT = "heddle-tasks.service";
 
 /** The files of one machine, by their full paths. */
 export type Bundle = Record<string, string>;
@@ -50,18 +51,44 @@ export function machineBundle(
     [`${AGENT}/ca.crt`]: authority.cert,
     [`${AGENT}/nats.creds`]: file,
     [`${AGENT}/heddle.env`]: environment(installation, AGENT, "/var/lib/heddle-agent"),
-    [`${UNITS}/heddle-agent.service`]: unit("agent", command, [
-      "StateDirectory=heddle-agent",
-      `EnvironmentFile=${AGENT}/heddle.env`,
-      "# The agent makes a cgroup for each task, and a restart must spare the tasks.",
-      "Delegate=yes",
-      "KillMode=process",
-      "DelegateSubgroup=heddle-agent",
-      "OOMPolicy=continue",
-      "TasksMax=infinity",
-    ]),
+    [`${UNITS}/heddle-agent.service`]: agentUnit(command),
+    [`${UNITS}/${TASK_UNIT}`]: taskUnit(),
   };
   return { key, bundle };
+}
+
+/**
+ * A slice of its own also lets this unit start while an agent of version 0.1.0, which was in system.slice, still has
+ * tasks beneath its cgroup.
+ */
+function agentUnit(command: string): string {
+  const settings = [
+    "StateDirectory=heddle-agent",
+    `EnvironmentFile=${AGENT}/heddle.env`,
+    `Environment=HEDDLE_TASK_UNIT=${TASK_UNIT}`,
+    "Slice=heddle.slice",
+    "# A restart must spare the tasks, also those that an agent with --no-cgroups keeps in this unit.",
+    "KillMode=process",
+    "Delegate=yes",
+    "OOMPolicy=continue",
+    "TasksMax=infinity",
+    "# Tasks inherit the agent's hard limits, and get their submitters' soft limits up to those.",
+    "LimitNPROC=infinity",
+  ];
+  return unit("agent", command, settings, [`Requires=${TASK_UNIT}`, `After=${TASK_UNIT}`]);
+}
+
+/** It runs nothing of its own: its one process keeps a delegated cgroup alive, in which the agent makes the tasks'. */
+function taskUnit(): string {
+  const settings = [
+    "Type=exec",
+    "Slice=heddle.slice",
+    "Delegate=yes",
+    "OOMPolicy=continue",
+    "OOMScoreAdjust=-1000",
+    "TasksMax=infinity",
+  ];
+  return unit("tasks", "sleep infinity", settings, ["# Stopping it would kill every task.", "RefuseManualStop=yes"]);
 }
 
 /** A script that carries the files, so that it can be piped to a shell on the machine. */
@@ -92,7 +119,7 @@ export function installScript(bundle: Bundle): string {
     ...(isServer ? account : []),
     "systemctl daemon-reload",
     `systemctl enable ${units.join(" ")}`,
-    `systemctl restart ${units.join(" ")}`,
+    `systemctl restart ${units.filter((name) => name !== TASK_UNIT).join(" ")}`,
   ]);
 }
 
@@ -105,13 +132,14 @@ function environment({ servers, ports }: Installation, directory: string, home: 
   ]);
 }
 
-function unit(title: string, command: string, settings: string[]): string {
+function unit(title: string, command: string, settings: string[], unitSettings: string[] = []): string {
   return lines([
     "[Unit]",
     `Description=Heddle's ${title}`,
     "After=network-online.target",
     "Wants=network-online.target",
     "StartLimitIntervalSec=0",
+    ...unitSettings,
     "",
     "[Service]",
     `ExecStart=/usr/bin/env ${command}`,
@@ -119,6 +147,7 @@ function unit(title: string, command: string, settings: string[]): string {
     "Restart=always",
     "RestartSec=1",
     "LimitNOFILE=1048576",
+    "LimitMEMLOCK=infinity",
     "",
     "[Install]",
     "WantedBy=multi-user.target",

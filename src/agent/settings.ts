@@ -1,7 +1,7 @@
 import type { NodeName } from "../model/ids.ts";
 import type { Resources } from "../model/resources.ts";
-import type { Launch } from "../protocol/container.ts";
 import type { YarnPorts } from "../protocol/nodes.ts";
+import type { UrlScheme } from "./inputs/url-scheme.ts";
 
 export const DEFAULT_SETTINGS = {
   capacityIntervalMs: 5000,
@@ -61,16 +61,13 @@ export interface NodeOptions extends Partial<typeof DEFAULT_SETTINGS> {
   warnings?: string[];
 }
 
-/** Fetches a URL to `target`, as a file or a directory. */
-export type UrlScheme = (
-  url: URL,
-  target: string,
-  context: { version?: string; launch: Launch; signal: AbortSignal },
-) => Promise<void>;
+export type { UrlScheme };
 
 export interface AgentSettings extends NodeOptions {
   name: NodeName;
   directory: string;
+  /** The systemd unit, in the agent's own slice, whose delegated cgroup holds the tasks. */
+  taskUnit?: string;
   /** The variables that a task gets where its job does not set them. */
   taskEnv?: Record<string, string>;
   /** By name, such as `hdfs`. */

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { HeddleError } from "../model/errors.ts";
 import { FORMAT_VERSION } from "../protocol/codec.ts";
@@ -19,7 +19,7 @@ const randomHex = (bytes: number): string => randomBytes(bytes).toString("hex");
 /** An agent's directory, which only one agent may use at a time. */
 export class StateDirectory implements AgentMemory {
   readonly path: string;
-  /** Differs for another directory and for another boot: in both, no earlier container can still be running. */
+  /** Differs for another or a wiped directory, and for another boot: then no earlier container can be adopted. */
   readonly incarnation: string;
   private readonly file: string;
   private readonly saved: AgentFile;
@@ -27,14 +27,7 @@ export class StateDirectory implements AgentMemory {
   constructor(path: string) {
     this.path = resolve(path);
     this.file = join(this.path, "agent.json");
-    mkdirSync(this.path, { recursive: true });
-    const holder = takeLock(join(this.path, "lock"));
-    if (holder !== undefined) {
-      throw new HeddleError(
-        "conflict",
-        `another agent (pid ${holder}) uses ${this.path}; give this one its own --name`,
-      );
-    }
+    this.claim();
     this.saved = this.read() ?? { format: FORMAT_VERSION, id: randomHex(6), secret: randomHex(16), epoch: 0 };
     this.incarnation = `${this.saved.id}-${bootId().slice(0, 8)}`;
   }
@@ -63,6 +56,20 @@ export class StateDirectory implements AgentMemory {
     this.saved.epoch = Math.max(this.saved.epoch + 1, floor + 1, Date.now());
     this.write();
     return this.saved.epoch;
+  }
+
+  /** Makes the directory again from memory, if it was emptied or removed under this agent. */
+  restore(): void {
+    if (existsSync(this.file)) return;
+    this.claim();
+    this.write();
+  }
+
+  private claim(): void {
+    mkdirSync(this.path, { recursive: true });
+    const holder = takeLock(join(this.path, "lock"));
+    if (holder === undefined) return;
+    throw new HeddleError("conflict", `another agent (pid ${holder}) uses ${this.path}; give this one its own --name`);
   }
 
   private read(): AgentFile | undefined {

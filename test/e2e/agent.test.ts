@@ -41,7 +41,7 @@ test("inputs, standard input, scratch space, log caps and health, on one node", 
   expect(missing.message).toMatch(/its input x could not be had: .* answered 404/);
 
   const scratches = [];
-  for (const _ of [1, 2]) scratches.push((await rig.run(sh('touch "$TMPDIR/x" && printf "$TMPDIR"'))).output);
+  for (const _ of [1, 2]) scratches.push((await rig.run(sh('touch "$TMPDIR/x" && printf "$HEDDLE_WORK_DIR"'))).output);
   expect(scratches.map((path) => path[directory.length + 1]).sort()).toEqual(["a", "b"]);
   await expect.poll(() => scratches.some(existsSync)).toBe(false);
 

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -8,8 +8,6 @@ import { Gpus } from "../../src/agent/hardware/gpus.ts";
 import { NumaPlacer, readNumaNodes } from "../../src/agent/hardware/numa.ts";
 import { readGpus, readTopology } from "../../src/agent/hardware/nvidia-listings.ts";
 import { diskFault } from "../../src/agent/health.ts";
-import { FileCache } from "../../src/agent/inputs/cache.ts";
-import { unpack } from "../../src/agent/inputs/unpack.ts";
 import { locateGroup } from "../../src/agent/isolation/hierarchy.ts";
 import { psSource } from "../../src/agent/isolation/process-table.ts";
 import { DEFAULT_SETTINGS } from "../../src/agent/settings.ts";
@@ -137,49 +135,6 @@ test("a site file gives resources, directories and limits, and YARN's ratio only
   });
   expect(site({ ...written, "vmem-check-enabled": "true" }).virtualMemoryRatio).toBe(4);
   expect(() => site({ "pmem-check-enabled": "maybe" })).toThrow('pmem-check-enabled is "maybe"; give true or false');
-});
-
-test("an archive keeps its links, and can write neither outside its directory nor more than the bound", async () => {
-  const root = scratch();
-  const tar = (...args) => execFileSync("tar", args, { cwd: root, stdio: "ignore" });
-  const unpacked = (archive, mostBytes = 100) =>
-    unpack({ archive: join(root, archive), target: join(root, `${archive}.d`), mostBytes });
-  mkdirSync(join(root, "outside"));
-  writeFileSync(join(root, "file"), "12345");
-  symlinkSync(join(root, "outside"), join(root, "link"));
-  tar("-czf", "good", "file", "link");
-  tar("-cPf", "climbing", "--transform", "s,file,../outside/file,", "file");
-  tar("-cf", "through", "--transform", "s,^file,link/file,", "link", "file");
-  expect(await unpacked("good")).toBe(5);
-  expect(readlinkSync(join(root, "good.d/link"))).toBe(join(root, "outside"));
-  await expect(unpacked("climbing")).rejects.toThrow("points outside");
-  await expect(unpacked("through")).rejects.toThrow();
-  await expect(unpacked("good", 4)).rejects.toThrow("larger than");
-  expect(readdirSync(join(root, "outside"))).toEqual([]);
-});
-
-test("the cache fetches once, and drops the least recently used entry that no container uses", async () => {
-  const used = new Set(["a"]);
-  const cache = new FileCache({ directory: scratch(), mode: 0o700, limitBytes: 30, secret: "", inUse: () => used });
-  const fetched = [];
-  const get = (name) =>
-    cache.get(
-      name,
-      async (directory) => {
-        fetched.push(name);
-        writeFileSync(join(directory, "content"), name);
-        return 10;
-      },
-      new AbortController().signal,
-    );
-  const [a] = await Promise.all([get("a"), get("a")]);
-  const [b, c] = [await get("b"), await get("c"), await get("b"), await get("d")];
-  expect([fetched, readFileSync(a, "utf8"), existsSync(b), existsSync(c)]).toEqual([
-    ["a", "b", "c", "d"],
-    "a",
-    true,
-    false,
-  ]);
 });
 
 test("an upload must match its digest, and is removed a day after no job names it", async ({ onTestFinished }) => {

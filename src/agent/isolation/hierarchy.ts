@@ -13,7 +13,7 @@ export interface GroupPaths {
   directories: Partial<Record<Controller, string>>;
 }
 
-/** In v2 a group that has children with controllers may hold no process, so the agent moves into this child. */
+/** In v2 a group that has children with controllers may hold no process, so its processes move into this child. */
 const AGENT_LEAF = "heddle-agent";
 
 /** The group of a process, from its /proc/self/cgroup and /proc/self/mountinfo. Whichever version has `memory` wins. */
@@ -46,28 +46,57 @@ export function locateGroup(memberships: string, mountinfo: string): GroupPaths 
 
 /** The group beneath which this process may make others, or why there is none. Safe to repeat, also in children. */
 export function claimOwnGroup(): GroupPaths | string {
-  const own = locateGroup(readSmall("/proc/self/cgroup"), readIfPresent("/proc/self/mountinfo") ?? "");
+  const own = locateOwnGroup();
   const { memory } = own?.directories ?? {};
   if (!own || !memory) return "this system has no cgroups";
   if (!isWritable(memory)) return "this user may not make cgroups";
-  if (own.version === 2) return claimUnified(basename(memory) === AGENT_LEAF ? dirname(memory) : memory);
+  if (own.version === 2) return claimUnified(aboveLeaf(memory), (pid) => pid === process.pid);
   const writable = Object.entries(own.directories).filter(([, directory]) => isWritable(directory));
   return { version: 1, directories: Object.fromEntries(writable) };
 }
 
-function claimUnified(group: string): GroupPaths | string {
+/**
+ * The group of a systemd unit in this process's own slice, which systemd has delegated. Undefined if it does not run.
+ * The tasks cannot stay in the agent's unit: in v2, systemd could not start a new agent in a group that has children.
+ */
+export function claimUnitGroup(unit: string): GroupPaths | string | undefined {
+  const own = locateOwnGroup();
+  const beside = (directory: string): string => join(dirname(aboveLeaf(directory)), unit);
+  const { memory } = own?.directories ?? {};
+  if (!own || !memory || !existsSync(beside(memory))) return undefined;
+  if (!isWritable(beside(memory))) return `this user may not make cgroups in ${unit}`;
+  if (own.version === 2) return claimUnified(beside(memory), () => true);
+  // In v1, systemd makes no groups for some controllers, such as cpuset.
+  const directories = Object.entries(own.directories)
+    .map(
+      ([controller, directory]) => [controller, existsSync(beside(directory)) ? beside(directory) : directory] as const,
+    )
+    .filter(([, directory]) => isWritable(directory));
+  return { version: 1, directories: Object.fromEntries(directories) };
+}
+
+function locateOwnGroup(): GroupPaths | undefined {
+  return locateGroup(readSmall("/proc/self/cgroup"), readIfPresent("/proc/self/mountinfo") ?? "");
+}
+
+function aboveLeaf(directory: string): string {
+  return basename(directory) === AGENT_LEAF ? dirname(directory) : directory;
+}
+
+/** `mayMove` says which of the group's processes may be moved into its leaf. */
+function claimUnified(group: string, mayMove: (pid: number) => boolean): GroupPaths | string {
   const offered = readSmall(join(group, "cgroup.controllers")).trim().split(" ");
   const usable = CONTROLLERS.filter((name) => offered.includes(name));
   if (!usable.includes("memory")) return "its cgroup has no memory controller";
   const isRoot = !existsSync(join(group, "cgroup.type"));
   const residents = isRoot ? [] : readSmall(join(group, "cgroup.procs")).split("\n").filter(Boolean);
-  if (residents.some((pid) => Number(pid) !== process.pid)) {
+  if (residents.some((pid) => !mayMove(Number(pid)))) {
     return "other processes share its cgroup; give it its own, as with systemd-run --scope -p Delegate=yes";
   }
   try {
-    if (residents.length > 0) {
+    for (const pid of residents) {
       mkdirSync(join(group, AGENT_LEAF), { recursive: true });
-      writeFileSync(join(group, AGENT_LEAF, "cgroup.procs"), "0");
+      writeFileSync(join(group, AGENT_LEAF, "cgroup.procs"), pid);
     }
     delegate(group, ["memory"]);
   } catch (error) {

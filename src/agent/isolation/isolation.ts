@@ -1,10 +1,12 @@
+import { realpathSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import type { Resources } from "../../model/resources.ts";
 import type { Allocation } from "../../protocol/container.ts";
 import type { Settings } from "../settings.ts";
 import { ParentGroup } from "./cgroup.ts";
 import type { Limits } from "./enclosure.ts";
-import { claimOwnGroup } from "./hierarchy.ts";
+import { claimOwnGroup, claimUnitGroup } from "./hierarchy.ts";
+import { tagOf } from "./leftovers.ts";
 
 /** The kernel's cap is a backstop. It lies above the capacity, so that the agent chooses who goes before it must. */
 const BACKSTOP = { factor: 1.1, extraMiB: 256 };
@@ -13,19 +15,26 @@ const BACKSTOP = { factor: 1.1, extraMiB: 256 };
 export class Isolation {
   /** Undefined where processes are only watched. */
   readonly parent: ParentGroup | undefined;
+  /** Starts the name of each supervisor, so that a later agent can find it without its record. */
+  readonly tag: string;
   private readonly settings: Settings;
   private readonly whyNoGroups: string | undefined;
+  /** The unit that should hold the tasks, if it does not run. */
+  private readonly absentUnit: string | undefined;
   private readonly cpuCapCores: number | undefined;
   private mostMiB = 0;
   private vcores = 0;
 
   /** `id` keeps the groups of several agents apart. */
   constructor(settings: Settings, id: string, needs: { cpuset: boolean; devices: boolean }) {
-    const { cgroups, cpuLimitPercent } = settings;
-    const own = cgroups ? claimOwnGroup() : "they are turned off";
+    const { cgroups, cpuLimitPercent, taskUnit } = settings;
+    const ofUnit = cgroups && taskUnit ? claimUnitGroup(taskUnit) : undefined;
+    const own = cgroups ? (ofUnit ?? claimOwnGroup()) : "they are turned off";
     const isWanted = (controller: string): boolean =>
       controller === "cpuset" || controller === "devices" ? needs[controller] : true;
     this.settings = settings;
+    this.tag = tagOf(settings.name, realpathSync(settings.directory));
+    this.absentUnit = ofUnit ? undefined : taskUnit;
     this.whyNoGroups = typeof own === "string" ? own : undefined;
     this.parent = typeof own === "string" ? undefined : new ParentGroup(own, `heddle-${id}`, isWanted);
     this.cpuCapCores = cpuLimitPercent === undefined ? undefined : (availableParallelism() * cpuLimitPercent) / 100;
@@ -33,7 +42,11 @@ export class Isolation {
 
   describe(): string {
     if (!this.parent) return `no cgroups (${this.whyNoGroups}): it watches process trees, and does not limit CPU`;
-    return `cgroups v${this.parent.paths.version}${this.parent.has("cpu") ? "" : ", without a CPU controller"}`;
+    const withoutCpu = this.parent.has("cpu") ? "" : ", without a CPU controller";
+    const withoutUnit = this.absentUnit
+      ? `, in the agent's own group, since ${this.absentUnit} is not in its slice`
+      : "";
+    return `cgroups v${this.parent.paths.version}${withoutCpu}${withoutUnit}`;
   }
 
   /** The cap on memory only ever rises, since a smaller capacity must kill nothing. */
