@@ -101,8 +101,10 @@ export class Reconciler implements RunnerEvents {
   started(id: ContainerId, startedAt: number, assigned?: Assigned): void {
     const container = this.containers.get(id);
     if (!container) return;
+    // It comes again if the task has a notice to add.
+    const isFirst = container.status.startedAt === undefined;
     this.update(container, { startedAt, ...assigned });
-    this.limitTime(container);
+    if (isFirst) this.limitTime(container);
   }
 
   ended(id: ContainerId, end: ContainerEnd): void {
