@@ -3,6 +3,7 @@ import { Client } from "../src/client/client.ts";
 import { HeddleError } from "../src/model/errors.ts";
 import { type JobId, LARGEST_JOB_ID } from "../src/model/ids.ts";
 import { parseResources } from "../src/model/resources.ts";
+import { note } from "./print.ts";
 
 export function withClientOptions(command: Command): Command {
   return command
@@ -17,7 +18,9 @@ export function clientCommand(parent: Command, name: string, description: string
 
 export function clientOf(command: Command): Client {
   const { url, token } = command.optsWithGlobals();
-  return new Client({ url, token });
+  const client = new Client({ url, token });
+  client.transport.onRetry = note;
+  return client;
 }
 
 /** Makes what `parse` refuses a usage error. */

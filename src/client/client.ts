@@ -6,7 +6,8 @@ import type { Reason } from "../model/reasons.ts";
 import type { UsageQuery, UsageReport } from "../model/usage.ts";
 import type { ClusterView, QueueChanges, QueuesView, Workload } from "../protocol/api.ts";
 import type { LogStream } from "../protocol/container.ts";
-import type { JobEvent } from "../protocol/job-views.ts";
+import type { BulkCancel, BulkCancelResult, TaskChoice } from "../protocol/job-queries.ts";
+import type { JobEvent, TaskView } from "../protocol/job-views.ts";
 import type { ContainerView, JobFilter, JobView } from "../protocol/jobs.ts";
 import type { LiveUse, NodeView } from "../protocol/nodes.ts";
 import type { PreemptionPlan } from "../protocol/preemption.ts";
@@ -15,7 +16,7 @@ import { AccessClient } from "./access.ts";
 import type { Address } from "./locate.ts";
 import { Master, type MasterOptions } from "./master.ts";
 import { ReservationsClient } from "./reservations.ts";
-import { Transport } from "./transport.ts";
+import { type Call, Transport } from "./transport.ts";
 
 const LONG_POLL_MS = 10_000;
 const EVENT_POLL_MS = 300;
@@ -82,14 +83,21 @@ export class Client {
     return (await this.transport.json<{ id: JobId }>(call)).id;
   }
 
-  /** With `waitMs`, returns when the job finishes or that time has passed. */
+  /**
+   * With `waitMs`, returns when the job finishes or that time has passed. Without it the job comes with its nodes, its
+   * command and all of its failed tasks, which costs more: poll with a `waitMs`, be it 0.
+   */
   job(id: JobId, waitMs?: number): Promise<JobView> {
     return this.transport.json({ method: "GET", path: `/v1/jobs/${id}`, query: { waitMs } });
   }
 
+  task(id: JobId, { task, group }: TaskChoice): Promise<TaskView> {
+    return this.transport.json({ method: "GET", path: `/v1/jobs/${id}/tasks/${task}`, query: { group } });
+  }
+
   async wait(id: JobId): Promise<JobView> {
     // The first call returns at once, which makes the transport patient with the later ones.
-    let job = await this.job(id);
+    let job = await this.job(id, 0);
     while (!isFinished(job.state)) job = await this.job(id, LONG_POLL_MS);
     return job;
   }
@@ -101,6 +109,25 @@ export class Client {
 
   cancel(id: JobId): Promise<JobView> {
     return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/cancel` });
+  }
+
+  /** The job's other tasks go on. */
+  cancelTask(id: JobId, { task, group }: TaskChoice): Promise<TaskView> {
+    const query = { group, token: crypto.randomUUID() };
+    return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/tasks/${task}/cancel`, query });
+  }
+
+  /** Cancels every unfinished job that matches, and that you may change. */
+  cancelMatching(body: BulkCancel): Promise<BulkCancelResult> {
+    // Not a brief key: were it to lapse during long retries, a repeat would reach jobs that were submitted since.
+    const headers = keyHeaders(crypto.randomUUID());
+    return this.transport.json({ method: "POST", path: "/v1/jobs/cancel", headers, body });
+  }
+
+  /** Stops its running tasks, or the chosen one, and puts them back in the queue. */
+  requeue(id: JobId, which: Partial<TaskChoice> = {}): Promise<JobView> {
+    const body = { task: which.task, group: which.group, token: crypto.randomUUID() };
+    return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/requeue`, body });
   }
 
   change(id: JobId, body: JobChanges): Promise<JobView> {
@@ -121,7 +148,7 @@ export class Client {
   /** Its timeline. A job keeps only its first and latest events, so `sequence` may leap. */
   async *events(id: JobId, { follow = false } = {}): AsyncGenerator<JobEvent> {
     let seen = 0;
-    for (let job = await this.job(id); ; job = await this.job(id, EVENT_POLL_MS)) {
+    for (let job = await this.job(id, 0); ; job = await this.job(id, EVENT_POLL_MS)) {
       yield* (job.events ?? []).filter(({ sequence }) => sequence > seen);
       seen = job.events?.at(-1)?.sequence ?? seen;
       if (!follow || isFinished(job.state)) return;
@@ -138,10 +165,12 @@ export class Client {
     return this.transport.json({ method: "GET", path: "/v1/jobs", query: { ...query } });
   }
 
-  async *containers(id: JobId, from: ContainerId = 0): AsyncGenerator<ContainerView> {
+  /** Of the whole job, or of one task. */
+  async *containers(id: JobId, from: ContainerId = 0, only?: TaskChoice): AsyncGenerator<ContainerView> {
     const limit = 1000;
+    const path = `/v1/jobs/${id}${only ? `/tasks/${only.task}` : ""}/containers`;
     for (let next = from; ; ) {
-      const call = { method: "GET", path: `/v1/jobs/${id}/containers`, query: { from: next, limit } } as const;
+      const call = { method: "GET", path, query: { from: next, limit, group: only?.group } } as const;
       const { containers } = await this.transport.json<{ containers: ContainerView[] }>(call);
       yield* containers;
       if (containers.length < limit) return;
@@ -154,9 +183,10 @@ export class Client {
     { job, id }: ContainerView,
     stream: LogStream,
     offset: number,
+    patienceMs?: Call["patienceMs"],
   ): Promise<{ bytes: Buffer; offset: number; size: number }> {
     const path = `/v1/jobs/${job}/containers/${id}/logs/${stream}`;
-    const { bytes, headers } = await this.transport.send({ method: "GET", path, query: { offset } });
+    const { bytes, headers } = await this.transport.send({ method: "GET", path, query: { offset }, patienceMs });
     return { bytes, offset: Number(headers["heddle-log-offset"] ?? offset), size: Number(headers["heddle-log-size"]) };
   }
 

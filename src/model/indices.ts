@@ -55,14 +55,59 @@ export function countOf(indices: Indices): number {
   return indices.reduce((count, run) => count + lengthOf(run), 0);
 }
 
+/** By run, the ordinal of its first task. A rerun of scattered failures has tens of thousands of runs. */
+const firstOrdinals = new WeakMap<Indices, number[]>();
+
+function firstOrdinalsOf(indices: Indices): number[] {
+  let firsts = firstOrdinals.get(indices);
+  if (!firsts) {
+    firsts = [0];
+    for (const run of indices) firsts.push((firsts.at(-1) ?? 0) + lengthOf(run));
+    firstOrdinals.set(indices, firsts);
+  }
+  return firsts;
+}
+
+/** The place of the last run that passes a test which the runs pass up to some point, or else 0. */
+function lastRun(indices: Indices, passes: (at: number) => boolean): number {
+  let [low, high] = [0, indices.length - 1];
+  while (low < high) {
+    const middle = (low + high + 1) >>> 1;
+    if (passes(middle)) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
 /** Without indices, tasks are numbered from 0. */
 export function indexAt(indices: Indices | undefined, ordinal: number): number {
-  let rest = ordinal;
-  for (const run of indices ?? []) {
-    if (rest < lengthOf(run)) return run[0] + rest * run[2];
-    rest -= lengthOf(run);
+  if (!indices) return ordinal;
+  const firsts = firstOrdinalsOf(indices);
+  const at = lastRun(indices, (run) => (firsts[run] ?? 0) <= ordinal);
+  const run = indices[at];
+  const offset = ordinal - (firsts[at] ?? 0);
+  return run && offset < lengthOf(run) ? run[0] + offset * run[2] : ordinal;
+}
+
+/** The inverse of `indexAt`. An index that the array lacks has no ordinal. */
+export function ordinalOf(indices: Indices | undefined, index: number): number | undefined {
+  if (!indices) return index;
+  const at = lastRun(indices, (run) => (indices[run]?.[0] ?? 0) <= index);
+  const run = indices[at];
+  if (!run || index < run[0] || index > run[1] || (index - run[0]) % run[2] !== 0) return undefined;
+  return (firstOrdinalsOf(indices)[at] ?? 0) + (index - run[0]) / run[2];
+}
+
+/** The same values in fewer runs, where single ones are evenly spaced: every second task, for one, is a single run. */
+export function compactIndices(indices: Indices): Indices {
+  const runs: Indices = [];
+  for (const [first, last, step] of indices) {
+    const before = first === last ? runs.at(-1) : undefined;
+    if (before && before[0] === before[1]) before[2] = first - before[0];
+    if (before && first === before[1] + before[2]) before[1] = first;
+    else runs.push([first, last, step]);
   }
-  return ordinal;
+  return runs;
 }
 
 /** The values of the tasks with these ordinals. */

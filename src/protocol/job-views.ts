@@ -51,9 +51,18 @@ export interface GroupView {
   name: string;
   resources: Resources;
   tasks: Record<JobState, number>;
-  /** The indices of its failed tasks, as in `3,7-9`; cut short with `...` if there are many. */
+  /** The indices of its failed tasks, as in `3,7-9`. */
   failed?: string;
+  /** `failed` lists only some of them. */
+  failedIsPartial?: true;
+  /** For each run of a task. */
+  timeLimitMs?: number;
+  /** As in `JobView`, where the job has several groups. */
+  command?: string[];
 }
+
+/** Ends a list of failed tasks that a shard has cut short. Gateways make the list whole before a client sees it. */
+export const CUT_SHORT = ",...";
 
 /** Summed over the job's containers that have ended, where their agents measured them. */
 export interface JobUse {
@@ -82,6 +91,10 @@ export interface JobView extends Pick<JobSpec, "tags" | "acls" | "yarn" | "gang"
   partition?: string;
   /** Runs of tasks after a failure. */
   retries?: number;
+  /** Runs of tasks after their first, whatever the cause. */
+  restarts?: number;
+  /** For each run of a task: the longest among its groups, if all have one. */
+  timeLimitMs?: number;
   held?: boolean;
   after?: Dependency[];
   /** When its lifetime ends. */
@@ -100,6 +113,35 @@ export interface JobView extends Pick<JobSpec, "tags" | "acls" | "yarn" | "gang"
   /** These two are left out of lists of unfinished jobs. */
   groups?: GroupView[];
   events?: JobEvent[];
+  // The rest comes only where one job is asked for, without waiting.
+  /** Where its tasks run now or, once it has finished, where they ran. */
+  nodes?: NodeName[];
+  /** The only one of `nodes`. */
+  node?: NodeName;
+  /** These two only for those who may read its output. With several groups, each has its own command. */
+  command?: string[];
+  directory?: string;
+}
+
+/** One task of the job `id`. Its node, times and exit code are those of its latest run. */
+export interface TaskView
+  extends Pick<JobView, "id" | "name" | "user" | "queue" | "priority" | "submittedAt" | "command" | "directory"> {
+  group: string;
+  /** Its index. */
+  task: number;
+  state: JobState;
+  resources?: Resources;
+  timeLimitMs?: number;
+  container?: ContainerId;
+  node?: NodeName;
+  /** From 1. Only a failure raises it. */
+  attempt?: number;
+  /** Its runs before the latest, whatever ended them. */
+  restarts: number;
+  startedAt?: number;
+  endedAt?: number;
+  exitCode?: number;
+  message?: string;
 }
 
 export interface QueueStay {

@@ -3,6 +3,7 @@ import type { Admission, Proposed } from "../planning/admission.ts";
 import type { Damaged, Mended } from "../planning/mending.ts";
 import type { Proposal, Snapshot } from "../preemption/format.ts";
 import type { ControlCalls, ControlMessage } from "./control.ts";
+import type { JobQueryCalls } from "./job-queries.ts";
 import type { JobCalls, JobMessage } from "./jobs.ts";
 import type { MetricsCalls } from "./metrics.ts";
 import type { AgentCalls, NodeCalls, NodeMessage } from "./nodes.ts";
@@ -16,6 +17,7 @@ export type Message = SchedulerMessage | ControlMessage | NodeMessage | JobMessa
 
 /** All that a gateway can ask. A call may arrive twice, so each must be safe to repeat. */
 export type Calls = JobCalls &
+  JobQueryCalls &
   TokenCalls &
   ShardCalls &
   MetricsCalls &
