@@ -128,7 +128,7 @@ export class ProcessRunner implements Runner {
   signal(id: ContainerId, name: string, lastSignal?: number): void {
     this.change(id, (task) => {
       if (lastSignal !== undefined) this.records.amend(task.record, { lastSignal });
-      task.signal(name);
+      task.signal(name, lastSignal === undefined);
     });
   }
 

@@ -34,7 +34,7 @@ export class Supervisors {
     const at = this.idle.findLastIndex(({ supervisor }) => supervisor.isAlive && this.kinds.get(supervisor) === kind);
     const waiting = at < 0 ? undefined : this.idle.splice(at, 1)[0]?.supervisor;
     if (waiting) return waiting;
-    const name = randomBytes(6).toString("hex");
+    const name = `${this.isolation.tag}${randomBytes(6).toString("hex")}`;
     const supervisor = new Supervisor(name, this.directory, this.isolation.parent?.create(name, limits) ?? this.forest);
     this.kinds.set(supervisor, kind);
     return supervisor;
