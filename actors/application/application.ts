@@ -1,6 +1,6 @@
 import { formatDuration } from "../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../src/model/errors.ts";
-import type { ContainerId, JobId } from "../../src/model/ids.ts";
+import type { ContainerId } from "../../src/model/ids.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import type { ContainerStatus } from "../../src/protocol/container.ts";
 import type { Admission } from "../../src/protocol/control.ts";
@@ -9,11 +9,11 @@ import type { MasterRecord } from "../../src/protocol/masters.ts";
 import type { Changed, Demand, Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import { Gang } from "./gang.ts";
-import { Job, type SavedJob } from "./job.ts";
+import { type Handle, Job, type SavedJob } from "./job.ts";
 import { Master } from "./master.ts";
 import { Move } from "./move.ts";
 import { Tasks } from "./tasks.ts";
-import { historyEntry } from "./views.ts";
+import { CANCELLED_EXIT_CODE, historyEntry } from "./views.ts";
 import { applicationOf } from "./wishes.ts";
 
 /** How long a job that has missed its start deadline waits for the scheduler to say why. */
@@ -27,8 +27,8 @@ export class Application extends Job {
   readonly move = new Move();
   private isOverdue = false;
 
-  constructor(effects: Effects, saved: SavedJob & { master?: MasterRecord }, touch: (id: JobId) => void) {
-    super(effects, saved, touch);
+  constructor(effects: Effects, saved: SavedJob & { master?: MasterRecord }, handle: Handle) {
+    super(effects, saved, handle);
     const { master, gang } = saved.record.spec;
     this.master = master && new Master(this, master, saved.master);
     this.driver = this.master ?? (gang ? new Gang(this) : new Tasks(this));
@@ -64,7 +64,6 @@ export class Application extends Job {
 
   demand(lastGrant: ContainerId): Demand {
     const { id, user, submittedAt, spec } = this.record;
-    const { shunned } = this.avoidance;
     const job = {
       id,
       user,
@@ -74,8 +73,7 @@ export class Application extends Job {
       gang: spec.gang,
       reservation: spec.reservation,
       blocklist: this.master?.record.blocklist,
-      // A running master keeps a list of its own.
-      shunned: shunned.size > 0 && !this.master?.own ? [...shunned] : undefined,
+      shunned: this.avoidance.nodes(this.master?.own !== undefined),
     };
     const asks = this.mayAsk ? this.driver.asks() : [];
     return { kind: "demand", job, asks, changes: this.containers.changes(), lastGrant };
@@ -141,6 +139,7 @@ export class Application extends Job {
   observe(container: ContainerRecord, status: ContainerStatus): void {
     // Not worth a write: the agent says it again with the end.
     container.startedAt ??= status.startedAt;
+    if (status.notice) this.tellOnce("notice", status.notice);
     if (status.end) this.containers.close(container, status.end);
     else if (this.driver instanceof Gang) this.driver.observe(container, status);
   }
@@ -197,7 +196,7 @@ export class Application extends Job {
       reasons.unshift({ code: "held", message: "it is held", remedy: `heddle release ${this.id}` });
     }
     if (!admission.active && admission.waiting && reasons.length === 0) reasons.push(admission.waiting);
-    return [...reasons, ...this.driver.waiting()];
+    return [...reasons, ...this.avoidance.waiting(), ...this.driver.waiting()];
   }
 
   /** The answer to the question that a missed start deadline asks. */
@@ -211,8 +210,14 @@ export class Application extends Job {
   close(): Extract<Finished, { kind: "job" }> {
     this.move.close(refusal("conflict", `job ${this.id} has ended`));
     this.master?.close();
+    const { progress } = this;
+    // A job of which a task was cancelled has not done all its work, so it is no success.
+    if (progress.cancellation && !progress.failure && this.driver.tasks().cancelled > 0) {
+      progress.halt ??= { state: "cancelled", exitCode: CANCELLED_EXIT_CODE, message: progress.cancellation };
+    }
+    const entry = historyEntry(this);
     this.erase();
-    return historyEntry(this);
+    return entry;
   }
 
   private reconsider(): void {

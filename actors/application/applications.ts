@@ -1,6 +1,7 @@
 import { isRefusal } from "../../src/model/errors.ts";
 import { newHistogram, observe } from "../../src/model/histogram.ts";
 import type { ContainerId, JobId } from "../../src/model/ids.ts";
+import type { JobSpec } from "../../src/model/job.ts";
 import type { ContainerStatus, Order } from "../../src/protocol/container.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
@@ -14,12 +15,22 @@ import { type Effects, type Residents, savedUnder } from "../../src/runtime/acto
 import { allContainers } from "./all-containers.ts";
 import { Application } from "./application.ts";
 import { Dependencies } from "./dependencies.ts";
+import type { Handle } from "./job.ts";
 import { masterCalls } from "./master-calls.ts";
 import { ownerCalls } from "./owner-calls.ts";
+import { Parts, savedParts } from "./parts.ts";
 import { Queries } from "./queries.ts";
+import { setAside } from "./set-aside.ts";
 import { Submissions } from "./submissions.ts";
 import { newGroupProgress } from "./task-group.ts";
+import { jobView } from "./views.ts";
 import { Waiters } from "./waiters.ts";
+
+/** The job that a message is for, or 0. */
+function jobOf(message: Message): JobId {
+  if (message.kind === "grant" || message.kind === "status") return message.allocation.job;
+  return "job" in message && typeof message.job === "number" ? message.job : 0;
+}
 
 /** The application actors of one shard: it routes to them, and answers for jobs that it does not have. */
 export class Applications implements Residents {
@@ -38,6 +49,11 @@ export class Applications implements Residents {
     const application = this.live.get(id);
     if (application) this.touched.add(application);
     return application;
+  };
+
+  private readonly handle: Handle = (id, work) => {
+    const application = this.touch(id);
+    if (application) this.guard(application, work);
   };
 
   readonly calls: Handlers<keyof JobCalls> = {
@@ -59,23 +75,10 @@ export class Applications implements Residents {
   constructor(effects: Effects, saved: ReadonlyMap<string, unknown>) {
     this.effects = effects;
     this.submissions = new Submissions(effects, saved);
-    this.dependencies = new Dependencies(effects, saved, this.live, this.touch);
+    this.dependencies = new Dependencies(effects, saved, this.live, this.handle);
     this.waiters = new Waiters(effects);
     this.queries = new Queries(effects, this.live);
-    for (const [id, record] of savedUnder<JobRecord>(saved, "job/")) {
-      const progress = saved.get(`progress/${id}`) as ProgressRecord | undefined;
-      const events = saved.get(`events/${id}`) as JobEvent[] | undefined;
-      const master = saved.get(`master/${id}`) as MasterRecord | undefined;
-      if (progress)
-        this.live.set(record.id, new Application(effects, { record, progress, events, master }, this.touch));
-    }
-    for (const [, container] of savedUnder<ContainerRecord>(saved, CONTAINER_PREFIX)) {
-      const { id, job } = container.allocation;
-      this.live.get(job)?.containers.keep(container);
-      this.lastGrant = Math.max(this.lastGrant, id);
-    }
-    for (const application of this.live.values()) application.resume();
-    for (const application of this.live.values()) this.dependencies.watch(application);
+    this.load(saved);
   }
 
   linked(peer: Peer): void {
@@ -85,9 +88,11 @@ export class Applications implements Residents {
     }
     if (peer === "control") this.submissions.report();
     for (const application of this.live.values()) {
-      if (peer === "control") application.reportToQueue();
-      else if (peer === "scheduler") this.reportToScheduler(application);
-      else this.reportToNodes(application, peer);
+      this.guard(application, () => {
+        if (peer === "control") application.reportToQueue();
+        else if (peer === "scheduler") this.reportToScheduler(application);
+        else this.reportToNodes(application, peer);
+      });
     }
   }
 
@@ -96,6 +101,94 @@ export class Applications implements Residents {
   }
 
   received(peer: Peer, message: Message): void {
+    try {
+      this.route(peer, message);
+    } catch (error) {
+      const application = this.live.get(jobOf(message));
+      if (!application) throw error;
+      this.abandon(application, error);
+      // Now that the job is gone, this declines a grant and stops a container.
+      this.route(peer, message);
+    }
+  }
+
+  settle(): boolean {
+    // A job's end can touch those that wait for it, and the loop then reaches them too, or again.
+    for (const application of this.touched) {
+      this.touched.delete(application);
+      try {
+        application.driver.settle();
+        if (application.isDone) this.finish(application);
+        else if (application.demandChanged) this.sendDemand(application);
+      } catch (error) {
+        this.abandon(application, error);
+      }
+    }
+    // V8 collects what a young set leaves behind far sooner.
+    this.touched = new Set();
+    return false;
+  }
+
+  private load(saved: ReadonlyMap<string, unknown>): void {
+    const { effects } = this;
+    const parts = savedParts(saved);
+    const containers = new Map<JobId, ContainerRecord[]>();
+    for (const [, container] of savedUnder<ContainerRecord>(saved, CONTAINER_PREFIX)) {
+      const { id, job } = container.allocation;
+      const others = containers.get(job);
+      if (others) others.push(container);
+      else containers.set(job, [container]);
+      this.lastGrant = Math.max(this.lastGrant, id);
+    }
+    for (const [key, record] of savedUnder<JobRecord>(saved, "job/")) {
+      const id = Number(key);
+      const progress = saved.get(`progress/${id}`) as ProgressRecord | undefined;
+      const events = saved.get(`events/${id}`) as JobEvent[] | undefined;
+      const master = saved.get(`master/${id}`) as MasterRecord | undefined;
+      if (!progress) continue;
+      try {
+        const application = new Application(
+          effects,
+          { record, progress, events, master, parts: parts.get(id) },
+          this.handle,
+        );
+        for (const container of containers.get(id) ?? []) application.containers.keep(container);
+        this.live.set(id, application);
+      } catch (error) {
+        setAside(effects, { id, record, progress, containers: containers.get(id) ?? [] }, error);
+      }
+    }
+    // A manager of the first release ends a job without erasing its parts.
+    for (const [id, values] of parts) if (!this.live.has(id)) new Parts(effects, id, values).eraseAll();
+    for (const application of this.live.values()) {
+      this.guard(application, () => {
+        application.resume();
+        // A job that cannot be shown would crash the shard at every listing.
+        jobView(application);
+        if (application.isDone) this.touched.add(application);
+      });
+    }
+    for (const application of this.live.values()) this.guard(application, () => this.dependencies.watch(application));
+  }
+
+  private guard(application: Application, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.abandon(application, error);
+    }
+  }
+
+  /** Ends a job that has thrown. If the shard crashed instead, the job could throw again at every load. */
+  private abandon(application: Application, error: unknown): void {
+    const { id, record, progress } = application;
+    application.clearTimers();
+    application.parts.eraseAll();
+    setAside(this.effects, { id, record, progress, containers: [...application.containers.values()] }, error);
+    this.retire(application, "failed", undefined);
+  }
+
+  private route(peer: Peer, message: Message): void {
     if (message.kind === "grant") this.onGrant(message);
     else if (message.kind === "status") this.onStatus(message);
     else if (message.kind === "verdict") this.onVerdict(message);
@@ -105,19 +198,6 @@ export class Applications implements Residents {
     else if (message.kind === "explanation") this.touch(message.job)?.explained(message.reason);
     else if (message.kind === "await") this.dependencies.asked(peer, message.job);
     else if (message.kind === "outcome") this.dependencies.heard(message);
-  }
-
-  settle(): boolean {
-    // A job's end can touch those that wait for it, and the loop then reaches them too, or again.
-    for (const application of this.touched) {
-      this.touched.delete(application);
-      application.driver.settle();
-      if (application.isDone) this.finish(application);
-      else if (application.demandChanged) this.sendDemand(application);
-    }
-    // V8 collects what a young set leaves behind far sooner.
-    this.touched = new Set();
-    return false;
   }
 
   private viewAfterChange(id: JobId): JobView | undefined {
@@ -145,7 +225,7 @@ export class Applications implements Residents {
       };
       if (held) progress.held = true;
       if (after?.length) progress.awaited = after;
-      const application = new Application(this.effects, { record, progress }, this.touch);
+      const application = new Application(this.effects, { record, progress }, this.handle);
       this.live.set(id, application);
       this.effects.save(`job/${id}`, record);
       application.resume();
@@ -182,15 +262,18 @@ export class Applications implements Residents {
   }
 
   private finish(application: Application): void {
+    const entry = application.close();
+    this.effects.archive(entry);
+    this.retire(application, entry.job.state, application.record.spec.after);
+  }
+
+  private retire(application: Application, state: JobView["state"], after: JobSpec["after"]): void {
     const { id } = application;
     this.live.delete(id);
     this.touched.delete(application);
-    const entry = application.close();
-    const { state } = entry.job;
-    this.effects.archive(entry);
     this.effects.send("scheduler", `job/${id}`, { kind: "withdrawal", job: id });
     this.effects.send("control", id, { kind: "leave", job: id, state });
-    this.dependencies.ended(application, state === "succeeded");
+    this.dependencies.ended(id, after, state === "succeeded");
     this.waiters.release(id);
   }
 

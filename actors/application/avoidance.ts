@@ -1,20 +1,59 @@
 import { formatDuration } from "../../src/model/duration.ts";
 import type { NodeName } from "../../src/model/ids.ts";
+import type { Reason } from "../../src/model/reasons.ts";
+import type { ContainerEnd } from "../../src/protocol/container.ts";
+import type { ContainerRecord } from "../../src/protocol/jobs.ts";
+import { causeOf } from "./driver.ts";
 import type { Job } from "./job.ts";
 
 const FAILURES_IN_A_ROW = 2;
 /** Where its tasks have also gone well, they are more likely at fault than the node. */
 const MORE_AFTER_A_SUCCESS = 8;
 const AVOID_MS = 60_000;
+const FAULTS_EXPLAINED = 3;
 
-/** Keeps a job off nodes on which it keeps failing, for a while. It is only a hint, so a takeover forgets it. */
+/**
+ * Keeps a job off nodes for a while: those on which it keeps failing, and those that say that they cannot run it. The
+ * scheduler uses them only if no other node could hold the task. It is only a hint, so a takeover forgets it.
+ */
 export class Avoidance {
-  readonly shunned = new Set<NodeName>();
+  private readonly shunned = new Set<NodeName>();
+  private faults: Map<NodeName, { since: number; message: string }> | undefined;
   private readonly job: Job;
   private readonly strikes = new Map<NodeName, number>();
 
   constructor(job: Job) {
     this.job = job;
+  }
+
+  /** A running master keeps its own list of the nodes on which its tasks fail, and asks for the faulty ones only. */
+  nodes(faultyOnly: boolean): NodeName[] | undefined {
+    if (this.shunned.size === 0 && !this.faults?.size) return undefined;
+    return [...new Set([...(faultyOnly ? [] : this.shunned), ...(this.faults?.keys() ?? [])])];
+  }
+
+  /** Notes a fault of the node, if the end names one. Returns true if the container was granted before that was known. */
+  noteFault({ allocation: { node }, grantedAt }: ContainerRecord, end: ContainerEnd): boolean {
+    if (!end.nodeFault) return false;
+    const { job } = this;
+    const known = this.faults?.get(node);
+    const message = `${node} cannot run its tasks: ${causeOf(end)}`;
+    this.faults ??= new Map();
+    this.faults.set(node, { since: known?.since ?? job.now, message });
+    job.demandChanged = true;
+    job.tellOnce("avoiding", `${message}; other nodes go first`);
+    job.at(`fault/${node}`, job.now + AVOID_MS, () => {
+      this.faults?.delete(node);
+      job.demandChanged = true;
+    });
+    return !known || grantedAt <= known.since;
+  }
+
+  waiting(): Reason[] {
+    if (!this.faults?.size || this.job.driver.tasks().pending === 0) return [];
+    const remedy = "wait, or have the node mended or its agent upgraded; the job tries it again by itself";
+    const explained = [...this.faults.values()].slice(0, FAULTS_EXPLAINED);
+    return explained.map(({ message }) => ({ code: "constraint", message, remedy }));
   }
 
   succeeded(node: NodeName): void {

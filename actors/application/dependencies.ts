@@ -1,8 +1,10 @@
 import type { JobId } from "../../src/model/ids.ts";
+import type { Dependency } from "../../src/model/job.ts";
 import type { Outcome } from "../../src/protocol/jobs.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
 import type { Application } from "./application.ts";
+import type { Handle } from "./job.ts";
 
 const JOBS_A_PAGE = 1024;
 
@@ -14,22 +16,17 @@ const JOBS_A_PAGE = 1024;
 export class Dependencies {
   private readonly effects: Effects;
   private readonly live: ReadonlyMap<JobId, Application>;
-  private readonly touch: (id: JobId) => Application | undefined;
+  private readonly handle: Handle;
   private readonly pages = new Map<number, Uint8Array>();
   /** This shard's jobs, by the job that they wait for. */
   private readonly waiting = new Map<JobId, Set<JobId>>();
   /** The shards that have asked about a live job here. */
   private readonly askers = new Map<JobId, Set<Peer>>();
 
-  constructor(
-    effects: Effects,
-    saved: ReadonlyMap<string, unknown>,
-    live: Dependencies["live"],
-    touch: Dependencies["touch"],
-  ) {
+  constructor(effects: Effects, saved: ReadonlyMap<string, unknown>, live: Dependencies["live"], handle: Handle) {
     this.effects = effects;
     this.live = live;
-    this.touch = touch;
+    this.handle = handle;
     for (const [page, bits] of savedUnder<Uint8Array>(saved, "succeeded/")) {
       this.pages.set(Number(page), Uint8Array.from(bits));
     }
@@ -61,12 +58,12 @@ export class Dependencies {
   }
 
   heard(outcome: Outcome): void {
-    for (const id of this.waiting.get(outcome.job) ?? []) this.touch(id)?.learn(outcome);
+    for (const id of this.waiting.get(outcome.job) ?? []) this.handle(id, () => this.live.get(id)?.learn(outcome));
     this.waiting.delete(outcome.job);
   }
 
   /** Call it once the job has left the live ones. */
-  ended({ id, record }: Application, succeeded: boolean): void {
+  ended(id: JobId, after: Dependency[] | undefined, succeeded: boolean): void {
     if (succeeded) {
       const [page, byte, bit] = this.placeOf(id);
       const bits = this.pages.get(page) ?? new Uint8Array(JOBS_A_PAGE / 8);
@@ -74,7 +71,7 @@ export class Dependencies {
       this.pages.set(page, bits);
       this.effects.save(`succeeded/${page}`, bits);
     }
-    for (const { job } of record.spec.after ?? []) {
+    for (const { job } of after ?? []) {
       const others = this.waiting.get(job);
       if (others?.delete(id) && others.size === 0) this.waiting.delete(job);
     }

@@ -1,3 +1,4 @@
+import { formatDuration } from "../../src/model/duration.ts";
 import type { JobState } from "../../src/model/job.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import type { ContainerEnd, RunOrder } from "../../src/protocol/container.ts";
@@ -29,6 +30,11 @@ export interface Driver {
   settle(): void;
   tasks(): Record<JobState, number>;
   waiting(): Reason[];
+}
+
+/** As in "it runs again in 2s". Empty without a delay. */
+export function inWords(delayMs: number): string {
+  return delayMs > 0 ? ` in ${formatDuration(delayMs)}` : "";
 }
 
 export function causeOf({ reason, message, exitCode }: ContainerEnd): string {

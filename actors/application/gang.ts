@@ -1,16 +1,23 @@
 import { formatDuration } from "../../src/model/duration.ts";
-import { rangeOf } from "../../src/model/ranges.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, type ContainerStatus, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord, GangProgress } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
-import { causeOf, type Driver, type Instructions, STOP_GRACE_MS } from "./driver.ts";
+import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
 import { Grouped } from "./grouped.ts";
 import type { Job } from "./job.ts";
 import { OWN_PORT, Peers, STORE_PORT } from "./peers.ts";
-import { backOffMs } from "./task-group.ts";
-import { STEADY_MS } from "./tasks.ts";
+import {
+  countInterruption,
+  countRestart,
+  interruptionOf,
+  mayHaveStarted,
+  retryDelayMs,
+  STEADY_MS,
+} from "./restarts.ts";
+
+type Breakage = NonNullable<GangProgress["broken"]>;
 
 /**
  * Tasks that run only together. All get room in one turn; their nodes name free ports; then all start. If one does not
@@ -68,8 +75,7 @@ export class Gang extends Grouped implements Driver {
     )) {
       const task = this.groups[ask]?.takeTask() ?? 0;
       const container = { allocation, group: ask, task, attempt: this.state.failures + 1, grantedAt: job.now };
-      job.containers.keep(container);
-      job.containers.save(container);
+      job.containers.add(container, this.state.restarts);
     }
     job.start();
     job.save();
@@ -102,7 +108,14 @@ export class Gang extends Grouped implements Driver {
     job.containers.stop(container, { reason: "preempted", graceMs, message });
     job.progress.preemptions++;
     job.timeline.add("preempted", `${this.nameOf(container)}, and with it the gang: ${message}`, beneficiary.job);
-    this.breakUp(`${this.nameOf(container)} was preempted: ${message}`, graceMs);
+    const interruption = this.interruptionAt(container, "eviction");
+    this.breakUp({ message: `${this.nameOf(container)} was preempted: ${message}`, interruption }, graceMs);
+  }
+
+  /** Stops all members at their owner's wish. The gang then starts again. */
+  requeue(member: ContainerRecord, message: string): void {
+    this.job.timeline.add("requeued", `${message}; the gang starts again`);
+    this.breakUp({ message, interruption: this.interruptionAt(member, "move") });
   }
 
   ended(container: ContainerRecord, end: ContainerEnd): void {
@@ -111,12 +124,14 @@ export class Gang extends Grouped implements Driver {
     if (!group) return;
     group.running--;
     const verdict = verdictOn(end);
+    const isNewFault = job.avoidance.noteFault(container, end);
+    if (state.meeting && mayHaveStarted(container, end)) state.hasRun = true;
     if (verdict === "succeeded" && !group.spec.service) group.record(container.task, verdict);
     else if (job.progress.halt || state.finishing) group.record(container.task, "cancelled");
     else if (!state.broken && verdict !== "interrupted") this.blame(container, end);
     else {
-      group.requeue(container.task);
-      this.excuse(container, end);
+      group.putBack(container.task);
+      this.excuse(container, end, isNewFault);
     }
     if (state.broken && job.containers.size === 0) this.regroup();
     else if (!state.broken && !state.finishing) this.finishServices();
@@ -128,7 +143,7 @@ export class Gang extends Grouped implements Driver {
       return [{ code: "gang", message: `its members are being stopped, since ${broken.message}`, remedy: "wait" }];
     }
     if (notBefore === undefined) return [];
-    const message = `the gang failed, and runs again in ${formatDuration(notBefore - this.job.now, 2)}`;
+    const message = `the gang runs again in ${formatDuration(notBefore - this.job.now, 2)}`;
     return [{ code: "delayed", message, remedy: "wait, or set a shorter retryDelay", estimatedStart: notBefore }];
   }
 
@@ -143,50 +158,80 @@ export class Gang extends Grouped implements Driver {
     this.groups[container.group]?.record(container.task, "failed");
     if (this.groups[container.group]?.spec.service && end.at - container.grantedAt >= STEADY_MS)
       this.state.failures = 0;
-    this.breakUp(failure.message, STOP_GRACE_MS, {
-      ...failure,
-      group: container.group,
-      node: container.allocation.node,
-    });
+    const fault = { ...failure, group: container.group, node: container.allocation.node };
+    this.breakUp({ message: failure.message, fault });
   }
 
-  private excuse(container: ContainerRecord, end: ContainerEnd): void {
+  private excuse(container: ContainerRecord, end: ContainerEnd, isNewFault: boolean): void {
     const { broken } = this.state;
     // Members notice the death of a peer's node before the cluster does, and fail because of it.
-    if (broken && !(broken.fault && ["lost", "drained", "shutdown"].includes(end.reason))) return;
-    const message = `${this.nameOf(container)} lost its room on ${container.allocation.node}: ${causeOf(end)}`;
-    this.job.timeline.add("requeued", `${message}; the gang starts again`);
-    this.breakUp(message, STOP_GRACE_MS);
+    const isCause = end.nodeFault || ["lost", "drained", "shutdown"].includes(end.reason);
+    if (broken && !(broken.fault && isCause)) return;
+    const { group, task, allocation } = container;
+    const message = `${this.nameOf(container)} lost its container on ${allocation.node}: ${causeOf(end)}`;
+    // The fault of a node is told once, not at every try.
+    if (!end.nodeFault) this.job.timeline.add("requeued", message);
+    this.breakUp({ message, interruption: { ...interruptionOf(container, end, isNewFault), group, task } });
   }
 
-  private breakUp(message: string, graceMs: number, fault?: NonNullable<GangProgress["broken"]>["fault"]): void {
-    this.state.broken = { message, fault };
-    this.job.containers.stopAll({ reason: "gang", graceMs, message: `its gang stopped, since ${message}` });
+  private interruptionAt(member: ContainerRecord, kind: "eviction" | "move"): Breakage["interruption"] {
+    const { group, task, grantedAt, startedAt } = member;
+    return { kind, hadStarted: startedAt !== undefined, ranMs: this.job.now - grantedAt, group, task };
+  }
+
+  private breakUp(broken: Breakage, graceMs = STOP_GRACE_MS): void {
+    this.state.broken = broken;
+    this.job.containers.stopAll({ reason: "gang", graceMs, message: `its gang stopped, since ${broken.message}` });
     this.job.save();
   }
 
+  /** All members are gone. The gang either asks again as a whole, or ends. */
   private regroup(): void {
     const { job, state } = this;
-    const fault = state.broken?.fault;
-    state.broken = state.meeting = this.peers = undefined;
+    const { broken, hasRun } = state;
+    state.broken = state.meeting = state.hasRun = this.peers = undefined;
     this.addresses.clear();
     job.demandChanged = true;
-    const spec = this.groups[fault?.group ?? 0]?.spec;
-    if (job.progress.halt || !spec) return;
-    if (fault && ++state.failures > (spec.retries ?? 0) && !spec.service) {
-      job.progress.failure = { exitCode: fault.exitCode, message: fault.message };
+    if (job.progress.halt || !broken) return;
+    const delayMs = broken.fault ? this.countFailure(broken.fault) : this.countInterruption(broken, hasRun === true);
+    if (delayMs === undefined) {
       this.halt();
       return;
     }
-    for (const { progress, count } of this.groups)
-      Object.assign(progress, { waiting: rangeOf(count), failed: 0, firstFailed: [], succeeded: 0 });
-    if (!fault) return;
-    const delayMs = backOffMs(spec, state.failures);
-    job.timeline.add("retry", `${fault.message}; the gang runs again in ${formatDuration(delayMs)}`);
-    job.progress.retries = (job.progress.retries ?? 0) + 1;
-    job.avoidance.failed(fault.node);
-    state.notBefore = job.now + delayMs;
+    for (const group of this.groups) group.startOver();
+    if (delayMs > 0) state.notBefore = job.now + delayMs;
     this.scheduleWake();
+  }
+
+  /** Returns the wait before the next run, if there is one. */
+  private countFailure({ group, node, exitCode, message }: NonNullable<Breakage["fault"]>): number | undefined {
+    const { job, state } = this;
+    const spec = this.groups[group]?.spec;
+    if (!spec || (++state.failures > (spec.retries ?? 0) && !spec.service)) {
+      job.progress.failure = { exitCode, message };
+      return undefined;
+    }
+    const delayMs = retryDelayMs(spec, state.failures);
+    job.timeline.add("retry", `${message}; the gang runs again${inWords(delayMs)}`);
+    job.progress.retries = (job.progress.retries ?? 0) + 1;
+    job.avoidance.failed(node);
+    countRestart(state);
+    return delayMs;
+  }
+
+  /** Returns the wait before the next run, if there is one. */
+  private countInterruption({ message, interruption }: Breakage, hadStarted: boolean): number | undefined {
+    const { job } = this;
+    // A manager of the first release does not say what kind it was.
+    const { kind = "eviction", ranMs = 0, group = 0, task = 0 } = interruption ?? {};
+    const rules = { requeue: job.record.spec.requeue, service: this.groups.every(({ spec }) => spec.service) };
+    // A gang that is lost before any member is launched cannot have caused that.
+    const counted = kind === "loss" && !hadStarted ? "eviction" : kind;
+    const next = countInterruption(this.state, { kind: counted, hadStarted, ranMs }, rules);
+    if ("delayMs" in next) return next.delayMs;
+    job.progress.failure = { exitCode: 1, message: `${message}; ${next.final}` };
+    if (this.groups[group]?.isPending(task)) this.groups[group].giveUp(task, "failed");
+    return undefined;
   }
 
   /** A gang's services, such as parameter servers, are there for its other members. */

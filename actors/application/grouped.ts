@@ -5,7 +5,7 @@ import type { ContainerRecord, Failure } from "../../src/protocol/jobs.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
 import { causeOf } from "./driver.ts";
 import type { Job } from "./job.ts";
-import { pendingIn, TaskGroup } from "./task-group.ts";
+import { TaskGroup } from "./task-group.ts";
 
 /** As the `timeout` command has it. */
 const TIME_LIMIT_EXIT_CODE = 124;
@@ -26,7 +26,7 @@ export class Grouped {
     this.job = job;
     this.groups = job.record.spec.groups.flatMap((spec, at) => {
       const progress = job.progress.groups[at];
-      return progress ? [new TaskGroup(spec, progress)] : [];
+      return progress ? [new TaskGroup(spec, progress, job.parts, at)] : [];
     });
   }
 
@@ -53,8 +53,8 @@ export class Grouped {
 
   tasks(): Record<JobState, number> {
     const tasks = { pending: 0, running: 0, succeeded: 0, failed: 0, cancelled: 0 };
-    for (const { progress, running } of this.groups) {
-      tasks.pending += pendingIn(progress);
+    for (const { progress, pending, running } of this.groups) {
+      tasks.pending += pending;
       tasks.running += running;
       tasks.succeeded += progress.succeeded;
       tasks.failed += progress.failed;
@@ -63,7 +63,7 @@ export class Grouped {
     return tasks;
   }
 
-  protected nameOf({ group, task }: ContainerRecord): string {
+  nameOf({ group, task }: Pick<ContainerRecord, "group" | "task">): string {
     const spec = this.groups[group]?.spec;
     return `task ${indexAt(spec?.indices, task)}${this.groups.length > 1 ? ` of ${spec?.name}` : ""}`;
   }

@@ -1,5 +1,5 @@
 import { normalise } from "../../src/model/allocation.ts";
-import type { JobId } from "../../src/model/ids.ts";
+import { type JobId, stableHash } from "../../src/model/ids.ts";
 import type { TaskGroupSpec } from "../../src/model/job.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { Halt, JobRecord, ProgressRecord } from "../../src/protocol/jobs.ts";
@@ -9,13 +9,20 @@ import { Avoidance } from "./avoidance.ts";
 import { Containers } from "./containers.ts";
 import { type Driver, STOP_GRACE_MS } from "./driver.ts";
 import { Launches } from "./launch.ts";
+import { Parts } from "./parts.ts";
 import { Timeline } from "./timeline.ts";
 
 export interface SavedJob {
   record: JobRecord;
   progress: ProgressRecord;
   events?: JobEvent[];
+  parts?: Map<string, unknown>;
 }
+
+/** Has the shard run `work` for a job, and look at the job when the turn ends. */
+export type Handle = (id: JobId, work: () => void) => void;
+
+const MOST_TOLD_ONCE = 10;
 
 /** The state that all parts of one application share. */
 export abstract class Job {
@@ -24,6 +31,7 @@ export abstract class Job {
   readonly record: JobRecord;
   readonly progress: ProgressRecord;
   readonly timeline: Timeline;
+  readonly parts: Parts;
   readonly containers = new Containers(this);
   readonly avoidance = new Avoidance(this);
   readonly launches = new Launches(this);
@@ -31,17 +39,17 @@ export abstract class Job {
   /** The scheduler counts a grant off by itself. For any other change of the asks it needs a new demand. */
   demandChanged = false;
   private readonly progressKey: string;
-  private readonly touch: (id: JobId) => void;
+  private readonly handle: Handle;
   private timers: Set<string> | undefined;
 
-  /** `touch` has the shard look at the job when the turn ends. */
-  constructor(effects: Effects, { record, progress, events }: SavedJob, touch: (id: JobId) => void) {
+  constructor(effects: Effects, { record, progress, events, parts }: SavedJob, handle: Handle) {
     this.effects = effects;
     this.id = record.id;
     this.record = record;
     this.progress = progress;
     this.progressKey = `progress/${record.id}`;
-    this.touch = touch;
+    this.handle = handle;
+    this.parts = new Parts(effects, record.id, parts);
     this.timeline = new Timeline(effects, record, progress, events);
   }
 
@@ -77,6 +85,16 @@ export abstract class Job {
     this.save();
   }
 
+  /** For what every task of an array might report: each text becomes one event, and only the first few texts do. */
+  tellOnce(kind: JobEvent["kind"], message: string): void {
+    const told = this.progress.told?.[kind] ?? [];
+    const hash = stableHash(message);
+    if (told.length >= MOST_TOLD_ONCE || told.includes(hash)) return;
+    this.progress.told = { ...this.progress.told, [kind]: [...told, hash] };
+    this.timeline.add(kind, message);
+    this.save();
+  }
+
   /** Ends the job early. It is over once its containers are. The first cause stands. */
   halt(halt: Halt, reason: "cancelled" | "time-limit" | "released" = "cancelled"): void {
     if (this.progress.halt) return;
@@ -97,9 +115,10 @@ export abstract class Job {
     const wakeAt = Math.min(atMs, this.now + 2 ** 30);
     this.effects.setTimer(key, wakeAt, () => {
       this.timers?.delete(key);
-      this.touch(this.id);
-      if (wakeAt < atMs) this.at(name, atMs, action);
-      else action();
+      this.handle(this.id, () => {
+        if (wakeAt < atMs) this.at(name, atMs, action);
+        else action();
+      });
     });
   }
 
@@ -108,8 +127,13 @@ export abstract class Job {
     if (this.timers?.delete(key)) this.effects.clearTimer(key);
   }
 
-  protected erase(): void {
+  clearTimers(): void {
     for (const key of this.timers ?? []) this.effects.clearTimer(key);
+  }
+
+  protected erase(): void {
+    this.clearTimers();
+    this.parts.eraseAll();
     this.effects.erase(`job/${this.id}`);
     this.effects.erase(this.progressKey);
   }

@@ -6,9 +6,10 @@ import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { MasterAddress, MasterOutcome, MasterRecord, MasterView } from "../../src/protocol/masters.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
-import { causeOf, type Driver, type Instructions, STOP_GRACE_MS } from "./driver.ts";
+import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
 import { exitCodeOf } from "./grouped.ts";
 import type { Job } from "./job.ts";
+import { countInterruption, countRestart, interruptionOf, requeueDelayMs, STEADY_MS } from "./restarts.ts";
 import { Workers } from "./workers.ts";
 
 export const EXPIRY_MS = 600_000;
@@ -41,7 +42,7 @@ export class Master implements Driver {
     this.spec = spec;
     this.expiryMs = spec.expiryMs ?? EXPIRY_MS;
     this.record = saved ?? newRecord(job.now);
-    this.workers = new Workers(job, this.record, spec.launchExpiryMs ?? EXPIRY_MS, () => this.save());
+    this.workers = new Workers(job, this.record, spec, spec.launchExpiryMs ?? EXPIRY_MS, () => this.save());
     if (!saved) this.save();
   }
 
@@ -59,6 +60,7 @@ export class Master implements Driver {
 
   resume(): void {
     this.workers.resume();
+    this.scheduleWake();
     if (this.record.finishedAt !== undefined) this.awaitExit(this.record.finishedAt);
     else if (this.own || !this.isManaged) this.watch();
   }
@@ -67,18 +69,18 @@ export class Master implements Driver {
     const group = this.job.record.spec.groups[OWN];
     if (this.isSpent) return [];
     if (!group || this.own) return this.workers.asks();
+    if (this.record.notBefore !== undefined) return [];
     return [{ ...this.job.ask(OWN, 1, group), master: true, timeLimitMs: this.job.timeLimitOf(group) }];
   }
 
   accept(grant: Grant): boolean {
     const { job, record } = this;
     if (grant.ask !== OWN) return this.workers.accept(grant);
-    if (this.own || this.isSpent) return false;
+    if (this.own || this.isSpent || record.notBefore !== undefined) return false;
     const { allocation } = grant;
     const container = { allocation, group: OWN, task: 0, attempt: record.attempt, grantedAt: job.now };
     Object.assign(record.attempts.at(-1) ?? {}, { container: allocation.id, node: allocation.node });
-    job.containers.keep(container);
-    job.containers.save(container);
+    job.containers.add(container, record.restarts);
     job.start();
     job.demandChanged = true;
     this.watch();
@@ -100,6 +102,7 @@ export class Master implements Driver {
   ended(container: ContainerRecord, end: ContainerEnd): void {
     const { job, record } = this;
     const verdict = verdictOn(end);
+    const isNewFault = job.avoidance.noteFault(container, end);
     record.ended[verdict === "interrupted" ? "cancelled" : verdict]++;
     if (end.reason === "preempted" || end.reason === "displaced") {
       const { id, node } = container.allocation;
@@ -110,8 +113,8 @@ export class Master implements Driver {
         container.reclaimed?.beneficiary.job,
       );
     }
-    if (container.ask) this.workers.ended(container, end, this.spec.keepContainers);
-    else if (!this.isSpent) this.endAttempt(container, end);
+    if (container.ask) this.workers.ended(container, end);
+    else if (!this.isSpent) this.endAttempt(container, end, isNewFault);
     this.save();
   }
 
@@ -125,11 +128,17 @@ export class Master implements Driver {
   }
 
   tasks(): Record<JobState, number> {
-    const pending = this.asks().reduce((sum, { count }) => sum + count, 0);
+    const isDelayed = this.record.notBefore !== undefined && !this.isSpent;
+    const pending = isDelayed ? 1 : this.asks().reduce((sum, { count }) => sum + count, 0);
     return { pending, running: this.job.containers.size, ...this.record.ended };
   }
 
   waiting(): Reason[] {
+    const { notBefore } = this.record;
+    if (notBefore !== undefined) {
+      const message = `its master starts again in ${formatDuration(notBefore - this.job.now, 2)}`;
+      return [{ code: "delayed", message, remedy: "wait", estimatedStart: notBefore }];
+    }
     if (this.isManaged || this.record.registered) return [];
     return [
       { code: "held", message: "its master, an outside program, has not registered", remedy: "start the master" },
@@ -179,28 +188,52 @@ export class Master implements Driver {
     this.job.effects.save(`master/${this.job.id}`, this.record);
   }
 
-  private endAttempt(container: ContainerRecord, end: ContainerEnd): void {
+  private endAttempt(container: ContainerRecord, end: ContainerEnd, isNewFault: boolean): void {
     const { job, record, spec } = this;
     const cause = verdictOn(end) === "succeeded" ? "it exited without finishing its job" : causeOf(end);
     const message = `attempt ${record.attempt} of its master ended on ${container.allocation.node}: ${cause}`;
     Object.assign(record.attempts.at(-1) ?? {}, { endedAt: job.now, message });
     record.diagnostics = message;
     job.clearTimer("liveness");
-    if (verdictOn(end) !== "interrupted") {
-      const since = job.now - (spec.failuresValidityMs ?? Number.POSITIVE_INFINITY);
-      record.failedAt = [...record.failedAt.filter((at) => at > since), job.now];
-      job.avoidance.failed(container.allocation.node);
-    }
-    if (record.failedAt.length >= spec.maxAttempts) {
-      job.halt({ state: "failed", exitCode: exitCodeOf(end), message }, "released");
+    const rules = { requeue: job.record.spec.requeue, service: false };
+    const next =
+      verdictOn(end) === "interrupted"
+        ? countInterruption(record, interruptionOf(container, end, isNewFault), rules)
+        : this.countFailure(container);
+    if ("final" in next || record.failedAt.length >= spec.maxAttempts) {
+      record.diagnostics = "final" in next ? `${message}; ${next.final}` : message;
+      job.halt({ state: "failed", exitCode: exitCodeOf(end), message: record.diagnostics }, "released");
       return;
     }
+    if (next.delayMs > 0) record.notBefore = job.now + next.delayMs;
+    this.scheduleWake();
     record.attempt++;
     record.attempts = [...record.attempts.slice(1 - ATTEMPTS_KEPT), { attempt: record.attempt, startedAt: job.now }];
     Object.assign(record, { registered: false, progress: 0, host: undefined, port: undefined, trackingUrl: undefined });
-    job.timeline.add("attempt", `${message}; it starts again`);
-    this.workers.handOver(spec.keepContainers);
+    // The fault of a node is told once, not at every try.
+    if (!end.nodeFault) job.timeline.add("attempt", `${message}; it starts again${inWords(next.delayMs)}`);
+    this.workers.handOver();
     this.stopWorkers(({ launch }) => !spec.keepContainers || !launch, "its master's attempt ended");
+  }
+
+  private countFailure({ allocation, grantedAt }: ContainerRecord): { delayMs: number } {
+    const { job, record, spec } = this;
+    const since = job.now - (spec.failuresValidityMs ?? Number.POSITIVE_INFINITY);
+    record.failedAt = [...record.failedAt.filter((at) => at > since), job.now];
+    job.avoidance.failed(allocation.node);
+    countRestart(record);
+    // Not by `failedAt`, which a short validity keeps nearly empty.
+    record.quickFailures = job.now - grantedAt >= STEADY_MS ? 1 : (record.quickFailures ?? 0) + 1;
+    return { delayMs: requeueDelayMs(record.quickFailures) };
+  }
+
+  private scheduleWake(): void {
+    if (this.record.notBefore === undefined) return;
+    this.job.at("retry", this.record.notBefore, () => {
+      this.record.notBefore = undefined;
+      this.job.demandChanged = true;
+      this.save();
+    });
   }
 
   private stopWorkers(isChosen: (worker: ContainerRecord) => boolean, message: string): void {

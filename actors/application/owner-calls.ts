@@ -5,18 +5,32 @@ import { mayAccess, type Principal } from "../../src/model/job.ts";
 import type { JobView, OwnerCalls } from "../../src/protocol/jobs.ts";
 import type { Handlers, Request } from "../../src/protocol/messages.ts";
 import type { Application } from "./application.ts";
+import { cancelTask, requeue } from "./task-calls.ts";
 import { CANCELLED_EXIT_CODE } from "./views.ts";
 
-const SIGNAL_TOKENS_KEPT = 16;
+const TOKENS_KEPT = 16;
+
+type Act<R> = (job: Application, request: R) => Refusal | undefined;
 
 function refuseStranger(job: Application | undefined, by: Principal): Refusal | undefined {
   if (!job || mayAccess(by, { user: job.record.user, acls: job.record.spec.acls }, "modify")) return undefined;
   return refusal("forbidden", `job ${job.id} belongs to ${job.record.user}`);
 }
 
-function signal(job: Application, { name, token, group, task, by }: Request<"job.signal">): Refusal | undefined {
-  const { signalTokens = [] } = job.progress;
-  if (signalTokens.includes(token)) return undefined;
+/** Makes a call safe to repeat: one whose token the job has seen does nothing. */
+function once<R extends { token: string }>(act: Act<R>): Act<R> {
+  return (job, request) => {
+    const { signalTokens = [] } = job.progress;
+    if (signalTokens.includes(request.token)) return undefined;
+    const refused = act(job, request);
+    if (refused) return refused;
+    job.progress.signalTokens = [...signalTokens.slice(1 - TOKENS_KEPT), request.token];
+    job.save();
+    return undefined;
+  };
+}
+
+function signal(job: Application, { name, group, task, by }: Request<"job.signal">): Refusal | undefined {
   const targets = [...job.containers.values()].filter((container) => {
     const spec = job.record.spec.groups[container.group];
     const index = indexAt(spec?.indices, container.task);
@@ -26,9 +40,7 @@ function signal(job: Application, { name, token, group, task, by }: Request<"job
   const which = group === undefined && task === undefined ? "task" : "such task";
   if (targets.length === 0) return refusal("conflict", `job ${job.id} has no ${which} running`);
   for (const container of targets) job.containers.signal(container, name);
-  job.progress.signalTokens = [...signalTokens.slice(1 - SIGNAL_TOKENS_KEPT), token];
   job.timeline.add("signalled", `${by.user} sent ${name} to ${targets.length} of its tasks`);
-  job.save();
   return undefined;
 }
 
@@ -52,7 +64,7 @@ export function ownerCalls(
   find: (id: JobId) => Application | undefined,
   viewOf: (id: JobId) => JobView | undefined,
 ): Handlers<keyof OwnerCalls> {
-  function handler<R extends { id: JobId; by: Principal }>(act: (job: Application, request: R) => Refusal | undefined) {
+  function handler<R extends { id: JobId; by: Principal }>(act: Act<R>) {
     return (request: R, reply: (result: { job?: JobView } | Refusal) => void): void => {
       const job = find(request.id);
       reply(refuseStranger(job, request.by) ?? (job && act(job, request)) ?? { job: viewOf(request.id) });
@@ -73,7 +85,9 @@ export function ownerCalls(
       if (stranger || !job || (queue ?? priority) === undefined) finish(stranger);
       else if (job.move.open({ queue, priority, by }, job.now, finish)) job.reportToQueue();
     },
-    "job.signal": handler(signal),
+    "job.signal": handler(once(signal)),
+    "job.cancelTask": handler(once(cancelTask)),
+    "job.requeue": handler(once(requeue)),
     "job.resize": handler(resize),
     "job.masterKey": ({ id, by }, reply) => {
       const job = find(id);

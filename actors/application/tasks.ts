@@ -2,35 +2,59 @@ import { formatDuration } from "../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../src/model/errors.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, verdictOn } from "../../src/protocol/container.ts";
-import type { ContainerRecord } from "../../src/protocol/jobs.ts";
+import type { ContainerRecord, Failure, TaskRecord } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import { causeOf, type Driver, type Instructions, STOP_GRACE_MS } from "./driver.ts";
+import type { AskSpec } from "../../src/scheduling/terms.ts";
+import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
 import { Grouped } from "./grouped.ts";
-import { backOffMs, type TaskGroup } from "./task-group.ts";
+import {
+  countInterruption,
+  countRestart,
+  interruptionOf,
+  requeueDelayMs,
+  retryDelayMs,
+  STEADY_MS,
+} from "./restarts.ts";
+import type { TaskGroup } from "./task-group.ts";
 
-/** A service that has run this long starts its back-off anew. */
-export const STEADY_MS = 60_000;
+/** A group that only faulty nodes can hold asks for nothing `until` then, or a big array would pour through them. */
+interface Pause {
+  count: number;
+  since: number;
+  until: number;
+}
 
 /** Tasks that start, fail and run again each by itself. */
 export class Tasks extends Grouped implements Driver {
+  private pauses: Map<TaskGroup | undefined, Pause> | undefined;
+
   get isSpent(): boolean {
     const isHalted = this.job.progress.halt !== undefined;
-    return this.groups.every((group) => group.isSpent && (isHalted || !group.spec.service));
+    // A service that is scaled to nothing may be scaled up again.
+    return this.groups.every((group) => group.isSpent && (isHalted || !group.spec.service || group.count > 0));
   }
 
   override resume(): void {
     super.resume();
+    // A manager of the first release halts a job without cancelling its parked tasks.
+    if (this.job.progress.halt) this.halt();
     this.scheduleWake();
+  }
+
+  override asks(): AskSpec[] {
+    const asks = super.asks();
+    if (this.pauses) for (const ask of asks) if (this.pausedUntil(this.groups[ask.id])) ask.count = 0;
+    return asks;
   }
 
   accept({ allocation, ask }: Grant): boolean {
     const group = this.groups[ask];
-    const task = group?.takeTask();
+    const task = this.pausedUntil(group) ? undefined : group?.takeTask();
     if (!group || task === undefined) return false;
     const container: ContainerRecord = { allocation, group: ask, task, grantedAt: this.job.now };
-    if (group.failuresOf(task) > 0) container.attempt = group.failuresOf(task) + 1;
-    this.job.containers.keep(container);
-    this.job.containers.save(container);
+    const record = group.recordOf(task);
+    if (record?.failures) container.attempt = record.failures + 1;
+    this.job.containers.add(container, record?.restarts);
     this.job.start();
     this.job.save();
     return true;
@@ -51,11 +75,15 @@ export class Tasks extends Grouped implements Driver {
     group.running--;
     if (group.spec.throttle !== undefined) job.demandChanged = true;
     const verdict = verdictOn(end);
-    if (verdict === "succeeded") job.avoidance.succeeded(container.allocation.node);
+    if (verdict === "succeeded") {
+      job.avoidance.succeeded(container.allocation.node);
+      this.pauses?.delete(group);
+    }
     if (verdict === "succeeded" && !group.spec.service) group.record(container.task, verdict);
-    else if (job.progress.halt && (end.reason !== "exited" || group.spec.service)) {
+    else if (container.cancelled || (job.progress.halt && (end.reason !== "exited" || group.spec.service))) {
       group.record(container.task, "cancelled");
-    } else if (verdict === "interrupted" || container.task >= group.count) this.requeue(group, container, end);
+    } else if (container.task >= group.count) this.drop(group, container);
+    else if (verdict === "interrupted") this.requeueOrFail(group, container, end);
     else this.retryOrFail(group, container, end);
   }
 
@@ -89,56 +117,114 @@ export class Tasks extends Grouped implements Driver {
 
   waiting(): Reason[] {
     const reasons: Reason[] = [];
-    for (const { spec, progress, wakeAt, waiting, wanted, running } of this.groups) {
+    for (const group of this.groups) {
+      const { spec, delayed, wakeAt, waiting, wanted, running } = group;
       if (wanted < waiting && wanted === 0) {
         const message = `${running} tasks of ${spec.name} run, and its array allows ${spec.throttle} at once`;
         reasons.push({ code: "throttled", message, remedy: "wait, or submit it with a larger number after %" });
       }
       if (wakeAt !== undefined) {
         const wait = formatDuration(wakeAt - this.job.now, 2);
-        const message = `${progress.delayed?.length} of the tasks of ${spec.name} will run again, the first in ${wait}`;
+        const message = `${delayed} of the tasks of ${spec.name} will run again, the first in ${wait}`;
         reasons.push({ code: "delayed", message, remedy: "wait, or set a shorter retryDelay", estimatedStart: wakeAt });
+      }
+      const until = this.pausedUntil(group);
+      if (until && waiting > 0) {
+        const wait = formatDuration(until - this.job.now, 2);
+        const message = `only faulty nodes could hold the tasks of ${spec.name}, so it tries again in ${wait}`;
+        reasons.push({ code: "delayed", message, remedy: "wait", estimatedStart: until });
       }
     }
     return reasons;
   }
 
-  private requeue(group: TaskGroup, container: ContainerRecord, end: ContainerEnd): void {
+  /** Its group was made smaller. The task comes back if the group grows again. */
+  private drop(group: TaskGroup, container: ContainerRecord): void {
+    const record: TaskRecord = { ...group.recordOf(container.task) };
+    if (container.startedAt !== undefined) countRestart(record);
+    group.requeue(container.task, record);
+    this.job.demandChanged = true;
+  }
+
+  private requeueOrFail(group: TaskGroup, container: ContainerRecord, end: ContainerEnd): void {
     const { job } = this;
-    group.requeue(container.task);
+    const isNewFault = job.avoidance.noteFault(container, end);
+    const interruption = interruptionOf(container, end, isNewFault);
+    const record: TaskRecord = { ...group.recordOf(container.task) };
     job.demandChanged = true;
-    if (container.task >= group.count) return;
-    const where = `${this.nameOf(container)} on ${container.allocation.node}`;
-    if (end.reason === "preempted" || end.reason === "displaced") {
-      job.progress.preemptions++;
-      job.timeline.add("preempted", `${where}: ${causeOf(end)}`, container.reclaimed?.beneficiary.job);
-    } else job.timeline.add("requeued", `${where}: ${causeOf(end)}`);
+    if (end.nodeFault && !interruption.hadStarted) {
+      // The next task would fare no better, so it is the group that backs off.
+      if (!isNewFault) this.pause(group, container);
+      group.requeue(container.task, record);
+      return;
+    }
+    const wasPreempted = end.reason === "preempted" || end.reason === "displaced";
+    if (wasPreempted) job.progress.preemptions++;
+    const rules = { requeue: job.record.spec.requeue, service: group.spec.service };
+    const next = countInterruption(record, interruption, rules);
+    if ("final" in next) {
+      const { exitCode, message } = this.failureOf(container, end);
+      this.fail(group, container, { exitCode, message: `${message}; ${next.final}` });
+      return;
+    }
+    const { delayMs } = next;
+    const what = `${this.nameOf(container)} on ${container.allocation.node}: ${causeOf(end)}`;
+    const message = delayMs > 0 ? `${what}; it runs again${inWords(delayMs)}` : what;
+    if (wasPreempted) job.timeline.add("preempted", message, container.reclaimed?.beneficiary.job);
+    else job.timeline.add("requeued", message);
+    group.requeue(container.task, record, delayMs > 0 ? job.now + delayMs : undefined);
+    if (delayMs > 0) this.scheduleWake();
+  }
+
+  private pausedUntil(group: TaskGroup | undefined): number | undefined {
+    const until = this.pauses?.get(group)?.until;
+    return until !== undefined && until > this.job.now ? until : undefined;
+  }
+
+  private pause(group: TaskGroup, returned: ContainerRecord): void {
+    const { job } = this;
+    const last = this.pauses?.get(group);
+    // Containers that were granted together count as one try.
+    if (last && returned.grantedAt <= last.since) return;
+    // The fault that made it avoid the node was the first.
+    const count = (last?.count ?? 1) + 1;
+    const until = job.now + requeueDelayMs(count);
+    this.pauses ??= new Map();
+    this.pauses.set(group, { count, since: job.now, until });
+    job.at(`pause/${returned.group}`, until, () => {
+      job.demandChanged = true;
+    });
   }
 
   private retryOrFail(group: TaskGroup, container: ContainerRecord, end: ContainerEnd): void {
     const { job } = this;
     const { service, retries = 0 } = group.spec;
+    const record: TaskRecord = { ...group.recordOf(container.task) };
     const wasSteady = service && end.at - container.grantedAt >= STEADY_MS;
-    const failures = wasSteady ? 1 : group.failuresOf(container.task) + 1;
+    const failures = wasSteady ? 1 : (container.attempt ?? 1);
     const failure = this.failureOf(container, end);
     const hasFailed = verdictOn(end) === "failed";
     if (!job.progress.halt && (service || failures <= retries)) {
-      const delayMs = backOffMs(group.spec, failures);
+      const delayMs = retryDelayMs(group.spec, failures);
       const what = hasFailed ? failure.message : `${this.nameOf(container)} exited`;
       const next = service ? "it starts again" : `retry ${failures} of ${retries}`;
       job.timeline.add("retry", `${what}; ${next} in ${formatDuration(delayMs)}`);
       job.progress.retries = (job.progress.retries ?? 0) + 1;
-      group.retry(container.task, failures, job.now + delayMs);
+      countRestart(record);
+      group.requeue(container.task, { ...record, failures }, job.now + delayMs);
       this.scheduleWake();
-    } else {
-      group.record(container.task, "failed");
-      job.progress.failure ??= failure;
-      // The only task's failure is told by the job's end.
-      if (!this.isSpent || job.containers.size > 0 || job.progress.failure !== failure) {
-        job.timeline.add("failed", failure.message);
-      }
-    }
+    } else this.fail(group, container, failure);
     if (hasFailed && !this.isSpent) job.avoidance.failed(container.allocation.node);
+  }
+
+  private fail(group: TaskGroup, container: ContainerRecord, failure: Failure): void {
+    const { job } = this;
+    group.record(container.task, "failed");
+    job.progress.failure ??= failure;
+    // The only task's failure is told by the job's end.
+    if (!this.isSpent || job.containers.size > 0 || job.progress.failure !== failure) {
+      job.timeline.add("failed", failure.message);
+    }
   }
 
   private scheduleWake(): void {

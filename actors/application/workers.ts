@@ -1,6 +1,7 @@
 import { refuseOversized } from "../../src/model/allocation.ts";
 import { formatDuration } from "../../src/model/duration.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
+import type { MasterSpec } from "../../src/model/job.ts";
 import { formatResources } from "../../src/model/resources.ts";
 import type { ContainerEnd, Launch } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
@@ -8,6 +9,7 @@ import type { Allocate, MasterAsk, MasterEvent, MasterNews, MasterRecord } from 
 import type { Grant } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
 import { STOP_GRACE_MS } from "./driver.ts";
+import { EventQueue } from "./event-queue.ts";
 import type { Job } from "./job.ts";
 import { containerView } from "./views.ts";
 
@@ -21,6 +23,8 @@ const NO_GROUP = -1;
 export class Workers {
   private readonly job: Job;
   private readonly record: MasterRecord;
+  private readonly events: EventQueue;
+  private readonly areKept: boolean;
   private readonly launchExpiryMs: number;
   private readonly save: () => void;
   private readonly wanted = new Set<ContainerRecord>();
@@ -28,9 +32,11 @@ export class Workers {
   private readonly polls = new Map<string, { heard: number; attempt: number; answer: () => void }>();
   private pollCount = 0;
 
-  constructor(job: Job, record: MasterRecord, launchExpiryMs: number, save: () => void) {
+  constructor(job: Job, record: MasterRecord, spec: MasterSpec, launchExpiryMs: number, save: () => void) {
     this.job = job;
     this.record = record;
+    this.areKept = spec.keepContainers === true;
+    this.events = new EventQueue(job.parts, record, this.areKept);
     this.launchExpiryMs = launchExpiryMs;
     this.save = save;
   }
@@ -89,16 +95,16 @@ export class Workers {
     this.tell("spared", container);
   }
 
-  ended(container: ContainerRecord, end: ContainerEnd, areKept = false): void {
+  ended(container: ContainerRecord, end: ContainerEnd): void {
     this.wanted.delete(container);
     this.job.clearTimer(`launch/${container.allocation.id}`);
     this.job.clearTimer(`preempt/${container.allocation.id}`);
-    if (container.attempt === this.record.attempt || (areKept && container.launch)) this.tell("ended", container, end);
+    if (container.attempt === this.record.attempt || (this.areKept && container.launch))
+      this.tell("ended", container, end);
   }
 
   tell(kind: MasterEvent["kind"], container: ContainerRecord, end?: ContainerEnd): void {
-    const { record } = this;
-    record.unheard.push({ sequence: ++record.sequence, kind, container: containerView(this.job, container, end) });
+    this.events.add(kind, containerView(this.job, container, end));
     this.save();
   }
 
@@ -147,7 +153,7 @@ export class Workers {
 
   settle(isOver = false): void {
     for (const [timer, { heard, attempt, answer }] of this.polls) {
-      if (!isOver && attempt === this.record.attempt && (this.record.unheard.at(-1)?.sequence ?? 0) <= heard) continue;
+      if (!isOver && attempt === this.record.attempt && !this.events.hasNews(heard)) continue;
       this.polls.delete(timer);
       this.job.clearTimer(timer);
       answer();
@@ -160,6 +166,7 @@ export class Workers {
         ? [{ container: allocation.id, attempt, deadline: reclaimed.deadline, message: reclaimed.message }]
         : [],
     );
+    if (this.events.advance()) this.save();
     const { sequence, unheard } = this.record;
     const { progress, priority } = this.job;
     return { sequence, events: [...unheard], wanted, queue: progress.admission.queue, priority };
@@ -171,12 +178,9 @@ export class Workers {
   }
 
   /** The next attempt starts with no asks, and hears only of kept containers that have ended. */
-  handOver(areKept = false): void {
-    const { record } = this;
-    const ends = record.unheard.filter(({ kind, container }) => areKept && kind === "ended" && !container.unlaunched);
-    record.unheard = ends.map((event, at) => ({ ...event, sequence: at + 1 }));
-    record.sequence = ends.length;
-    record.blocklist = [];
+  handOver(): void {
+    this.events.handOver();
+    this.record.blocklist = [];
     this.dismiss();
   }
 
@@ -221,7 +225,7 @@ export class Workers {
     const { record } = this;
     const byKey = new Map(record.asks.map((ask) => [ask.key, ask]));
     const unheard = new Map<string | undefined, number>();
-    for (const { kind, container } of record.unheard) {
+    for (const { kind, container } of this.events.all()) {
       if (kind === "granted") unheard.set(container.ask?.key, (unheard.get(container.ask?.key) ?? 0) + 1);
     }
     for (const ask of asks) {

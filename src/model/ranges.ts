@@ -18,7 +18,8 @@ export function takeLowest(ranges: Ranges): number | undefined {
   return run[0]++;
 }
 
-export function insert(ranges: Ranges, value: number): void {
+/** The place of the first run that starts above `value`. */
+function placeAfter(ranges: Ranges, value: number): number {
   let low = 0;
   let high = ranges.length;
   while (low < high) {
@@ -26,6 +27,27 @@ export function insert(ranges: Ranges, value: number): void {
     if ((ranges[middle]?.[0] ?? 0) <= value) low = middle + 1;
     else high = middle;
   }
+  return low;
+}
+
+export function includes(ranges: Ranges, value: number): boolean {
+  const run = ranges[placeAfter(ranges, value) - 1];
+  return run !== undefined && run[1] >= value;
+}
+
+export function remove(ranges: Ranges, value: number): void {
+  const place = placeAfter(ranges, value) - 1;
+  const run = ranges[place];
+  if (!run || run[1] < value) return;
+  const rest: Ranges = [
+    [run[0], value - 1],
+    [value + 1, run[1]],
+  ];
+  ranges.splice(place, 1, ...rest.filter(([first, last]) => first <= last));
+}
+
+export function insert(ranges: Ranges, value: number): void {
+  const low = placeAfter(ranges, value);
   const before = ranges[low - 1];
   const after = ranges[low];
   if (before && before[1] >= value) return;
@@ -37,12 +59,11 @@ export function insert(ranges: Ranges, value: number): void {
   else ranges.splice(low, 0, [value, value]);
 }
 
-/** Of sets that have no number in common. */
 export function union(...sets: Ranges[]): Ranges {
   const all: Ranges = [];
   for (const [first, last] of sets.flat().sort((a, b) => a[0] - b[0])) {
     const before = all.at(-1);
-    if (before?.[1] === first - 1) before[1] = last;
+    if (before && before[1] >= first - 1) before[1] = Math.max(before[1], last);
     else all.push([first, last]);
   }
   return all;

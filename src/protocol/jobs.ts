@@ -24,19 +24,44 @@ export interface JobRecord {
 
 /** Tasks are known here by their ordinals. */
 export interface GroupProgress {
-  /** The tasks that need a container. */
+  /** The tasks that need a container, except those that their `TaskRecord` marks as parked. */
   waiting: Ranges;
   failed: number;
   /** Only a few runs of them, since this record is saved again and again. */
   firstFailed: Ranges;
   succeeded: number;
   cancelled: number;
-  /** Tasks that will run again, earliest first. */
+  /** The first few tasks that will run again, earliest first. A task -1 stands in for those that are parked. */
   delayed?: [at: number, task: number][];
-  /** How often those have failed that are not given up yet. */
+  /** How often the first few have failed that are not given up yet. */
   failures?: Record<number, number>;
   /** Once its count has been changed. `dropped` are unfinished tasks beyond it. */
   scaled?: { count: number; largest: number; dropped: Ranges };
+}
+
+/** What a task, a gang or a master has been through. Absent means none. */
+export interface RunCounts {
+  /** Its earlier runs that may have started, whatever ended them. */
+  restarts?: number;
+  /** Those that ended with the loss of their supervisor or node. */
+  losses?: number;
+  /** How often in a row the cluster has taken its container back. */
+  evictions?: number;
+}
+
+/** Stored under `of-job/<id>/task/<group>/<ordinal>`, from a task's first restart to its end. */
+export interface TaskRecord extends RunCounts {
+  failures?: number;
+  /** It needs a container from then on, and its group's progress does not list it. */
+  parkedUntil?: number;
+}
+
+/** A run's end that is no failure of its own. */
+export interface Interruption {
+  /** A `move` was asked for, or leaves a node that has just turned out faulty. It needs no back-off. */
+  kind: "loss" | "eviction" | "move";
+  hadStarted: boolean;
+  ranMs: number;
 }
 
 export interface Failure {
@@ -55,13 +80,19 @@ export interface Meeting {
   storePort: number;
 }
 
-export interface GangProgress {
+export interface GangProgress extends RunCounts {
   failures: number;
   notBefore?: number;
   /** Its members are launched once this is known. */
   meeting?: Meeting;
   /** Its members are being stopped. With a `fault`, that costs a retry. */
-  broken?: { message: string; fault?: Failure & { group: number; node: NodeName } };
+  broken?: {
+    message: string;
+    fault?: Failure & { group: number; node: NodeName };
+    interruption?: Interruption & { group: number; task: number };
+  };
+  /** A member may have started since the gang last got its containers. */
+  hasRun?: true;
   /** Only its services are left. */
   finishing?: true;
 }
@@ -85,8 +116,16 @@ export interface ProgressRecord {
   /** Of its containers that have ended. */
   resourceSeconds?: Resources;
   measured?: JobUse;
-  /** Of the latest signals, so that a repeated call sends none. */
+  /** Of the latest calls that signal, requeue or cancel tasks, so that a repeat does nothing. */
   signalTokens?: string[];
+  /** Runs of tasks that followed an earlier run, whatever ended that. */
+  restarts?: number;
+  /** Who first cancelled a single task. */
+  cancellation?: string;
+  /** By their kind, the hashes of the events that are told only once. */
+  told?: Record<string, number[]>;
+  /** The queues that it left while containers ran, oldest first. */
+  earlierQueues?: { queue: string; until: number }[];
 }
 
 /** Stored under `container/<id>`. These records are the cluster's only ledger. */
@@ -104,6 +143,8 @@ export interface ContainerRecord {
   grantedAt: number;
   startedAt?: number;
   stop?: Stop;
+  /** Its task was cancelled by itself, and does not run again. */
+  cancelled?: true;
   reclaimed?: { beneficiary: Beneficiary; deadline: number; message: string };
   signals?: Signal[];
   /** A change of size that the scheduler has not made yet. */
@@ -154,6 +195,8 @@ export interface Submission {
   id?: JobId;
   /** A secret that the job's master is given, and proves itself with. */
   masterKey?: string;
+  /** The new id must be higher, so that the ids from one gateway rise. */
+  above?: JobId;
   key: string;
   /** Tells a repeat from another job under the same key. */
   fingerprint: string;
@@ -163,7 +206,7 @@ export interface Submission {
 /** Where a reply has no `job`, the shard holds none: it is in the history journal, or never was. */
 export interface JobCalls extends OwnerCalls, MasterCalls {
   /** An id for a later submission, from any job shard. It lapses after a day. */
-  "job.reserve": { request: object; reply: { id: JobId } };
+  "job.reserve": { request: { above?: JobId }; reply: { id: JobId } };
   "job.submit": { request: Submission; reply: { id: JobId } };
   /** With `waitMs`, the reply is held until the job finishes or that time has passed. */
   "job.get": { request: { id: JobId; waitMs?: number }; reply: { job?: JobView } };
@@ -197,6 +240,10 @@ export interface OwnerCalls {
   "job.change": OwnerCall<{ change: JobChange }>;
   /** To all running tasks, or those of that group and index. A repeat has the same `token`. */
   "job.signal": OwnerCall<{ name: string; token: string; group?: string; task?: number }>;
+  /** One task, by its index. The group is needed only where several have that index. A repeat has the same `token`. */
+  "job.cancelTask": OwnerCall<{ token: string; group?: string; task: number }>;
+  /** Stops all running tasks, or those of that group and index, and runs them again. A repeat has the same `token`. */
+  "job.requeue": OwnerCall<{ token: string; group?: string; task?: number }>;
   /** It takes effect once the scheduler has the room. */
   "job.resize": OwnerCall<{ container: ContainerId; resources: Resources; opportunistic?: boolean }>;
   "job.masterKey": { request: { id: JobId; by: Principal }; reply: { key: string } };

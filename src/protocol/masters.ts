@@ -2,7 +2,7 @@ import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import type { Placement } from "../model/job.ts";
 import type { Resources } from "../model/resources.ts";
 import type { Launch } from "./container.ts";
-import type { ContainerView } from "./jobs.ts";
+import type { ContainerView, RunCounts } from "./jobs.ts";
 
 /** How a master knows one of its asks. Every container granted for it repeats this. */
 export interface AskLabel {
@@ -31,10 +31,16 @@ export interface MasterEvent {
   container: ContainerView;
 }
 
+/** Stored under `of-job/<id>/event/<serial>`, until there is space in `MasterRecord.unheard`, where it gets its number. */
+export interface QueuedEvent extends Omit<MasterEvent, "sequence"> {
+  /** The attempt that ran when it happened. */
+  attempt: number;
+}
+
 export interface MasterNews {
   /** The next call's `heard`. */
   sequence: number;
-  /** All after `heard`. */
+  /** Those after `heard`, up to a thousand. */
   events: MasterEvent[];
   /** Containers that will be preempted at their deadline, unless released before. */
   wanted: { container: ContainerId; attempt?: number; deadline: number; message: string }[];
@@ -79,7 +85,11 @@ export interface MasterView extends MasterAddress {
 }
 
 /** Stored under `master/<id>`. */
-export interface MasterRecord extends Omit<MasterView, "managed"> {
+export interface MasterRecord extends Omit<MasterView, "managed">, RunCounts {
+  /** The end of the back-off before its next attempt. */
+  notBefore?: number;
+  /** How many attempts in a row have failed soon after their start. */
+  quickFailures?: number;
   /** When those attempts failed that count against the limit. */
   failedAt: number[];
   /** `id` names the ask to the scheduler. */
@@ -87,6 +97,7 @@ export interface MasterRecord extends Omit<MasterView, "managed"> {
   lastAskId: number;
   blocklist: NodeName[];
   sequence: number;
+  /** The first few. The rest are `QueuedEvent`s. */
   unheard: MasterEvent[];
   serial: number;
   /** Whether, since it registered, it has called with `heard` at 0, and then gone on from there. */
