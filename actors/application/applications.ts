@@ -7,7 +7,7 @@ import type { Verdict } from "../../src/protocol/control.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { ContainerRecord, JobCalls, JobRecord, JobView, ProgressRecord } from "../../src/protocol/jobs.ts";
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
-import type { MasterRecord } from "../../src/protocol/masters.ts";
+import type { MasterCalls, MasterRecord } from "../../src/protocol/masters.ts";
 import type { Handlers, Message } from "../../src/protocol/messages.ts";
 import type { Grant } from "../../src/protocol/scheduler.ts";
 import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
@@ -17,6 +17,7 @@ import { Application } from "./application.ts";
 import { Dependencies } from "./dependencies.ts";
 import type { Handle } from "./job.ts";
 import { masterCalls } from "./master-calls.ts";
+import { withinMasterMemory } from "./master-memory.ts";
 import { ownerCalls } from "./owner-calls.ts";
 import { Parts, savedParts } from "./parts.ts";
 import { Queries } from "./queries.ts";
@@ -35,6 +36,7 @@ function jobOf(message: Message): JobId {
 /** The application actors of one shard: it routes to them, and answers for jobs that it does not have. */
 export class Applications implements Residents {
   readonly live = new Map<JobId, Application>();
+  readonly calls: Handlers<keyof JobCalls>;
   readonly startDelays = newHistogram();
   private readonly effects: Effects;
   private readonly submissions: Submissions;
@@ -56,7 +58,7 @@ export class Applications implements Residents {
     if (application) this.guard(application, work);
   };
 
-  readonly calls: Handlers<keyof JobCalls> = {
+  private readonly ownCalls: Handlers<Exclude<keyof JobCalls, keyof MasterCalls>> = {
     "job.reserve": (_, reply) => reply(this.submissions.reserve()),
     "job.submit": (submission, reply) => this.submissions.submit(submission, reply),
     "job.get": ({ id, waitMs }, reply) => {
@@ -69,7 +71,6 @@ export class Applications implements Residents {
     "jobs.containers": (_, reply) => reply(allContainers(this.effects, [...this.live.values()])),
     "jobs.list": (request, reply) => reply(this.queries.jobs(request)),
     ...ownerCalls(this.touch, (id) => this.viewAfterChange(id)),
-    ...masterCalls(this.touch),
   };
 
   constructor(effects: Effects, saved: ReadonlyMap<string, unknown>) {
@@ -78,6 +79,7 @@ export class Applications implements Residents {
     this.dependencies = new Dependencies(effects, saved, this.live, this.handle);
     this.waiters = new Waiters(effects);
     this.queries = new Queries(effects, this.live);
+    this.calls = { ...this.ownCalls, ...withinMasterMemory(effects, this.live, masterCalls(this.touch)) };
     this.load(saved);
   }
 

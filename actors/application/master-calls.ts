@@ -68,12 +68,22 @@ export function masterCalls(find: Find): Handlers<keyof MasterCalls> {
         );
       }
       const { inherit, ...own } = launch;
-      const { env, directory } = job.record.spec;
+      const { env, directory, umask, limits } = job.record.spec;
+      const directoryRequired = own.directory === undefined ? job.record.spec.directoryRequired : "implied";
       const ids = { HEDDLE_JOB_ID: String(job.id), HEDDLE_NODE: container.allocation.node };
       const task = { ...ids, HEDDLE_TASK_INDEX: String(container.task), ...own.env };
       master.workers.launch(
         container,
-        inherit ? { ...own, directory: own.directory ?? directory, env: { ...env, ...task } } : own,
+        inherit
+          ? {
+              ...own,
+              directory: own.directory ?? directory,
+              directoryRequired,
+              umask,
+              limits,
+              env: { ...env, ...task },
+            }
+          : own,
       );
       reply({ container: containerView(job, container) });
     }),

@@ -32,17 +32,14 @@ function doubled(firstMs: number, count: number, longestMs: number): number {
 
 /** Nobody knows how far a lost container got: its node may have died before it could report the start. */
 export function mayHaveStarted({ startedAt }: ContainerRecord, { reason }: ContainerEnd): boolean {
-  return startedAt !== undefined || reason === "lost";
+  return reason === "lost" || (startedAt !== undefined && reason !== "returned");
 }
 
 /** `isNewFault` says that the end names a fault of a node that the job did not avoid yet. */
 export function interruptionOf(container: ContainerRecord, end: ContainerEnd, isNewFault: boolean): Interruption {
   const hadStarted = mayHaveStarted(container, end);
   const ranMs = hadStarted ? end.at - container.grantedAt : 0;
-  // A node that breaks under a running task may have been broken by it.
-  if (end.reason === "lost" || end.reason === "abandoned" || (end.nodeFault && hadStarted)) {
-    return { kind: "loss", hadStarted, ranMs };
-  }
+  if (end.reason === "lost" || end.reason === "abandoned") return { kind: "loss", hadStarted, ranMs };
   return { kind: end.reason === "released" || isNewFault ? "move" : "eviction", hadStarted, ranMs };
 }
 

@@ -152,7 +152,7 @@ export class Tasks extends Grouped implements Driver {
     const interruption = interruptionOf(container, end, isNewFault);
     const record: TaskRecord = { ...group.recordOf(container.task) };
     job.demandChanged = true;
-    if (end.nodeFault && !interruption.hadStarted) {
+    if (end.nodeFault) {
       // The next task would fare no better, so it is the group that backs off.
       if (!isNewFault) this.pause(group, container);
       group.requeue(container.task, record);

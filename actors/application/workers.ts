@@ -2,6 +2,7 @@ import { refuseOversized } from "../../src/model/allocation.ts";
 import { formatDuration } from "../../src/model/duration.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { MasterSpec } from "../../src/model/job.ts";
+import { refuseTooManyNames } from "../../src/model/job-names.ts";
 import { formatResources } from "../../src/model/resources.ts";
 import type { ContainerEnd, Launch } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
@@ -188,6 +189,15 @@ export class Workers {
     const { terms, queue } = this.job.progress.admission;
     if (asks.length + this.record.asks.length > MOST_ASKS)
       return refusal("invalid", `a master may have ${MOST_ASKS} asks`);
+    if (asks.length + resize.length > 0) {
+      const replaced = new Set(asks.map(({ key }) => key));
+      const tooMany = refuseTooManyNames([
+        ...this.record.asks.filter(({ key }) => !replaced.has(key)),
+        ...asks,
+        ...resize,
+      ]);
+      if (tooMany) return tooMany;
+    }
     for (const { resources, placement, count } of asks) {
       const oversized = count > 0 && refuseOversized(resources, terms?.allocation, queue);
       if (oversized) return oversized;
