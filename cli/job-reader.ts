@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { Command, CommanderError } from "commander";
 import { HeddleError } from "../src/model/errors.ts";
 import { type JobFile, jobFileSchema, toJobSpec } from "../src/model/job-file.ts";
+import { DEFAULT_TASK_RESOURCES, formatAmount, parseResources } from "../src/model/resources.ts";
 import { fromSbatch } from "../src/model/sbatch.ts";
 import { parseWith } from "../src/model/schema.ts";
 import { type Header, readHeaders } from "../src/model/script-headers.ts";
@@ -25,6 +26,14 @@ function isScript(path: string, text: string): boolean {
 export function checkJob(path: string, text: string, job: JobFile): void {
   if (isScript(path, text)) toJobSpec(job);
   else onItsLine(text, () => toJobSpec(job));
+}
+
+/** Slurm sites tend to give memory by the core, so a script may never have had to ask for it. */
+export function memoryWarnings({ slurm, resources }: JobFile): string[] {
+  const { memory, vcores = 1 } = parseResources(resources ?? {});
+  if (!slurm || memory !== undefined || vcores <= 1) return [];
+  const given = formatAmount("memory", DEFAULT_TASK_RESOURCES.memory ?? 0);
+  return [`it asks for no memory, so its ${vcores} cores share ${given}; add #SBATCH --mem or --mem-per-cpu`];
 }
 
 /** Reads a job file or a script. `args` are for a script. */

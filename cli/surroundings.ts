@@ -9,12 +9,12 @@ const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE
 const OF_THIS_MACHINE = ["TMPDIR", "CUDA_VISIBLE_DEVICES"];
 /** A shell sets these anew. Their absence tells an agent that any of the above was asked for, not inherited. */
 const OF_THIS_SHELL = ["PWD", "_"];
-const NOT_INHERITED = new Set(["", ...CREDENTIALS, ...OF_THIS_MACHINE, ...OF_THIS_SHELL, ...TASK_VARIABLES]);
+const NOT_INHERITED = ["", ...CREDENTIALS, ...OF_THIS_MACHINE, ...OF_THIS_SHELL, ...TASK_VARIABLES];
 
 /** Gives a job the submitter's directory, environment, umask and limits. The job's own settings win. */
 export function inSurroundings(job: JobFile): JobFile {
-  const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.has(name));
-  const env = Object.fromEntries(inherited) as Record<string, string>;
+  const env = only(job.inheritEnv, process.env as Record<string, string>);
+  for (const name of NOT_INHERITED) delete env[name];
   return {
     ...job,
     directory: job.directory === undefined ? undefined : resolve(job.directory),
@@ -23,9 +23,14 @@ export function inSurroundings(job: JobFile): JobFile {
       directory: job.directory === undefined ? process.cwd() : undefined,
       umask: process.umask().toString(8).padStart(3, "0"),
       ...job.submitter,
-      limits: { ...submitterLimits(), ...job.submitter?.limits },
+      limits: { ...only(job.inheritLimits, submitterLimits()), ...job.submitter?.limits },
     },
   };
+}
+
+/** A copy with these names only; without any given, with all. */
+function only<Value>(names: string[] | undefined, values: Record<string, Value>): Record<string, Value> {
+  return Object.fromEntries(Object.entries(values).filter(([name]) => names?.includes(name) ?? true));
 }
 
 /** Node raises its own soft limit of open files to the hard one as it starts, so that one is read from its parent. */

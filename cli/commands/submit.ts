@@ -3,7 +3,7 @@ import { inFile } from "../../src/model/text.ts";
 import { readUserFile } from "../files.ts";
 import { fieldsOf, overlay, withJobFlags } from "../job-flags.ts";
 import { withInputFlags, withInputs } from "../job-inputs.ts";
-import { checkJob, readJob } from "../job-reader.ts";
+import { checkJob, memoryWarnings, readJob } from "../job-reader.ts";
 import { clientCommand, clientOf } from "../options.ts";
 import { note, report } from "../print.ts";
 
@@ -28,7 +28,7 @@ export function register(program: Command): void {
       const { job: written, warnings } = inFile(file, () => readJob(file, text, args));
       const job = inFile(file, () => overlay(written, fieldsOf(flags)));
       inFile(file, () => checkJob(file, text, job));
-      for (const warning of warnings) note(`warning: ${file}: ${warning}`);
+      for (const warning of [...warnings, ...memoryWarnings(job)]) note(`warning: ${file}: ${warning}`);
       const client = clientOf(command);
       const id = await client.submit(await withInputs(client, job, flags), { as, idempotencyKey: key });
       report(json, { id }, () => String(id));

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { NodeFault } from "./node-fault.ts";
 import type { Settings } from "./settings.ts";
 import { runCommand } from "./system.ts";
 
@@ -10,6 +11,7 @@ export interface Account {
   uid: number;
   gid: number;
   home: string;
+  shell: string;
 }
 
 export function switchesUsers({ sameUser }: Settings): boolean {
@@ -19,7 +21,8 @@ export function switchesUsers({ sameUser }: Settings): boolean {
 /** The start of a command line that runs the rest as this user, with their groups. */
 export function becoming({ name, gid }: Account): string[] {
   const setpriv = ["/usr/bin/setpriv", "/bin/setpriv"].find(existsSync);
-  if (!setpriv) throw new Error("running tasks as their users needs setpriv; install util-linux, or use --same-user");
+  if (!setpriv)
+    throw new NodeFault("running tasks as their users needs setpriv; install util-linux, or use --same-user");
   return [setpriv, `--reuid=${name}`, `--regid=${gid}`, "--init-groups", "--inh-caps=-all", "--"];
 }
 
@@ -62,8 +65,8 @@ export class Accounts {
 /** Through getent, so that LDAP and the like count too. */
 async function lookUp(user: string): Promise<Account | undefined> {
   const { stdout, failure } = await runCommand(["getent", "--", "passwd", user], LOOKUP_MS);
-  if (failure && failure !== "ended with 2") throw new Error(`looking up ${user}, getent ${failure}`);
-  const [name, , uid, gid, , home = "/"] = stdout.split(":");
+  if (failure && failure !== "ended with 2") throw new NodeFault(`looking up ${user}, getent ${failure}`);
+  const [name, , uid, gid, , home = "/", shell] = stdout.trim().split(":");
   // getent also takes a number for a uid, which would let the user "0" be root.
-  return name === user ? { name, uid: Number(uid), gid: Number(gid), home } : undefined;
+  return name === user ? { name, uid: Number(uid), gid: Number(gid), home, shell: shell || "/bin/sh" } : undefined;
 }

@@ -113,6 +113,8 @@ export const jobFileSchema = fields({
   acls: fields({ view: acl.optional(), modify: acl.optional() })
     .optional()
     .describe("Who else may read its output, and who may cancel or change it. The user * is anyone."),
+  inheritEnv: names.optional().describe("The only variables that the heddle command passes on. Default: all."),
+  inheritLimits: z.array(z.enum(LIMIT_NAMES)).optional().describe("The same for resource limits."),
   submitter: submitterSchema.optional().describe("What the tasks inherit. The heddle command fills it in."),
   pipeStdin: z.boolean().optional().describe("The first task reads what a client sends it, as under heddle run."),
   slurm: z.boolean().optional().describe("Set the SLURM_* variables."),

@@ -2,6 +2,7 @@ import { parseDependencies } from "./dependencies.ts";
 import { HeddleError } from "./errors.ts";
 import { countOf, parseArray } from "./indices.ts";
 import type { JobFile } from "./job-file-schema.ts";
+import { LIMIT_NAMES, type LimitName } from "./process-limits.ts";
 import { parseAmount, type Resources, resourceName } from "./resources.ts";
 import { readSbatchOptions, type SbatchOptions } from "./sbatch-options.ts";
 import type { Header } from "./script-headers.ts";
@@ -17,6 +18,10 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
   const { read } = options;
   const text = (name: string): string | undefined => read(name, String);
   const { resources, models, env } = resourcesOf(options);
+  const array = read("array", toArray);
+  const exported = read("export", toExport);
+  read("get-user-env", () => exported?.inherited === undefined || refuse(NO_LOGIN));
+  read("begin", (time) => /^now(\+0+[a-z]*)?$/i.test(time) || refuse(NO_BEGIN));
   const constraints = [
     ...models,
     ...(read("constraint", toConstraints) ?? []),
@@ -31,7 +36,7 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
     constraints: constraints.length > 0 ? constraints : undefined,
     timeLimit: read("time", parseSlurmTimeSeconds),
     warning: read("signal", toWarning),
-    array: text("array"),
+    array,
     after: read("dependency", toDependencies),
     output: text("output"),
     error: text("error"),
@@ -40,9 +45,13 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
     directory: text("chdir"),
     hold: read("hold", () => true),
     reservation: text("reservation"),
-    env: { ...env, ...read("array", arrayEnvironment) },
+    requeue: read("requeue", (value) => value !== "no"),
+    priority: read("priority", integer) ?? read("nice", (amount) => 0 - integer(amount || "100")),
+    inheritEnv: exported?.inherited,
+    inheritLimits: read("propagate", toLimitNames),
+    env: { ...exported?.env, ...env, ...(array && arrayEnvironment(array)) },
   };
-  return { job, warnings: options.unread() };
+  return { job, warnings: options.warnings };
 }
 
 /** A bare number is minutes. Undefined is no limit. */
@@ -59,6 +68,10 @@ function whole(written: string): number {
   return /^0*[1-9]\d{0,8}$/.test(written) ? Number(written) : refuse("give a whole number, 1 or more");
 }
 
+function integer(written: string): number {
+  return /^[-+]?\d{1,9}$/.test(written) ? Number(written) : refuse("give a whole number");
+}
+
 function memoryMiB(written: string): number {
   return parseAmount("memory", written) || refuse("all of a node's memory cannot be asked for; give an amount");
 }
@@ -68,7 +81,7 @@ function resourcesOf(options: SbatchOptions): { resources: Resources; models: st
   const isOneNode = read("nodes", (count) => /^1(-\d+)?$/.test(count) || refuse(SEVERAL_NODES));
   const perNode = read("ntasks-per-node", whole);
   const onOneNode = (count: number): number =>
-    count === 1 || isOneNode || count <= (perNode ?? 0) ? count : refuse(SPREAD);
+    isOneNode || count <= (perNode ?? count) ? count : refuse(SEVERAL_NODES);
   const tasks = read("ntasks", (count) => onOneNode(whole(count))) ?? perNode ?? 1;
   const resources: Resources = {};
   const models: string[] = [];
@@ -100,6 +113,7 @@ function resourcesOf(options: SbatchOptions): { resources: Resources; models: st
     ...{ SLURM_NTASKS: tasks, SLURM_NPROCS: tasks, SLURM_TASKS_PER_NODE: tasks, SLURM_CPUS_PER_TASK: perTask },
     ...{ SLURM_CPUS_ON_NODE: vcores, SLURM_JOB_CPUS_PER_NODE: vcores },
     ...{
+      SLURM_NTASKS_PER_NODE: perNode,
       SLURM_MEM_PER_NODE: perJob,
       SLURM_MEM_PER_CPU: perCpu,
       SLURM_GPUS: resources.gpu,
@@ -113,8 +127,41 @@ function resourcesOf(options: SbatchOptions): { resources: Resources; models: st
 }
 
 const SEVERAL_NODES = "a script runs on one node; for several, use heddle run --gang --count N";
-const SPREAD =
-  "a script runs once, on one node; add --nodes=1 to get that many cores there, or use heddle run --count N";
+const NO_BEGIN = "a later start cannot be honoured; use --hold, and heddle release when the time has come";
+const NO_LOGIN = "the login environment cannot be loaded; remove it, and start the script with #!/bin/bash -l";
+
+/** Slurm also takes the indices in brackets. */
+function toArray(written: string): string {
+  const array = written.replace(/^\[(.*)\]/, "$1");
+  parseArray(array);
+  return array;
+}
+
+/** The variables that `--export` sets, and those that it lets the job inherit, if not all. */
+function toExport(written: string): { env: Record<string, string>; inherited?: string[] } {
+  if (/^(NONE|NIL)$/i.test(written)) return { env: {}, inherited: [] };
+  const entries = written.split(",").filter((entry) => entry !== "");
+  const variables = entries.filter((entry) => entry.toUpperCase() !== "ALL");
+  const env: Record<string, string> = {};
+  const inherited: string[] = [];
+  for (const variable of variables) {
+    const [, name = "", value] =
+      /^(?!NONE$|NIL$)([A-Za-z_]\w*)(?:=(.*))?$/.exec(variable) ?? refuse("write NONE, or [ALL,]NAME[=VALUE],...");
+    if (value === undefined) inherited.push(name);
+    else env[name] = value;
+  }
+  return variables.length < entries.length ? { env } : { env, inherited };
+}
+
+/** Undefined is all of them. */
+function toLimitNames(written: string): LimitName[] | undefined {
+  if (/^(ALL)?$/i.test(written)) return undefined;
+  if (/^NONE$/i.test(written)) return [];
+  return written
+    .toLowerCase()
+    .split(",")
+    .map((word) => LIMIT_NAMES.find((name) => name === word) ?? refuse(`choose from ${LIMIT_NAMES.join(", ")}`));
+}
 
 function arrayEnvironment(written: string): Record<string, string> {
   const { indices } = parseArray(written);
@@ -126,13 +173,18 @@ function arrayEnvironment(written: string): Record<string, string> {
   };
 }
 
-/** A feature is an attribute that the node has. */
+/** A feature is an attribute that the node has, and `NAME:VALUE` one with that value. */
 function toConstraints(written: string): string[] {
   const rules = written.split(/[&,]/);
   if (/[[\]()*]/.test(written) || (rules.length > 1 && written.includes("|"))) {
     refuse("only features joined all by & or all by | can be honoured");
   }
-  return rules.map((rule) => (rule.includes("=") ? rule : rule.replaceAll("|", " or ")));
+  const eitherOf = (rule: string): string =>
+    rule
+      .split("|")
+      .map((feature) => feature.replace(":", "="))
+      .join(" or ");
+  return rules.map((rule) => (rule.includes("=") ? rule : eitherOf(rule)));
 }
 
 function hostsOf(list: string): string {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkJob, readJob } from "../../cli/job-reader.ts";
+import { checkJob, memoryWarnings, readJob } from "../../cli/job-reader.ts";
 import { progressLine } from "../../cli/progress-bar.ts";
 import { countOf, indexAt, parseArray, pickIndices } from "../../src/model/indices.ts";
 import { toJobSpec } from "../../src/model/job-file.ts";
@@ -59,10 +59,61 @@ test("#SBATCH headers become a job", () => {
   expect(sbatch("-N1 -n4 -c2").groups[0].resources.vcores).toBe(8);
 });
 
-test.each(["--nodes=2", "--ntasks=4", "--exclusive", "--mem=0", "--tmp=1G", "--time=soon", "--dependency=singleton"])(
-  "%s is refused by name",
-  (option) => expect(() => sbatch(option)).toThrow(`line 2: #SBATCH ${option.split("=")[0]}`),
+test.each([
+  "--nodes=2",
+  "--ntasks=4 --ntasks-per-node=2",
+  "--begin=now+1hour",
+  "--deadline=noon",
+  "--wrap=true",
+  "--me=1G",
+  "--tiem=5",
+  "--signal=X:USR1",
+  "--export=NONE,A",
+  "--get-user-env --export=NONE",
+  "--exclusive",
+  "--mem=0",
+  "--tmp=1G",
+  "--time=soon",
+  "--dependency=singleton",
+])("%s is refused by name", (option) =>
+  expect(() => sbatch(option)).toThrow(`line 2: #SBATCH ${option.split(/[= ]/)[0]}`),
 );
+
+test.each([
+  ["--depend=afterok:3 --out o.txt", { after: [{ job: 3, on: "success" }], groups: [{ output: "o.txt" }] }],
+  ["--tasks-per-node=4", { env: { SLURM_NTASKS_PER_NODE: "4" }, groups: [{ resources: { vcores: 4 } }] }],
+  ["-n 2", { env: { SLURM_NTASKS: "2" }, groups: [{ resources: { vcores: 2 } }] }],
+  ["--array=[0-32]%20", { groups: [{ count: 33, throttle: 20 }] }],
+  ["-C gpu_mem:80gb", { groups: [{ placement: { constraints: [{ name: "gpu_mem", values: ["80gb"] }] } }] }],
+  ["--export=ALL,SEED=7", { env: { SEED: "7" } }],
+  ["--requeue --no-requeue", { requeue: false }],
+  ["--no-req --requeue", { requeue: true }],
+  ["--nice", { priority: -100 }],
+  ["--signal=10", { groups: [{ warning: { signal: "SIGUSR1", beforeMs: 60_000, target: "children" } }] }],
+  ["--signal=RB:TERM@5", { groups: [{ warning: { signal: "SIGTERM", beforeMs: 5000, target: "shell" } }] }],
+])("#SBATCH %s is honoured", (options, expected) => {
+  expect(sbatch(options)).toMatchObject(expected);
+  expect(script(`#SBATCH ${options}`).warnings).toEqual([]);
+});
+
+test("a script with several cores and no memory is told what it gets", () => {
+  expect(memoryWarnings(script("#SBATCH -n 72").job)).toEqual([expect.stringContaining("72 cores share 1Gi")]);
+  expect(memoryWarnings(script("#SBATCH -n 72 --mem=2G").job)).toEqual([]);
+});
+
+test.each([
+  ["the command names it", { directory: "/a", submitter: {} }, true],
+  ["the command is run in it", { submitter: { directory: "/a" } }, undefined],
+  ["a program names it", { directory: "/a", env: { PATH: "/bin" } }, "implied"],
+  ["the first release's command sends it", { directory: "/a", env: { PWD: "/a" } }, undefined],
+])("whether a directory is required when %s", (_, fields, directoryRequired) => {
+  expect(toJobSpec({ command: "true", ...fields })).toMatchObject({ directory: "/a", directoryRequired });
+});
+
+test("a variable that Heddle sets is refused, unless the first release's command has inherited it", () => {
+  expect(() => toJobSpec({ command: "true", env: { HEDDLE_JOB_ID: "1" } })).toThrow("Heddle sets HEDDLE_JOB_ID");
+  expect(() => toJobSpec({ command: "true", env: { HEDDLE_JOB_ID: "1", PWD: "/" } })).not.toThrow();
+});
 
 test("other headers, and late ones, get a warning", () => {
   expect(script("#SBATCH --mail-type=END", "date", "#HEDDLE --count 2").warnings).toEqual([
