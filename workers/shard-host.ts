@@ -3,6 +3,7 @@ import { getHeapStatistics } from "node:v8";
 import { type MessagePort, parentPort, resourceLimits, workerData } from "node:worker_threads";
 import { type Endpoint, expose } from "comlink";
 import { populate } from "../actors/populate.ts";
+import type { Beacon } from "../src/protocol/frames.ts";
 import { type ClusterRecord, Layout, type ShardName, Subjects } from "../src/protocol/layout.ts";
 import { ThreadBus } from "../src/runtime/embedded/thread-bus.ts";
 import { ThreadJournals } from "../src/runtime/embedded/thread-journals.ts";
@@ -28,6 +29,9 @@ export interface HostControl {
   stop(): Promise<void>;
 }
 
+/** What a thread tells the main thread unasked. */
+export type HostNews = { failed: string } | { announced: Beacon };
+
 interface Connection {
   bus: Bus;
   journals: Journals;
@@ -47,7 +51,11 @@ let stop = async (): Promise<void> => {};
 
 /** The main thread ends the process with this message. */
 function failed(cause: string): void {
-  parentPort?.postMessage(cause);
+  parentPort?.postMessage({ failed: cause } satisfies HostNews);
+}
+
+function announced(beacon: Beacon): void {
+  parentPort?.postMessage({ announced: beacon } satisfies HostNews);
 }
 
 const hostControl: HostControl = {
@@ -57,7 +65,14 @@ const hostControl: HostControl = {
     const heapBytes = getHeapStatistics().heap_size_limit - (resourceLimits.maxYoungGenerationSizeMb ?? 0) * 2 ** 20;
     const world = { clock: systemClock, bus, journals, pool, timings, heapBytes, log: createLog("manager", manager) };
     const subjects = new Subjects("nats" in wiring ? wiring.nats.cluster : wiring.cluster);
-    const identity = { host: `${manager}/${randomUUID()}`, manager, eligible, alone: !("nats" in wiring), failed };
+    const identity = {
+      host: `${manager}/${randomUUID()}`,
+      manager,
+      eligible,
+      alone: !("nats" in wiring),
+      failed,
+      announced,
+    };
     const host = new ShardHost(world, new Layout(record), subjects, identity, populate);
     stop = async () => {
       host.stop();

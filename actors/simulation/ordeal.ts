@@ -34,8 +34,6 @@ export function runOrdeal(seed: number, tamper?: (cluster: SimulatedCluster) => 
   storm(cluster, judge, people);
   const calmAt = clock.now();
 
-  // A late copy of a drain may have overtaken its end.
-  for (const name of judge.drained) people.configure(name, { drain: null });
   const hasEnded = (): boolean =>
     cluster.finishedJobs().size >= judge.submitted.size &&
     [...cluster.machines.values()].every(({ remembered }) => remembered === 0);

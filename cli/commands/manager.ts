@@ -29,16 +29,16 @@ export function register(program: Command): void {
           options.name,
           options.shards,
         );
+        lifetime.onStop(close);
         // Beside the start, which need not wait for the servers' answers.
-        void durabilityWarning()
-          .then((warning) => warning && note(warning))
-          .finally(() => options.health ?? close());
+        void durabilityWarning().then((warning) => warning && note(warning));
         if (options.health) {
           const { managerTrouble, serveHealth } = await import("../processes/health.ts");
           await serveHealth(lifetime, options.health, managerTrouble(options.name, bus, subjects));
         }
         const { name, threads, nodeTimeout: nodeLossMs } = options;
-        await startManager(lifetime, { name, layout, threads, nodeLossMs }, () => ({ nats }));
+        const publishBeacon = (bytes: Uint8Array): void => bus.publish(subjects.beacons, bytes);
+        await startManager(lifetime, { name, layout, threads, nodeLossMs, publishBeacon }, () => ({ nats }));
       });
     });
 }

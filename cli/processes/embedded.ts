@@ -24,7 +24,8 @@ export async function start(
   const layout = await openLayout(journals);
   const bus = new ThreadBus();
   const subjects = new Subjects(CLUSTER);
-  const manager = startManager(lifetime, { name: "embedded", layout }, () => {
+  const publishBeacon = (bytes: Uint8Array): void => bus.publish(subjects.beacons, bytes);
+  const manager = startManager(lifetime, { name: "embedded", layout, publishBeacon }, () => {
     const { port1, port2 } = new MessageChannel();
     serveJournals(journals, port1);
     return { cluster: CLUSTER, bus: bus.branch(), journals: port2 };

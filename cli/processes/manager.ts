@@ -3,9 +3,11 @@ import { MessageChannel, MessagePort, Worker } from "node:worker_threads";
 import { type Endpoint, wrap } from "comlink";
 import { messageOf } from "../../src/model/errors.ts";
 import type { Layout, ShardName } from "../../src/protocol/layout.ts";
+import { BeaconRelay } from "../../src/runtime/beacon-relay.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { DEFAULT_TIMINGS, type Log } from "../../src/runtime/ports.ts";
-import type { HostControl, HostSettings, Wiring } from "../../workers/shard-host.ts";
+import { systemClock } from "../../src/runtime/system-clock.ts";
+import type { HostControl, HostNews, HostSettings, Wiring } from "../../workers/shard-host.ts";
 import type { Lifetime } from "./lifetime.ts";
 
 /** It only guards against a hang, so it allows for a machine that is emulated or overloaded. */
@@ -20,6 +22,8 @@ export interface ManagerSettings {
   layout: Layout;
   threads?: number;
   nodeLossMs?: number;
+  /** Sends a beacon from the main thread, for a thread that is busy. */
+  publishBeacon(bytes: Uint8Array): void;
 }
 
 /** Starts the threads that host shards, and replaces any that dies. `wire` is called for each new thread. */
@@ -27,9 +31,10 @@ export async function startManager(lifetime: Lifetime, settings: ManagerSettings
   const { name, layout, threads = Math.min(4, Math.ceil(availableParallelism() / 2)) } = settings;
   const timings = { ...DEFAULT_TIMINGS, nodeLossMs: settings.nodeLossMs ?? DEFAULT_TIMINGS.nodeLossMs };
   const log = createLog("manager", name);
-  const hosts = deal(layout.shards, threads).map(
-    (eligible) => new HostThread({ manager: name, record: layout.record, eligible, timings }, wire, log, lifetime.fail),
-  );
+  const hosts = deal(layout.shards, threads).map((eligible) => {
+    const relay = new BeaconRelay(systemClock, timings.beaconMs, settings.publishBeacon);
+    return new HostThread({ manager: name, record: layout.record, eligible, timings }, wire, relay, log, lifetime.fail);
+  });
   lifetime.onStop(() => Promise.all(hosts.map((host) => host.stop())));
   await Promise.all(hosts.map((host) => host.start()));
 }
@@ -48,15 +53,17 @@ function deal(shards: ShardName[], threads: number): ShardName[][] {
 class HostThread {
   private readonly settings: HostSettings;
   private readonly wire: () => Wiring;
+  private readonly relay: BeaconRelay;
   private readonly log: Log;
   private readonly fail: (cause: string) => void;
   private running: { worker: Worker; control: HostControl } | undefined;
   private stopped = false;
 
-  constructor(settings: HostSettings, wire: () => Wiring, log: Log, fail: (cause: string) => void) {
+  constructor(settings: HostSettings, wire: () => Wiring, relay: BeaconRelay, log: Log, fail: (cause: string) => void) {
     this.fail = fail;
     this.settings = settings;
     this.wire = wire;
+    this.relay = relay;
     this.log = log;
   }
 
@@ -73,8 +80,11 @@ class HostThread {
     worker.on("error", (error) =>
       this.log.error({ err: error, shards: this.settings.eligible }, "a shard thread crashed"),
     );
-    worker.on("message", this.fail);
+    worker.on("message", (news: HostNews) =>
+      "failed" in news ? this.fail(news.failed) : this.relay.announced(news.announced),
+    );
     worker.on("exit", () => {
+      this.relay.stop();
       this.running = undefined;
       setTimeout(() => this.restart(), RESTART_DELAY_MS);
     });

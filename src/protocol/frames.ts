@@ -1,3 +1,5 @@
+import type { Refusal } from "../model/errors.ts";
+import type { Ticket } from "./call-order.ts";
 import { packVersioned, unpackVersioned } from "./codec.ts";
 import type { Peer, ShardName } from "./layout.ts";
 import { isObject } from "./shapes.ts";
@@ -35,7 +37,13 @@ export interface NameTakenFrame {
 export interface CallFrame {
   kind: "calls";
   caller: string;
-  calls: [id: number, method: string, request: unknown][];
+  calls: [id: number, method: string, request: unknown, ticket?: Ticket][];
+}
+
+/** The answer to a call that was in hand when its shard crashed. A gateway of release 0.1 sees a plain refusal. */
+export interface CrashRefusal extends Refusal {
+  /** Whether the call's own handler threw, or something later in the turn, for which another may be to blame. */
+  crashed: "in-call" | "in-turn";
 }
 
 export interface ReplyFrame {
@@ -54,6 +62,8 @@ export interface Beacon {
   owned: [shard: ShardName, epoch: number][];
   /** Shards whose journal it is replaying. */
   opening: ShardName[];
+  /** Those of `opening` that it has taken over, and whose actors it is building. */
+  building?: [shard: ShardName, epoch: number][];
   /** Shards that it has just given up, which another host may take at once. */
   released: [shard: ShardName, epoch: number][];
   /** How many frames it has dropped since it started. */
@@ -65,6 +75,7 @@ export type Frame = LinkFrame | NameTakenFrame | CallFrame | ReplyFrame | Beacon
 /** A name may become part of a subject, and NATS closes a connection that sends too long a one. */
 const isName = (value: unknown): boolean => typeof value === "string" && value.length > 0 && value.length <= 512;
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
+const isTicketOrAbsent = (value: unknown): boolean => value === undefined || isRows([value], isCount, isCount);
 const isRows = (value: unknown, ...cells: ((cell: unknown) => boolean)[]): boolean =>
   Array.isArray(value) && value.every((row) => Array.isArray(row) && cells.every((check, at) => check(row[at])));
 
@@ -116,7 +127,7 @@ function isWellFormed(frame: Frame): boolean {
     case "name-taken":
       return [frame.instance, frame.host, frame.incarnation].every((field) => typeof field === "string");
     case "calls":
-      return isName(frame.caller) && isRows(frame.calls, isCount, isName, isObject);
+      return isName(frame.caller) && isRows(frame.calls, isCount, isName, isObject, isTicketOrAbsent);
     case "replies":
       return isName(frame.from) && isCount(frame.epoch) && isRows(frame.replies, isCount, isObject);
     case "beacon":
@@ -124,7 +135,7 @@ function isWellFormed(frame: Frame): boolean {
         [frame.host, frame.manager].every(isName) &&
         isCount(frame.malformed ?? 0) &&
         [frame.eligible, frame.opening].every((shards) => Array.isArray(shards) && shards.every(isName)) &&
-        [frame.owned, frame.released].every((rows) => isRows(rows, isName, isCount))
+        [frame.owned, frame.released, frame.building ?? []].every((rows) => isRows(rows, isName, isCount))
       );
     default:
       return false;

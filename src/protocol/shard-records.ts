@@ -1,3 +1,5 @@
+import type { Ticket } from "./call-order.ts";
+
 /** A record of a shard's journal. */
 export type ShardRecord =
   /** Its sequence is the new owner's epoch. `attempt` lets that owner recognise it after a time-out. */
@@ -33,5 +35,6 @@ export interface Damage extends DamageView {
 
 /** Answered for every shard by the runtime. */
 export interface ShardCalls {
+  "shard.ticket": { request: object; reply: { ticket: Ticket } };
   "shard.damage": { request: object; reply: { damage: DamageView[] } };
 }

@@ -1,12 +1,15 @@
 import { HeddleError, isRefusal, type Refusal, refusal } from "../model/errors.ts";
+import { overwriteOf, type Ticket } from "../protocol/call-order.ts";
 import { packVersioned } from "../protocol/codec.ts";
-import { type Beacon, type CallFrame, type ReplyFrame, readFrame } from "../protocol/frames.ts";
+import { type Beacon, type CallFrame, type CrashRefusal, type ReplyFrame, readFrame } from "../protocol/frames.ts";
 import { agentPeer, kindOf, nodeOf, type Peer, type ShardName, type Subjects } from "../protocol/layout.ts";
 import type { Method, Request, Result } from "../protocol/messages.ts";
 import type { Bus, Cancel, Clock } from "./ports.ts";
 
 const RESEND_MS = 1000;
 const FEW_CALLS = 64;
+/** A call is given up when its shard has crashed this often with it in hand. */
+const MOST_CRASHES = 3;
 /** Longer than a takeover, so that the death of a manager shows only as a delay. */
 const DEFAULT_TIMEOUT_MS = 15_000;
 
@@ -23,6 +26,12 @@ interface Call {
   waitMs: number;
   done: (result: never) => void;
   cancelTimer: Cancel;
+  awaitsTicket: boolean;
+  crashes: number;
+}
+
+function isCrash(result: unknown): result is CrashRefusal {
+  return isRefusal(result) && "crashed" in result;
 }
 
 export interface ShardOwner {
@@ -44,6 +53,8 @@ export class Caller {
   private readonly repliedEpochs = new Map<Peer, number>();
   private calls = new Map<number, Call>();
   private outgoing = new Map<Peer, CallFrame["calls"]>();
+  /** For each shard that has been asked for a ticket, the calls that came since and need the next. */
+  private readonly ticketQueues = new Map<Peer, Call[]>();
   private readonly subscriptions: Cancel[];
   private lastId = 0;
 
@@ -74,11 +85,14 @@ export class Caller {
     return [...this.malformedByHost.values()].reduce((sum, count) => sum + count, 0);
   }
 
-  /** Rejects with a HeddleError when refused or unanswered. */
+  /** Rejects with a HeddleError when refused or unanswered. A shard's crash is no fault of the request, so it is a plain Error. */
   ask<M extends Method>(target: Peer, method: M, request: Request<M>, options?: CallOptions): Promise<Result<M>> {
     return new Promise((resolve, reject) => {
-      const done = (result: Result<M> | Refusal): void =>
-        isRefusal(result) ? reject(new HeddleError(result.refused, result.message)) : resolve(result);
+      const done = (result: Result<M> | Refusal): void => {
+        if (isCrash(result)) reject(new Error(result.message));
+        else if (isRefusal(result)) reject(new HeddleError(result.refused, result.message));
+        else resolve(result);
+      };
       this.call(target, method, request, done, options);
     });
   }
@@ -92,14 +106,55 @@ export class Caller {
   ): void {
     const id = ++this.lastId;
     const deadline = this.clock.now() + waitMs + timeoutMs;
-    const call: Call = { target, entry: [id, method, request], deadline, waitMs, done, cancelTimer: () => {} };
+    const awaitsTicket = overwriteOf(method, request) !== undefined;
+    const call: Call = {
+      target,
+      entry: [id, method, request],
+      deadline,
+      waitMs,
+      done,
+      cancelTimer: () => {},
+      awaitsTicket,
+      crashes: 0,
+    };
     this.calls.set(id, call);
     this.send(call);
+    if (!awaitsTicket) return;
+    const queue = this.ticketQueues.get(target);
+    if (queue) queue.push(call);
+    else this.takeTicket(target, [call]);
   }
 
   close(): void {
     for (const cancel of this.subscriptions) cancel();
     for (const call of this.calls.values()) this.finish(call, refusal("unavailable", "the gateway is stopping"));
+  }
+
+  /** One at a time for each shard, so that tickets rise in the order of the calls. See call-order.ts. */
+  private takeTicket(target: Peer, calls: Call[]): void {
+    const next: Call[] = [];
+    this.ticketQueues.set(target, next);
+    this.call(target, "shard.ticket", {}, (answer) => {
+      for (const call of calls) if (this.isOpen(call)) this.sendWithTicket(call, answer);
+      const waiting = next.filter((call) => this.isOpen(call));
+      if (waiting.length > 0) this.takeTicket(target, waiting);
+      else this.ticketQueues.delete(target);
+    });
+  }
+
+  private sendWithTicket(call: Call, answer: { ticket: Ticket } | Refusal): void {
+    if (isRefusal(answer) && answer.refused === "unavailable") {
+      this.finish(call, answer);
+      return;
+    }
+    // A manager of release 0.1 has no such method, and takes the call without.
+    if (!isRefusal(answer)) call.entry[3] = answer.ticket;
+    call.awaitsTicket = false;
+    this.send(call);
+  }
+
+  private isOpen(call: Call): boolean {
+    return this.calls.has(call.entry[0]);
   }
 
   private send(call: Call): void {
@@ -110,6 +165,7 @@ export class Caller {
       return;
     }
     call.cancelTimer = this.clock.after(Math.min(call.waitMs + RESEND_MS, leftMs), () => this.send(call));
+    if (call.awaitsTicket) return;
     if (this.outgoing.size === 0) this.clock.soon(() => this.flush());
     const entries = this.outgoing.get(call.target);
     if (entries) entries.push(call.entry);
@@ -131,8 +187,16 @@ export class Caller {
     if (kindOf(from) !== "agent") this.repliedEpochs.set(from, epoch);
     for (const [id, result] of replies) {
       const call = this.calls.get(id);
-      if (call?.target === from) this.finish(call, result);
+      if (call?.target !== from) continue;
+      if (isCrash(result) && result.crashed === "in-turn" && ++call.crashes < MOST_CRASHES) this.resendApart(call);
+      else this.finish(call, result);
     }
+  }
+
+  /** At a moment of its own, so that an innocent call does not share a turn with the guilty one again. */
+  private resendApart(call: Call): void {
+    call.cancelTimer();
+    call.cancelTimer = this.clock.after(RESEND_MS + ((call.entry[0] * 137) % RESEND_MS), () => this.send(call));
   }
 
   private onBeacon({ host, manager, owned, malformed }: Beacon): void {
@@ -142,7 +206,7 @@ export class Caller {
       if (epoch < known) continue;
       this.owners.set(shard, { manager, epoch, heardAt: this.clock.now() });
       if (epoch === known) continue;
-      for (const call of this.calls.values()) if (call.target === shard) this.send(call);
+      for (const call of this.calls.values()) if (call.target === shard && call.crashes === 0) this.send(call);
     }
   }
 

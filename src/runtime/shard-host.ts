@@ -20,6 +20,8 @@ export interface HostIdentity {
   alone: boolean;
   /** The host cannot go on, and has stopped. */
   failed?(cause: string): void;
+  /** Is told of each beacon, to repeat it while this thread is too busy to. See beacon-relay.ts. */
+  announced?(beacon: Beacon): void;
 }
 
 /** Runs shards on one thread: takes them over, announces them, and gives them up. */
@@ -33,6 +35,8 @@ export class ShardHost implements ShardHome {
   private readonly ownership: Ownership;
   private readonly shards = new Map<ShardName, Shard>();
   private readonly opening = new Map<ShardName, ShardStore>();
+  /** The shards that took so long to open that evening out the load is not worth another such outage. */
+  private readonly costlyToMove = new Set<ShardName>();
   private readonly shunned = new Map<Peer, number>();
   private readonly unsubscribe: Cancel;
   private readonly crashes: Beacon["released"] = [];
@@ -92,7 +96,9 @@ export class ShardHost implements ShardHome {
 
   private tick(): void {
     const now = this.world.clock.now();
-    const released = this.owned().filter(([shard]) => this.ownership.shouldHandOver(shard, now));
+    const released = this.owned().filter(
+      ([shard]) => !this.costlyToMove.has(shard) && this.ownership.shouldHandOver(shard, now),
+    );
     for (const [shard] of released) this.close(shard);
     this.takeFreeShards();
     this.announce([...released, ...this.crashes.splice(0)]);
@@ -105,7 +111,20 @@ export class ShardHost implements ShardHome {
       if (epoch > (this.shards.get(name)?.epoch ?? epoch)) this.drop(name, `${beacon.manager} has taken it`);
       for (const shard of this.shards.values()) shard.meet(name, epoch);
     }
-    if (beacon.released.length > 0) this.takeFreeShards();
+    if (beacon.host !== this.identity.host) this.yieldTo(beacon);
+    if (beacon.released.length === 0) return;
+    const opening = this.opening.size;
+    this.takeFreeShards();
+    if (this.opening.size > opening) this.announce([]);
+  }
+
+  /** Stops replaying a shard that turns out to have a live owner, who would otherwise lose it to the takeover. */
+  private yieldTo({ manager, owned, building = [] }: Beacon): void {
+    for (const [name, epoch] of [...owned, ...building]) {
+      if (this.opening.get(name)?.epoch !== 0 || epoch < this.ownership.epochOf(name)) continue;
+      this.world.log.info({ shard: name, owner: manager }, "left a shard to its owner");
+      this.close(name);
+    }
   }
 
   private takeFreeShards(): void {
@@ -117,8 +136,15 @@ export class ShardHost implements ShardHome {
   }
 
   private open(name: ShardName): void {
+    const { clock, timings } = this.world;
+    const begunAt = clock.now();
     const store = new ShardStore(this.world, this.layout, name, {
-      opened: () => this.populateShard(name, store),
+      taken: () => this.announce([]),
+      opened: () => {
+        this.populateShard(name, store);
+        if (clock.now() - begunAt > 2 * timings.takeoverMs) this.costlyToMove.add(name);
+        else this.costlyToMove.delete(name);
+      },
       lost: (cause) => this.drop(name, cause),
       refused: (cause) => {
         this.stop();
@@ -167,6 +193,9 @@ export class ShardHost implements ShardHome {
     const opening = [...this.opening.keys()];
     const beacon: Beacon = { kind: "beacon", host, manager, eligible, owned: this.owned(), opening, released };
     if (this.malformedFrames > 0) beacon.malformed = this.malformedFrames;
+    const building = [...this.opening].filter(([, { epoch }]) => epoch > 0);
+    if (building.length > 0) beacon.building = building.map(([name, { epoch }]) => [name, epoch]);
     this.world.bus.publish(this.subjects.beacons, packVersioned(beacon));
+    this.identity.announced?.(beacon);
   }
 }

@@ -8,7 +8,10 @@ import { LARGEST_RECORD_BYTES, type World } from "./ports.ts";
 import { changeOf, Replay } from "./replay.ts";
 
 const PART_BYTES = LARGEST_RECORD_BYTES - 1000;
-const READ_BATCH = 256;
+const READ_BATCH = 2048;
+const READ_RETRY_MS = 250;
+/** A replay is given up only when this many reads in a row have failed. On a busy thread, time-outs are common. */
+const MOST_FAILED_READS = 10;
 const SNAPSHOT_AFTER_RECORDS = 1000;
 const SNAPSHOT_AFTER_BYTES = 8_000_000;
 const SNAPSHOT_KEYS_A_COMMIT = 1000;
@@ -17,6 +20,8 @@ const SNAPSHOT_BYTES_A_COMMIT = 4_000_000;
 const IDS_IN_A_RECORD = { jobs: 10_000, containers: 1_000_000 };
 
 export interface StoreOwner {
+  /** The takeover record is stored. Decoding the values comes next, and may hold the thread for long. */
+  taken(): void;
   opened(): void;
   /** Another host owns the shard, or its journal cannot be read. Nothing more will be written. */
   lost(cause: string): void;
@@ -114,7 +119,7 @@ export class ShardStore {
     this.journal.close();
   }
 
-  private replay(replay: Replay, attempt: string): void {
+  private replay(replay: Replay, attempt: string, failedReads = 0): void {
     this.world.journals.read(this.shard, replay.next, READ_BATCH).then(
       (records) => {
         if (this.closed) return;
@@ -129,7 +134,10 @@ export class ShardStore {
         if (records.length > 0) this.replay(replay, attempt);
         else this.takeOver(replay, attempt);
       },
-      (error) => this.lose(`its journal cannot be read: ${messageOf(error)}`),
+      (error) => {
+        if (failedReads + 1 >= MOST_FAILED_READS) this.lose(`its journal cannot be read: ${messageOf(error)}`);
+        else this.world.clock.after(READ_RETRY_MS, () => this.closed || this.replay(replay, attempt, failedReads + 1));
+      },
     );
   }
 
@@ -137,9 +145,14 @@ export class ShardStore {
     this.journal.last = replay.next - 1;
     this.journal.append(packVersioned({ kind: "takeover", attempt } satisfies ShardRecord), () => {
       this.epoch = this.layout.epochAt(this.journal.last);
-      this.adopt(replay);
-      this.sinceSnapshot.records = replay.records;
-      this.owner.opened();
+      this.owner.taken();
+      // After what the owner has just published has left.
+      this.world.clock.soon(() => {
+        if (this.closed) return;
+        this.adopt(replay);
+        this.sinceSnapshot.records = replay.records;
+        this.owner.opened();
+      });
     });
   }
 
@@ -165,7 +178,7 @@ export class ShardStore {
       bytes > SNAPSHOT_AFTER_BYTES + 2 * this.lastSnapshotBytes;
     const starts = due && !this.snapshot;
     if (starts) {
-      this.snapshot = { from: this.journal.last + 1, keys: [...this.values.keys()] };
+      this.snapshot = { from: this.journal.last + 1, keys: [...this.values.keys()].reverse() };
       this.sinceSnapshot = { records: 0, bytes: 0 };
     }
     return starts;

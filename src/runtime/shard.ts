@@ -1,7 +1,15 @@
 import { messageOf, refusal } from "../model/errors.ts";
 import { observe } from "../model/histogram.ts";
+import { overwriteOf } from "../protocol/call-order.ts";
 import { packVersioned } from "../protocol/codec.ts";
-import { type CallFrame, type LinkFrame, packLinkFrame, type ReplyFrame, readFrame } from "../protocol/frames.ts";
+import {
+  type CallFrame,
+  type CrashRefusal,
+  type LinkFrame,
+  packLinkFrame,
+  type ReplyFrame,
+  readFrame,
+} from "../protocol/frames.ts";
 import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import {
   agentPeer,
@@ -17,6 +25,7 @@ import { newShardCounts, type ShardMetrics } from "../protocol/metrics.ts";
 import type { DamageView } from "../protocol/shard-records.ts";
 import { type Effects, type LinkKey, type Populate, type Residents, savedUnder } from "./actor.ts";
 import { Archive } from "./archive.ts";
+import { CallOrder } from "./call-order.ts";
 import { damageIn } from "./damage.ts";
 import { type LinkOwner, Links } from "./links.ts";
 import type { Cancel, Log, Timings, World } from "./ports.ts";
@@ -49,6 +58,7 @@ export class Shard implements Effects {
   private readonly store: ShardStore;
   private readonly links: Links;
   private readonly history: Archive;
+  private readonly order: CallOrder;
   private readonly residents: Residents;
   private readonly peers: ReadonlySet<Peer>;
   /** By the subjects that they publish to. */
@@ -56,6 +66,8 @@ export class Shard implements Effects {
   private readonly timers = new Map<string, Cancel>();
   private readonly subscriptions: Cancel[] = [];
   private replies = new Map<string, ReplyFrame["replies"]>();
+  /** The calls that have come since the last turn ended. */
+  private callsInHand: CallFrame[] = [];
   private readonly damage: DamageView[];
   private readonly counts = newShardCounts();
   private turnRequested = false;
@@ -76,6 +88,7 @@ export class Shard implements Effects {
     const floors = new Map(savedUnder<number>(store.values, "peer/")) as Map<Peer, number>;
     this.links = new Links(name, store.epoch, world.clock, this.linkOwner(), floors);
     this.history = new Archive(world, store, () => this.requestTurn());
+    this.order = new CallOrder(store);
     this.damage = damageIn(store.values);
     try {
       this.residents = populate(this, store.values);
@@ -252,7 +265,8 @@ export class Shard implements Effects {
     };
   }
 
-  private answer({ caller, calls }: CallFrame): void {
+  private answer(frame: CallFrame): void {
+    const { caller, calls } = frame;
     const { trouble } = this.store;
     if (trouble !== undefined) {
       // No reply could leave before the stuck commit. This one reflects no state, so it need not wait.
@@ -261,7 +275,8 @@ export class Shard implements Effects {
       return;
     }
     this.counts.calls += calls.length;
-    for (const [id, method, request] of calls) {
+    this.callsInHand.push(frame);
+    for (const [id, method, request, ticket] of calls) {
       const reply = (result: unknown): void => {
         const waiting = this.replies.get(caller);
         if (waiting) waiting.push([id, result]);
@@ -271,21 +286,47 @@ export class Shard implements Effects {
       const handler = Object.hasOwn(handlers, method) ? handlers[method as Method] : undefined;
       if (method === "shard.damage") reply({ damage: this.damage });
       else if (method === "shard.metrics") reply(this.metrics());
-      else if (handler) this.run(() => handler(request as never, reply), caller, id);
-      else reply(refusal("invalid", `${this.shard} has no method ${method}; is the manager older than the gateway?`));
+      else if (method === "shard.ticket") reply({ ticket: this.order.nextTicket() });
+      else if (!handler)
+        reply(refusal("invalid", `${this.shard} has no method ${method}; is the manager older than the gateway?`));
+      else {
+        this.run(caller, id, () => {
+          const overwrite = overwriteOf(method, request);
+          const overtaken = overwrite && this.order.admit(overwrite, { caller, id, ticket }, this.now);
+          if (overtaken) reply(overtaken);
+          else handler(request as never, reply);
+        });
+      }
     }
   }
 
-  /** A call that crashes the shard is refused at once, or its caller would repeat it to the next owner. */
-  private run(call: () => void, caller: string, id: number): void {
+  /** A call that crashes the shard is answered at once, or its caller would repeat it to the next owner. */
+  private run(caller: string, id: number, call: () => void): void {
     try {
       call();
     } catch (error) {
-      const refused = refusal("invalid", `${this.shard} could not handle the request: ${messageOf(error)}`);
-      this.publishReplies(caller, this.packReplies([[id, refused]]));
+      this.publishReplies(caller, this.packReplies([[id, this.crashRefusal("in-call", error)]]));
       this.home.malformed(this.home.subjects.inbox(this.shard));
       throw error;
     }
+  }
+
+  /** Any call of the turn may be the cause. Their callers count, and give up on one that is there each time. */
+  private endTurnOrBlameCalls(): void {
+    try {
+      this.endTurn();
+    } catch (error) {
+      const refused = this.crashRefusal("in-turn", error);
+      for (const { caller, calls } of this.callsInHand)
+        this.publishReplies(caller, this.packReplies(calls.map(([id]) => [id, refused])));
+      throw error;
+    }
+  }
+
+  private crashRefusal(crashed: CrashRefusal["crashed"], error: unknown): CrashRefusal {
+    const message = `the shard ${this.shard} crashed on this request (${messageOf(error)}); this is a fault in Heddle, and the manager's log has the details`;
+    // The code is for gateways of release 0.1, whose clients repeat what is "unavailable".
+    return { refused: crashed === "in-call" ? "invalid" : "unavailable", message, crashed };
   }
 
   private metrics(): ShardMetrics {
@@ -324,7 +365,7 @@ export class Shard implements Effects {
   private requestTurn(): void {
     if (this.turnRequested) return;
     this.turnRequested = true;
-    this.home.world.clock.soon(() => this.guard(() => this.endTurn()));
+    this.home.world.clock.soon(() => this.guard(() => this.endTurnOrBlameCalls()));
   }
 
   /** While a commit is in flight, turns pile up behind it and go out as one group. */
@@ -335,10 +376,12 @@ export class Shard implements Effects {
     this.now = this.home.world.clock.now();
     if (this.residents.settle()) this.requestTurn();
     const release = this.seal();
-    if (!this.store.hasChanges) {
-      release();
-      return;
-    }
+    if (this.store.hasChanges) this.commit(release);
+    else release();
+    if (this.callsInHand.length > 0) this.callsInHand = [];
+  }
+
+  private commit(release: () => void): void {
     this.committing = true;
     const begunAt = this.now;
     this.store.commit(() => {
