@@ -55,6 +55,8 @@ export interface Launch {
   timeLimit?: TimeLimit;
   /** The variables that each get a free TCP port of the node. `ContainerStatus.ports` reports them. */
   ports?: string[];
+  /** Capabilities that its agent must have, beyond those that `capabilities.ts` derives from the fields above. */
+  requires?: string[];
 }
 
 export const PLACEHOLDERS = { workDirectory: "<WORK_DIR>", logDirectory: "<LOG_DIR>" } as const;
