@@ -1,22 +1,13 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { freePort } from "../../cli/processes/local-plan.ts";
 import { Client } from "../../src/client/client.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { connectNats, onDenial } from "../../src/runtime/nats/connection.ts";
 import { heddleHome } from "../support/heddle.ts";
+import { startService } from "../support/services.ts";
 import { install } from "../support/units.mjs";
-
-function start({ command: [program, ...args], env }) {
-  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] });
-  const service = { child, stderr: "", exited: once(child, "close") };
-  child.stderr.on("data", (text) => (service.stderr += text));
-  onTestFinished(() => child.kill() && service.exited);
-  return service;
-}
 
 /** Tries what a node's credentials must not do, and expects the server to refuse each. */
 async function expectConfined(address, node) {
@@ -64,7 +55,7 @@ test("what heddle init writes runs with TLS, survives a rolling restart, and con
     Promise.all(
       Object.values(healthPorts).map(async (health) => (await fetch(`http://127.0.0.1:${health}/readyz`)).status),
     );
-  const services = Object.fromEntries(Object.entries(units).map(([role, unit]) => [role, start(unit)]));
+  const services = Object.fromEntries(Object.entries(units).map(([role, unit]) => [role, startService(unit)]));
 
   const address = JSON.parse(readFileSync(join(files, "client.json"), "utf8"));
   const client = new Client(address);
@@ -77,7 +68,7 @@ test("what heddle init writes runs with TLS, survives a rolling restart, and con
   for (const [role, unit] of Object.entries(units)) {
     services[role].child.kill();
     await services[role].exited;
-    services[role] = start(unit);
+    services[role] = startService(unit);
   }
   heddle.write("go", "");
   expect([(await client.wait(id)).state, heddle.lines("runs")]).toEqual(["succeeded", ["."]]);
@@ -95,14 +86,14 @@ test("what heddle init writes runs with TLS, survives a rolling restart, and con
   services.nats.child.kill();
   await services.nats.exited;
   await expect.poll(readiness).toEqual([503, 503]);
-  start(installServer()("nats"));
+  startService(installServer()("nats"));
   await expect(connectNats(agent, "test")).rejects.toThrow(/refuses these credentials/);
 });
 
 test("nothing goes beyond loopback without TLS, or to a NATS without credentials, unasked", async () => {
   const heddle = heddleHome({ HEDDLE_TOKEN: "a-token-for-this-test" });
   const port = await freePort(0);
-  start({ command: [process.env.HEDDLE_NATS_SERVER, "--addr", "127.0.0.1", "--port", String(port)] });
+  startService({ command: [process.env.HEDDLE_NATS_SERVER, "--addr", "127.0.0.1", "--port", String(port)] });
   const nats = ["--nats", `nats://127.0.0.1:${port}`];
   expect((await heddle.run("gateway", "--host", "0.0.0.0", "--port", 0, ...nats)).stderr).toMatch(
     /without TLS.*--insecure/,

@@ -1,0 +1,133 @@
+import { expect, inject, test } from "vitest";
+import { heddleHome, MAIN } from "../support/heddle.ts";
+
+import { clusterOnNats, TOKEN } from "./cluster.ts";
+import { startLoad } from "./load.ts";
+import { RELEASED_MAIN } from "./release.mjs";
+
+const [pinned, oldest] = inject("natsServers");
+const UNTIL_THE_END =
+  'echo "$HEDDLE_NODE" >> long; echo before; until [ -e go ]; do sleep 0.2; done; echo after; exit 7';
+
+/** Every path in a JSON value, as in `jobs.[].tasks.running`, with the type of what stands there. */
+function fieldsOf(value, path = "") {
+  if (Array.isArray(value)) return value.flatMap((item) => fieldsOf(item, `${path}.[]`));
+  if (typeof value !== "object" || value === null) return [`${path}: ${typeof value}`];
+  return Object.entries(value).flatMap(([key, item]) => fieldsOf(item, `${path}.${key}`));
+}
+
+test("a cluster of the last release is upgraded under load, one process at a time", async () => {
+  const heddle = heddleHome();
+  // The release cannot store files on the pinned nats-server, so its users run an older one.
+  const cluster = await clusterOnNats(heddle, oldest);
+  const env = { HEDDLE_URL: cluster.gateways[0], HEDDLE_TOKEN: TOKEN };
+  const old = heddle.commandOf({ main: RELEASED_MAIN, env });
+  const present = heddle.commandOf({ main: MAIN, env });
+  await cluster.startNats(oldest);
+  for (const name of cluster.names) await cluster.replace(name, RELEASED_MAIN);
+
+  const earlier = await old.detach(
+    "--file",
+    heddle.write("input.txt", "uploaded\n"),
+    "--",
+    "sh",
+    "-c",
+    'cat "$HEDDLE_WORK_DIR/input.txt"',
+  );
+  await old.succeed("wait", earlier);
+  const long = [];
+  for (const host of ["agent-1", "agent-2"]) {
+    long.push(await old.detach("--host", host, "--time-limit", "1h", "--", "sh", "-c", UNTIL_THE_END));
+  }
+  const attached = old.start(["run", "--no-stdin", "--", "sh", "-c", UNTIL_THE_END]);
+  const held = await old.detach("--hold", "--", "echo", "released");
+  const dependant = await old.detach("--after", `failure:${long[0]}`, "--", "true");
+  await expect.poll(() => heddle.lines("long").length).toBe(3);
+  const reports = [
+    ["status", earlier],
+    ["status", long[0]],
+    ["why", held],
+    ["events", earlier],
+    ["queues"],
+    ["cluster"],
+    ["whoami"],
+    ["usage"],
+  ];
+  const readReports = async () => {
+    const fields = [];
+    for (const report of reports) fields.push(...fieldsOf(await old.json(...report), report.join(" ")));
+    return fields;
+  };
+  const releasedFields = await readReports();
+
+  const load = startLoad(cluster.gateways, heddle.directory);
+  async function workGoesOn() {
+    const before = load.rounds;
+    await expect.poll(() => load.rounds).toBeGreaterThanOrEqual(before + 2);
+  }
+  async function upgrade(name) {
+    await cluster.replace(name, MAIN);
+    await workGoesOn();
+  }
+  const owners = async () => new Set((await old.json("cluster")).shards.map(({ manager }) => manager));
+
+  await workGoesOn();
+  await upgrade("manager-1");
+  // Shards of both builds must work together, and what the new build has saved must serve the old one too.
+  await expect.poll(owners).toEqual(new Set(["manager-1", "manager-2"]));
+  await workGoesOn();
+  await upgrade("manager-1");
+  for (const name of ["manager-2", "gateway-1", "gateway-2", "agent-1"]) await upgrade(name);
+
+  const listed = await present.succeed("nodes");
+  expect(listed).toMatch(/agent-2.*upgrade/s);
+  // A job that needs what only the new agent can do runs there, however often it is offered the old one.
+  const where = await present.succeed(
+    "run",
+    "--no-stdin",
+    "--count",
+    14,
+    "--chdir",
+    heddle.directory,
+    "--",
+    "sh",
+    "-c",
+    "echo $HEDDLE_NODE",
+  );
+  expect(new Set(where.trim().split("\n"))).toEqual(new Set(["agent-1"]));
+
+  await upgrade("agent-2");
+  expect(await present.succeed("nodes")).not.toMatch(/upgrade/);
+  await cluster.startNats(pinned);
+  await workGoesOn();
+  const { jobs, starts } = await load.stop();
+
+  expect(jobs.filter(({ state }) => state !== "succeeded")).toEqual([]);
+  expect(heddle.lines("starts").sort()).toEqual(starts.sort());
+  console.error(`${jobs.length} jobs with ${starts.length} starts ran through the upgrade`);
+
+  // The released command, against the new gateway.
+  expect(await readReports()).toEqual(expect.arrayContaining([...new Set(releasedFields)]));
+  heddle.write("go", "");
+  expect(await attached.done).toMatchObject({ code: 7, stdout: "before\nafter\n" });
+  for (const id of long) {
+    expect((await old.run("wait", id)).code).toBe(7);
+    expect(await old.succeed("logs", id)).toBe("before\nafter\n");
+  }
+  expect(heddle.lines("long")).toHaveLength(3);
+  await old.succeed("wait", dependant);
+  await old.succeed("release", held);
+  await old.succeed("wait", held);
+  expect(await old.succeed("logs", earlier)).toBe("uploaded\n");
+  await old.succeed("wait", Number(await old.succeed("rerun", "--all", earlier)));
+  expect(
+    await old.succeed("run", "--no-stdin", "--file", "input.txt", "--", "sh", "-c", 'cat "$HEDDLE_WORK_DIR/input.txt"'),
+  ).toBe("uploaded\n");
+  const sleeper = await old.detach("--", "sleep", "600");
+  await old.succeed("cancel", sleeper);
+  expect((await old.run("wait", sleeper)).code).toBe(143);
+  const known = (await old.json("jobs", "--limit", 1000)).jobs.map(({ id }) => id);
+  expect(known).toEqual(expect.arrayContaining(jobs.slice(-900).map(({ id }) => id)));
+  expect(await old.json("cluster")).toMatchObject({ setAside: [], malformedFrames: 0 });
+  expect(cluster.errors()).toEqual([]);
+});
