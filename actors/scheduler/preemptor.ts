@@ -1,4 +1,4 @@
-import { refusal } from "../../src/model/errors.ts";
+import { invariant, refusal } from "../../src/model/errors.ts";
 import type { ContainerId } from "../../src/model/ids.ts";
 import { Capture } from "../../src/preemption/capture.ts";
 import { unpackEvictions, victimsIn } from "../../src/preemption/evictions.ts";
@@ -87,6 +87,20 @@ export class Preemptor {
       for (const answer of this.askers.splice(0))
         answer(view ?? refusal("unavailable", "the plan was cut short; try again"));
     });
+  }
+
+  /** The snapshot's tables have a row for each guaranteed container, and no name that none of them needs. */
+  checkInvariants(): void {
+    const { mirror, state } = this;
+    const guaranteed = state.containers.values().filter(({ opportunistic }) => !opportunistic);
+    const rows = new Set(guaranteed.map(({ row }) => row));
+    invariant(rows.size === guaranteed.length && !rows.has(-1), "each guaranteed container has a row of its own");
+    const warned = guaranteed.filter(({ reclaimedFor }) => reclaimedFor);
+    const isWarned = warned.length === mirror.warned.size && warned.every((victim) => mirror.warned.has(victim));
+    invariant(isWarned, "the warned containers are those that are being taken back");
+    const users = new Set(guaranteed.map(({ job }) => job.standing.user));
+    const numbered = mirror.users.keys.filter((user) => user !== undefined);
+    invariant(numbered.length === users.size, "only users who hold containers are numbered");
   }
 
   private round(): void {

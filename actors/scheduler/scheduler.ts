@@ -5,6 +5,7 @@ import type { Handlers, Message, Request, Result } from "../../src/protocol/mess
 import type { Changed, Grant, Holding, SchedulerCalls } from "../../src/protocol/scheduler.ts";
 import type { Effects, Residents } from "../../src/runtime/actor.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
+import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import type { Container, Placement } from "../../src/scheduling/ledger.ts";
 import { headroom } from "../../src/scheduling/limits.ts";
 import { Why } from "../../src/scheduling/why.ts";
@@ -126,15 +127,18 @@ export class Scheduler implements Residents {
     return true;
   }
 
+  /** Recounts every total from the containers and asks, and throws on a difference. It is slow, and changes nothing. */
+  checkInvariants(): void {
+    checkInvariants(this.state);
+    this.preemptor.checkInvariants();
+  }
+
   private endPass(): void {
     const { state, effects } = this;
     this.preemptor.consider();
     this.savedUse.saveSoon();
     if (state.choice.relaxesAt === Number.POSITIVE_INFINITY) return;
-    effects.setTimer("locality", state.choice.relaxesAt, () => {
-      state.choice.relaxesAt = Number.POSITIVE_INFINITY;
-      state.relief++;
-    });
+    effects.setTimer("locality", state.choice.relaxesAt, () => state.localityDelayPassed());
   }
 
   private grant(placement: Placement, together: number): void {

@@ -1,4 +1,6 @@
+import { parentPath } from "../../src/model/queue-config.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
+import { leafPathOf } from "../../src/planning/shares.ts";
 import type { Result } from "../../src/protocol/messages.ts";
 import type { PartitionRoom, PartitionUsage, QueueUsage, Usage, UserUsage } from "../../src/protocol/scheduler.ts";
 import type { Queue, User } from "../../src/scheduling/accounts.ts";
@@ -14,8 +16,16 @@ const COUNTS = ["containers", "pendingContainers", "allocated", "released", "pre
 function noUsage(): Usage {
   const nothing = (): Resources => ({ memory: 0, vcores: 0 });
   return {
-    ...{ used: nothing(), pending: nothing(), reserved: nothing(), masters: nothing(), resourceSeconds: nothing() },
-    ...{ containers: 0, pendingContainers: 0, allocated: 0, released: 0, preempted: 0 },
+    used: nothing(),
+    pending: nothing(),
+    reserved: nothing(),
+    masters: nothing(),
+    resourceSeconds: nothing(),
+    containers: 0,
+    pendingContainers: 0,
+    allocated: 0,
+    released: 0,
+    preempted: 0,
   };
 }
 
@@ -29,17 +39,43 @@ function sumOf(all: readonly Resources[]): Resources {
   return all.reduce((total, more) => addResources(total, more), {});
 }
 
+/** Every user whose counts the queue still has. */
+function listedUsers({ users, idleUsers }: Queue): User[] {
+  return [...users.values(), ...idleUsers.values()];
+}
+
+/** The parked asks by queue, parents included. They are in no partition, and their unknown resources are left out. */
+function parkedByQueue({ parked, config, dimensions }: ClusterState): Map<string, Usage> {
+  const byPath = new Map<string, Usage>();
+  for (const [{ standing }, demand] of parked.byJob) {
+    const leaf = leafPathOf(config, standing.queue, standing.reservation);
+    for (const { resources, count, opportunistic } of demand.parked) {
+      if (count === 0 || opportunistic) continue;
+      const known = Object.fromEntries(Object.entries(resources).filter(([name]) => dimensions.isKnown(name)));
+      for (let path: string | undefined = leaf; path; path = parentPath(path)) {
+        const usage = byPath.get(path) ?? noUsage();
+        addResources(usage.pending, known, count);
+        usage.pendingContainers += count;
+        byPath.set(path, usage);
+      }
+    }
+  }
+  return byPath;
+}
+
 /** Sums the leaves' accounts of their users to queues, parents and the cluster. */
 class UsageReport {
   private readonly state: ClusterState;
   private readonly ofUser = new Map<User | undefined, Usage>();
   private readonly ofQueue = new Map<Queue, PartitionUsage>();
+  private readonly parked: Map<string, Usage>;
 
   constructor(state: ClusterState) {
     this.state = state;
+    this.parked = parkedByQueue(state);
     for (const { queues } of state.partitions) {
-      for (const { users } of queues.values())
-        for (const user of users.values()) this.ofUser.set(user, this.held(user));
+      for (const queue of queues.values())
+        for (const user of listedUsers(queue)) this.ofUser.set(user, this.held(user));
     }
     for (const { asks } of state.jobs.values())
       for (const ask of asks) if (!ask.isOpportunistic) this.countPending(ask);
@@ -54,7 +90,7 @@ class UsageReport {
     const partitions = accounts.flatMap((queue) => this.ofQueue.get(queue) ?? []);
     return {
       path,
-      ...partitions.reduce(addUsage, noUsage()),
+      ...partitions.reduce(addUsage, this.parked.get(path) ?? noUsage()),
       guaranteed: sumOf(partitions.map(({ guaranteed }) => guaranteed)),
       maximum: sumOf(partitions.map(({ maximum }) => maximum)),
       available: sumOf(partitions.map(({ available }) => available)),
@@ -91,14 +127,15 @@ class UsageReport {
       available: this.named(plus(currentLimit(queue), queue.used, -1).map((amount) => Math.max(0, amount))),
       masterLimit: queue.isLeaf ? this.named(masterLimit(queue)) : undefined,
     };
-    for (const user of queue.users.values()) addUsage(usage, this.ofUser.get(user) ?? noUsage());
+    for (const user of listedUsers(queue)) addUsage(usage, this.ofUser.get(user) ?? noUsage());
+    if (queue.formerUsers) addUsage(usage, this.held(queue.formerUsers));
     for (const child of queue.children) addUsage(usage, this.sum(child));
     this.ofQueue.set(queue, usage);
     return usage;
   }
 
   private usersOf(leaf: Queue): UserUsage[] {
-    return Array.from(leaf.users.values(), (user) => ({
+    return listedUsers(leaf).map((user) => ({
       user: user.name,
       partition: leaf.partition.name,
       ...(this.ofUser.get(user) ?? noUsage()),
@@ -139,7 +176,8 @@ export function partitionRoom({ dimensions }: ClusterState, partition: Partition
   return { partition: partition.name, free: dimensions.resourcesOf(free), largest: [...distinct.values()] };
 }
 
-export function clusterTotals({ dimensions, partitions, jobs }: ClusterState): Result<"scheduler.totals"> {
+export function clusterTotals(state: ClusterState): Result<"scheduler.totals"> {
+  const { dimensions, partitions, jobs } = state;
   const [total, used, pending] = [zero(), zero(), zero()];
   let containers = 0;
   for (const partition of partitions) {
@@ -149,5 +187,6 @@ export function clusterTotals({ dimensions, partitions, jobs }: ClusterState): R
   }
   for (const { asks } of jobs.values()) for (const { shape, count } of asks) add(pending, shape.vector, count);
   const named = (vector: Vector): Resources => dimensions.resourcesOf(vector);
-  return { total: named(total), used: named(used), pending: named(pending), containers };
+  const parked = parkedByQueue(state).get("root")?.pending ?? {};
+  return { total: named(total), used: named(used), pending: addResources(named(pending), parked), containers };
 }

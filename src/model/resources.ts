@@ -17,6 +17,8 @@ const ALIASES = new Map([
   ["gpus", "gpu"],
   ["yarn.io/gpu", "gpu"],
 ]);
+/** Every way to write the resources that Heddle itself knows. */
+export const RESOURCE_SPELLINGS: readonly string[] = [...ALIASES.keys()];
 const MIB_PER_UNIT = new Map([
   ["", 1],
   ["k", 1 / 1024],

@@ -3,7 +3,8 @@ export function closest(written: string, known: Iterable<string>): string | unde
   const plain = (word: string): string => word.toLowerCase().replace(/[-_.]/g, "");
   const word = plain(written);
   let best: string | undefined;
-  let least = Math.min(3, Math.ceil(word.length / 3));
+  // One edit is allowed from three letters on, and two from seven.
+  let least = word.length < 3 ? 1 : word.length < 7 ? 2 : 3;
   for (const candidate of known) {
     const other = plain(candidate);
     const edits = Math.abs(other.length - word.length) < least ? editDistance(word, other) : least;

@@ -60,13 +60,17 @@ export class Capture {
     if (settings.policy === "proportional") this.holds.push(...state.holds.all.filter(({ borrows }) => !borrows));
     const queueTables = this.queueTables();
     if (isLarge) yield;
-    const userLimits = isInside ? this.userLimits() : [];
     const nodeTables = this.nodeTables();
     if (isLarge) yield;
-    const jobTables = this.jobTables();
+    const jobTables = this.jobTables(isInside);
     if (isLarge) yield;
     return {
-      ...{ settings, calculator, now: state.now, userLimits, ...queueTables, ...nodeTables, ...jobTables },
+      settings,
+      calculator,
+      now: state.now,
+      ...queueTables,
+      ...nodeTables,
+      ...jobTables,
       resources: this.dimensions.map((at) => state.dimensions.names[at] ?? ""),
       partitions: partitions.map(({ total, isShareable }) => ({ total: this.project(total), exclusive: !isShareable })),
       minimumAllocations: isInside ? Array(queues.length).fill(this.project(state.defaultPartition.minimum)) : [],
@@ -98,8 +102,10 @@ export class Capture {
     this.isWhole = this.wants.length > 0;
   }
 
-  /** All that names jobs by their rows, which hold only within one turn. */
-  private jobTables(): Pick<Snapshot, "wants" | "holds" | "queueRows" | "jobs" | "containers" | "sizes"> {
+  /** All that names jobs, their queues and their users by number. The numbers hold only within one turn. */
+  private jobTables(
+    withUserLimits: boolean,
+  ): Pick<Snapshot, "userLimits" | "wants" | "holds" | "queueRows" | "jobs" | "containers" | "sizes"> {
     const { state, mirror, partitions, isWhole } = this;
     const jobRows: number[] = [];
     const rowOf = (job: Job): number => jobRows[jobRows.push(mirror.useJob(job)) - 1] ?? 0;
@@ -117,6 +123,7 @@ export class Capture {
           size: this.project(ask.shape.vector),
         })),
       ),
+      userLimits: withUserLimits ? this.userLimits() : [],
       queueRows: Int32Array.from(mirror.queues.keys, (key = "") => {
         const [queue = "", reservation] = key.split("\0");
         return this.rows.get(leafPathOf(state.config, queue, reservation)) ?? -1;
@@ -224,14 +231,16 @@ export class Capture {
 
   private userLimits(): Snapshot["userLimits"] {
     return [...this.pending.keys()].flatMap((leaf) =>
-      [...leaf.users.values()]
-        .filter(({ containers, waiting, waitingMasters }) => containers + waiting + waitingMasters > 0)
-        .map((user) => ({
+      [...leaf.users.values()].flatMap((user) => {
+        const number = this.mirror.users.find(user.name);
+        if (number === undefined || user.containers + user.waiting + user.waitingMasters === 0) return [];
+        return {
           queue: this.rows.get(leaf.spec.path) ?? -1,
           partition: this.partitions.indexOf(leaf.partition),
-          user: this.mirror.users.of(user.name),
+          user: number,
           limit: this.project(userLimit(leaf, user)),
-        })),
+        };
+      }),
     );
   }
 }

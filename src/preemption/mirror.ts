@@ -87,7 +87,9 @@ export class Mirror implements ContainerWatcher {
     this.removed(container);
     this.added(container);
     const row = this.jobRows.find(container.job);
-    if (row !== undefined) this.describe(container.job, row);
+    if (row === undefined) return;
+    this.releaseNames(row);
+    this.describe(container.job, row);
   }
 
   /** The job's row, which lasts until it is released as often as it was used. */
@@ -98,7 +100,14 @@ export class Mirror implements ContainerWatcher {
   }
 
   releaseJob(row: number): void {
-    if (this.jobRows.release(row)) this.jobs.set(row, JOB.flags, 0);
+    if (!this.jobRows.release(row)) return;
+    this.releaseNames(row);
+    this.jobs.set(row, JOB.flags, 0);
+  }
+
+  private releaseNames(row: number): void {
+    this.queues.release(this.jobs.get(row, JOB.queue));
+    this.users.release(this.jobs.get(row, JOB.user));
   }
 
   private describe(job: Job, row: number): void {
@@ -107,8 +116,8 @@ export class Mirror implements ContainerWatcher {
     jobs.reach(row);
     jobs.set(row, JOB.flags, FLAG.present | (job.isGang ? FLAG.gang : 0));
     jobs.set(row, JOB.id, job.id);
-    jobs.set(row, JOB.queue, this.queues.of(reservation === undefined ? queue : `${queue}\0${reservation}`));
-    jobs.set(row, JOB.user, this.users.of(job.standing.user));
+    jobs.set(row, JOB.queue, this.queues.use(reservation === undefined ? queue : `${queue}\0${reservation}`));
+    jobs.set(row, JOB.user, this.users.use(job.standing.user));
     jobs.set(row, JOB.priority, job.priority);
     jobs.set(row, JOB.submittedAt, job.standing.submittedAt);
   }

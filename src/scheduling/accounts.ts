@@ -5,7 +5,7 @@ import { Line, Ranked } from "./line.ts";
 import type { Partition } from "./partition.ts";
 import type { Shape } from "./shapes.ts";
 import type { Shortlist } from "./shortlist.ts";
-import { add, type Vector, zero } from "./vector.ts";
+import { add, isZero, type Vector, zero } from "./vector.ts";
 
 /** Asks of one user that differ only in rank. If the first cannot be placed none can, so a pass tries only that one. */
 export class Lane extends Ranked {
@@ -30,6 +30,8 @@ export class Lane extends Ranked {
   }
 }
 
+/** How many users without a job a leaf remembers, of those who have run something in it. */
+const MOST_IDLE_USERS = 100;
 const NO_LANES: readonly Lane[] = [];
 
 /** The account of one user in one leaf and partition. */
@@ -38,6 +40,8 @@ export class User {
   /** Each change of `used`, times the second at which it happened. */
   readonly timedChanges: Vector = zero();
   containers = 0;
+  /** How many jobs have a stake on this account. */
+  jobs = 0;
   allocated = 0;
   released = 0;
   preempted = 0;
@@ -59,6 +63,9 @@ export class User {
 /** What one user holds in a queue with a `userMaximum` and below it, in all partitions. */
 export interface UserCap {
   path: string;
+  user: string;
+  /** How many stakes are charged to it. It is dropped with the last. */
+  stakes: number;
   /** Infinite in the resources that are not capped. */
   maximum: Vector;
   used: Vector;
@@ -118,7 +125,12 @@ export class Queue extends Ranked {
   children: Queue[] = [];
   /** In a leaf. */
   readonly masters: Vector = zero();
+  /** Those who have a job here. */
   readonly users = new Map<string, User>();
+  /** Those who had one, kept only for their counts. The longest idle is first. */
+  readonly idleUsers = new Map<string, User>();
+  /** The summed counts of the users who have dropped out of `idleUsers`. */
+  formerUsers: User | undefined;
 
   constructor(spec: QueueSpec, partition: Partition) {
     super();
@@ -148,10 +160,27 @@ export class Queue extends Ranked {
   user(name: string): User {
     let user = this.users.get(name);
     if (!user) {
-      user = new User(name);
+      user = this.idleUsers.get(name) ?? new User(name);
+      this.idleUsers.delete(name);
       this.users.set(name, user);
     }
     user.weight = ownValue(this.spec.userWeights, name) ?? 1;
     return user;
+  }
+
+  /** Takes a user who has no job here any more out of the scheduler's way. The queue's totals stay as they are. */
+  retire(user: User): void {
+    this.users.delete(user.name);
+    user.recentUse = 0;
+    if (user.allocated + user.released === 0 && isZero(user.timedChanges)) return;
+    this.idleUsers.set(user.name, user);
+    if (this.idleUsers.size <= MOST_IDLE_USERS) return;
+    const oldest = this.idleUsers.values().next().value as User;
+    this.idleUsers.delete(oldest.name);
+    this.formerUsers ??= new User("");
+    add(this.formerUsers.timedChanges, oldest.timedChanges, 1);
+    this.formerUsers.allocated += oldest.allocated;
+    this.formerUsers.released += oldest.released;
+    this.formerUsers.preempted += oldest.preempted;
   }
 }

@@ -1,21 +1,28 @@
+import { invariant } from "../model/errors.ts";
 import { parentPath } from "../model/queue-config.ts";
 import { leafPathOf } from "../planning/shares.ts";
-import type { UserCap } from "./accounts.ts";
+import type { Queue, User, UserCap } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { type Container, type Job, Stake } from "./ledger.ts";
 import type { Partition } from "./partition.ts";
 import { RecentUse } from "./recent-use.ts";
-import { add, type Vector, zero } from "./vector.ts";
+import { add, MEMORY, type Vector, zero } from "./vector.ts";
 import { rerankAsks, rerankQueue } from "./waiting.ts";
 
 const NO_CAPS: readonly UserCap[] = [];
 
+function capKey(path: string, user: string): string {
+  return `${path}\0${user}`;
+}
+
 /** Charges what jobs hold to their queues and users. Every total moves with the container that it counts. */
 export class Books {
   readonly recentUse = new RecentUse();
-  private readonly state: ClusterState;
   /** By queue path and user. */
-  private readonly caps = new Map<string, UserCap>();
+  readonly caps = new Map<string, UserCap>();
+  private readonly state: ClusterState;
+  /** Users whose last stake in a leaf has been closed. A job that is only restated opens it again at once. */
+  private readonly leaving: { leaf: Queue; user: User }[] = [];
   private origin: number | undefined;
 
   constructor(state: ClusterState) {
@@ -28,12 +35,7 @@ export class Books {
     return (this.state.now - this.origin) / 1000;
   }
 
-  /** Call it, with every stake closed, when the queues or the partitions have changed. */
-  reopen(): void {
-    this.caps.clear();
-    this.findUsageLeaves();
-  }
-
+  /** Call it when the queues or the partitions have changed. */
   findUsageLeaves(): void {
     const queues = this.state.partitionList.flatMap((partition) => [...partition.queues.values()]);
     this.recentUse.leaves = queues.filter(({ isLeaf, spec }) => isLeaf && spec.ordering === "usage");
@@ -56,23 +58,34 @@ export class Books {
     if (!queue?.isLeaf) return;
     stake.queue = queue;
     stake.user = queue.user(user);
+    stake.user.jobs++;
     stake.caps = this.capsOf(stake.partition, path, user);
-    if (queue.spec.ordering === "usage" && stake.user.recentUse === 0) {
-      stake.user.recentUse = this.recentUse.of(queue, stake.user, this.state.now);
+    if (queue.spec.ordering === "usage" && stake.user.jobs === 1) {
+      stake.user.recentUse = this.recentUse.weightedUseOf(queue, stake.user, this.state.now);
     }
     this.transfer(stake, 1);
   }
 
+  /** Call `retireIdleUsers` afterwards, once any stakes that are to be opened again have been. */
   close(stake: Stake): void {
+    const { queue: leaf, user, caps } = stake;
     this.transfer(stake, -1);
+    if (leaf && user && --user.jobs === 0) this.leaving.push({ leaf, user });
+    for (const cap of caps) if (--cap.stakes === 0) this.caps.delete(capKey(cap.path, cap.user));
     stake.queue = undefined;
     stake.user = undefined;
     stake.caps = NO_CAPS;
   }
 
+  retireIdleUsers(): void {
+    for (const { leaf, user } of this.leaving) if (user.jobs === 0) leaf.retire(user);
+    this.leaving.length = 0;
+  }
+
   charge({ stake, shape, terms }: Container, sign: 1 | -1): void {
     add(stake.used, shape.vector, sign);
     stake.containers += sign;
+    invariant(stake.containers >= 0 && (stake.used[MEMORY] ?? 0) >= 0, "a job's usage is not negative");
     if (terms.master) {
       add(stake.masters, shape.vector, sign);
       this.postMasters(stake, shape.vector, sign);
@@ -92,12 +105,14 @@ export class Books {
     add(user.used, amount, sign);
     add(user.timedChanges, amount, sign * this.seconds);
     user.containers += containers;
+    invariant(user.containers >= 0 && (user.used[MEMORY] ?? 0) >= 0, "a user's usage is not negative");
     leaf.division = undefined;
     for (const cap of caps) add(cap.used, amount, sign);
     if (leaf.spec.ordering === "usage") this.recentUse.note(leaf, user, this.state.now);
     for (let queue: Stake["queue"] = leaf; queue; queue = queue.parent) {
       add(queue.used, amount, sign);
       queue.containers += containers;
+      invariant(queue.containers >= 0, "a queue's usage is not negative");
       rerankQueue(queue);
     }
   }
@@ -114,11 +129,11 @@ export class Books {
     for (let path: string | undefined = leaf; path; path = parentPath(path)) {
       const most = queues.get(path)?.spec.userMaximum;
       if (!most) continue;
-      const key = `${path}\0${user}`;
-      const maximum = dimensions
-        .vectorOf(most)
-        .map((_, at) => most[dimensions.names[at] ?? ""] ?? Number.POSITIVE_INFINITY);
-      const cap = this.caps.get(key) ?? { path, maximum, used: zero() };
+      const key = capKey(path, user);
+      for (const name in most) dimensions.indexOf(name);
+      const maximum = dimensions.names.map((name) => most[name] ?? Number.POSITIVE_INFINITY);
+      const cap = this.caps.get(key) ?? { path, user, stakes: 0, maximum, used: zero() };
+      cap.stakes++;
       this.caps.set(key, cap);
       caps.push(cap);
     }

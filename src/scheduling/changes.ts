@@ -27,14 +27,15 @@ export class Changes {
     }
   }
 
-  /** What more it takes of its node and its queue. */
+  /** What more it takes of its node and its queue. The change must name no unknown resource. */
   growthOf({ opportunistic, shape }: Container, change: ContainerChange): Vector {
     if (change.opportunistic) return zero();
-    const { counted } = this.state.shapes.of(change.resources);
+    const counted = this.state.shapes.counted(this.state.dimensions.vectorOf(change.resources));
     return opportunistic ? counted : plus(counted, shape.counted, -1).map((amount) => Math.max(0, amount));
   }
 
   obstacleTo(container: Container, change: ContainerChange): Limit | "room" | undefined {
+    if (this.state.dimensions.unknownIn(change.resources).length > 0) return "room";
     const growth = this.growthOf(container, change);
     if (isZero(growth)) return undefined;
     const { stake, node } = container;

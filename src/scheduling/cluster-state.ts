@@ -1,4 +1,5 @@
 import { DEFAULT_RACK } from "../model/constraints.ts";
+import { invariant } from "../model/errors.ts";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import { DEFAULT_PARTITION, DEFAULT_QUEUE_CONFIG, mayUseLabel, type QueueConfig } from "../model/queue-config.ts";
 import { Books } from "./books.ts";
@@ -12,14 +13,13 @@ import { Neighbours } from "./neighbours.ts";
 import { NodeChoice } from "./node-choice.ts";
 import { unfile } from "./node-index.ts";
 import { Opportunists } from "./opportunists.ts";
+import { labelsIn, ParkedAsks, type UnknownName } from "./parked-asks.ts";
 import { Partition } from "./partition.ts";
 import { RuleBook } from "./rules.ts";
 import { Selection } from "./selection.ts";
-import { type Shape, Shapes } from "./shapes.ts";
+import { Shapes } from "./shapes.ts";
 import type { AskSpec, Beneficiary, ContainerChange, JobStanding, NodeOffer } from "./terms.ts";
 import { add, Dimensions } from "./vector.ts";
-
-const SPARE_SHAPES = 10_000;
 
 /** A container that an earlier scheduler granted. */
 export interface Granted extends Terms, Omit<ContainerChange, "version"> {
@@ -53,6 +53,9 @@ export class ClusterState {
   readonly defaultPartition = new Partition(DEFAULT_PARTITION, this.config, this.dimensions, this.shapes);
   /** Their guarantees and maxima may be out of date; those of `partitions` are not. */
   partitionList = [this.defaultPartition];
+  /** The labels that the queue file names. A job may ask for them before any node has them. */
+  declaredLabels = labelsIn(this.config);
+  readonly parked = new ParkedAsks();
   readonly books = new Books(this);
   readonly neighbours = new Neighbours();
   readonly rules = new RuleBook(this.neighbours);
@@ -70,6 +73,13 @@ export class ClusterState {
     return this.partitionList;
   }
 
+  unknownNamesIn({ partition = DEFAULT_PARTITION, resources }: AskSpec): UnknownName[] {
+    const unknown = this.dimensions.unknownIn(resources).map((name): UnknownName => ({ kind: "resource", name }));
+    const isKnown = this.declaredLabels.has(partition) || this.partitionList.some(({ name }) => name === partition);
+    return isKnown ? unknown : [{ kind: "partition", name: partition }, ...unknown];
+  }
+
+  /** Makes it if need be. Ask `unknownNamesIn` first about a name that comes from a job. */
   partition(name: string): Partition {
     let partition = this.partitionList.find((known) => known.name === name);
     if (!partition) {
@@ -88,15 +98,18 @@ export class ClusterState {
       for (const { partition } of job.stakes) inUse.add(partition);
     }
     this.config = config;
+    this.declaredLabels = labelsIn(config);
     this.shapes.countVcores(config.calculator === "dominant");
     this.partitionList = [...inUse];
     for (const partition of this.partitionList) {
       partition.configure(config);
       partition.refresh();
     }
-    this.books.reopen();
+    this.books.findUsageLeaves();
     this.rules.nodesChanged();
     for (const job of this.jobs.values()) this.demands.seat(job);
+    this.books.retireIdleUsers();
+    this.demands.wake([...this.parked.byJob.keys()]);
     this.relief++;
   }
 
@@ -111,6 +124,7 @@ export class ClusterState {
     node.isOpen = offer?.open === true;
     if (node.isOpen) add(node.partition.open, node.capacity, 1);
     node.incarnation = offer?.incarnation ?? "";
+    if (isAltered && offer) this.demands.wakeFor(node, offer);
     this.gained(node);
   }
 
@@ -131,9 +145,10 @@ export class ClusterState {
     this.holds.endFor(job);
     this.changes.set(job, undefined);
     while (job.newest) this.release(job.newest);
+    for (const stake of job.stakes) this.books.close(stake);
+    this.books.retireIdleUsers();
     this.jobs.delete(job.id);
     this.relief++;
-    if (this.shapes.size > SPARE_SHAPES + 2 * (this.containers.size + this.jobs.size)) this.dropUnusedShapes();
   }
 
   /** One container, or all of a gang. Grant each before asking again. */
@@ -145,7 +160,10 @@ export class ClusterState {
 
   grant(id: ContainerId, { ask, node }: Placement): Container {
     const { job, shape, spec } = ask;
+    invariant(ask.count > 0, "a grant answers an ask that waits");
+    invariant(id > this.lastGrant, "container ids rise");
     this.demands.setCount(ask, ask.count - 1);
+    shape.uses++;
     const stake = node.partition === ask.stake.partition ? ask.stake : this.books.stakeOf(job, node.partition);
     const container = new Container(id, stake, node, shape, spec, ask.id, this.now);
     container.opportunistic = ask.isOpportunistic;
@@ -165,7 +183,7 @@ export class ClusterState {
     if (known) return known;
     const node = this.node(granted.node);
     const stake = this.books.stakeOf(job, node.partition);
-    const container = new Container(id, stake, node, this.shapes.of(resources), granted, ask, grantedAt);
+    const container = new Container(id, stake, node, this.shapes.acquire(resources), granted, ask, grantedAt);
     container.opportunistic = granted.opportunistic === true;
     container.version = version;
     return this.admit(container);
@@ -173,16 +191,17 @@ export class ClusterState {
 
   release(container: Container): void {
     const { job, older, newer, stake, node } = container;
+    this.containers.remove(container);
     if (older) older.newer = newer;
     if (newer) newer.older = older;
     else job.newest = older;
-    this.containers.remove(container);
     if (stake.user) stake.user.released++;
     if (container.reclaimedFor) {
       node.reclaiming--;
       if (stake.user) stake.user.preempted++;
     }
     this.charge(container, -1);
+    this.shapes.release(container.shape);
     this.watcher?.removed(container);
     this.gained(node);
   }
@@ -190,7 +209,8 @@ export class ClusterState {
   change(container: Container, { version, resources, opportunistic }: ContainerChange): void {
     this.charge(container, -1);
     container.version = version;
-    container.shape = this.shapes.of(resources);
+    this.shapes.release(container.shape);
+    container.shape = this.shapes.acquire(resources);
     container.opportunistic = opportunistic === true;
     this.charge(container, 1);
     this.watcher?.changed(container);
@@ -217,6 +237,12 @@ export class ClusterState {
   /** Whether the node would do if it had the room: it is open, in the ask's partition and within its rules. */
   mayRunOn(ask: Ask, node: Node): boolean {
     return node.isOpen && node.partition === ask.stake.partition && this.rules.allows(ask, node);
+  }
+
+  /** Call it when the time in `choice.relaxesAt` has come, so that asks which held out are tried again. */
+  localityDelayPassed(): void {
+    this.choice.relaxesAt = Number.POSITIVE_INFINITY;
+    this.relief++;
   }
 
   /** Call it after a change of the node's free room or hold. */
@@ -248,6 +274,8 @@ export class ClusterState {
 
   private charge(container: Container, sign: 1 | -1): void {
     const { job, node, shape, terms } = container;
+    invariant(container.isCharged === sign < 0, "a container is charged once, and refunded once");
+    container.isCharged = sign > 0;
     this.neighbours.count(job, terms, node, sign);
     if (container.opportunistic) {
       node.opportunistic =
@@ -302,12 +330,5 @@ export class ClusterState {
       this.nodes.set(name, node);
     }
     return node;
-  }
-
-  private dropUnusedShapes(): void {
-    const live = new Set<Shape>();
-    for (const { shape } of this.containers.values()) live.add(shape);
-    for (const job of this.jobs.values()) for (const { shape } of job.asks) live.add(shape);
-    this.shapes.keepOnly(live);
   }
 }

@@ -1,3 +1,4 @@
+import { invariant } from "../model/errors.ts";
 import type { ContainerId } from "../model/ids.ts";
 import type { Container } from "./ledger.ts";
 
@@ -18,6 +19,7 @@ export class ContainerTable {
   }
 
   add(container: Container): void {
+    invariant(this.get(container.id) === undefined, "no two containers have one id");
     if (++this.size * 2 > this.slots.length) {
       const all = this.values();
       this.slots = new Array(this.slots.length * 2).fill(undefined);
@@ -28,10 +30,11 @@ export class ContainerTable {
 
   remove(container: Container): void {
     const slot = this.slotOf(container.id);
-    let before = this.slots[slot] as Container;
+    let before = this.slots[slot];
     if (before === container) this.slots[slot] = container.nextInSlot;
     else {
-      while (before.nextInSlot !== container) before = before.nextInSlot as Container;
+      while (before && before.nextInSlot !== container) before = before.nextInSlot;
+      invariant(before, "a container is released once");
       before.nextInSlot = container.nextInSlot;
     }
     this.size--;

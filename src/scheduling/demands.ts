@@ -2,9 +2,9 @@ import type { ContainerId } from "../model/ids.ts";
 import { DEFAULT_PARTITION } from "../model/queue-config.ts";
 import type { Resources } from "../model/resources.ts";
 import type { ClusterState } from "./cluster-state.ts";
-import { Ask, Job, type Stake } from "./ledger.ts";
+import { Ask, Job, type Node, type Stake } from "./ledger.ts";
 import { rulesOf } from "./rules.ts";
-import type { AskSpec, JobStanding } from "./terms.ts";
+import type { AskSpec, JobStanding, NodeOffer } from "./terms.ts";
 import { joinLane, leaveLane, rerankAsks, startWaiting, stopWaiting } from "./waiting.ts";
 
 function isSameList(a: readonly unknown[] | undefined, b: readonly unknown[] | undefined): boolean {
@@ -45,9 +45,20 @@ function isSameAsk(a: AskSpec, b: AskSpec): boolean {
   );
 }
 
+/** The count less the grants that had not reached the job when it counted. */
+function stillWanted(job: Job, { id, count }: AskSpec, lastGrant: ContainerId): number {
+  let left = count;
+  for (let granted = job.newest; granted && granted.id > lastGrant; granted = granted.older) {
+    if (granted.ask === id) left--;
+  }
+  return Math.max(0, left);
+}
+
 /** Keeps each job's asks, and their places in line, as its last demand has them. */
 export class Demands {
   private readonly state: ClusterState;
+  /** Asks whose required attributes no node has had. Each would otherwise be tried again after every release. */
+  private readonly unmatched = new Set<Ask>();
 
   constructor(state: ClusterState) {
     this.state = state;
@@ -61,18 +72,38 @@ export class Demands {
       state.jobs.set(job.id, job);
     } else if (!isSameStanding(job.standing, standing)) this.restate(job, standing);
     const sorted = specs.length > 1 ? specs.toSorted((a, b) => (a.priority ?? 0) - (b.priority ?? 0)) : specs;
-    if (!this.hasAsks(job, sorted)) this.replaceAsks(job, sorted);
-    for (let at = 0; at < sorted.length; at++) {
-      const ask = job.asks[at] as Ask;
-      let count = sorted[at]?.count ?? 0;
-      for (let granted = job.newest; granted && granted.id > lastGrant; granted = granted.older) {
-        if (granted.ask === ask.id) count--;
-      }
-      this.setCount(ask, Math.max(0, count));
+    let known = sorted;
+    if (state.parked.has(job) || !this.hasAsks(job, sorted)) {
+      known = this.parkUnknown(job, sorted, lastGrant);
+      if (!this.hasAsks(job, known)) this.replaceAsks(job, known);
+    }
+    for (let at = 0; at < known.length; at++) {
+      this.setCount(job.asks[at] as Ask, stillWanted(job, known[at] as AskSpec, lastGrant));
     }
     const stake = job.asks[0]?.stake;
     if (stake?.queue?.spec.sizeBasedWeight) for (const one of job.stakes) if (one.queue) rerankAsks(one, one.queue);
     return job;
+  }
+
+  /** States the demands of jobs with parked asks again, since their names may have become known. */
+  wake(jobs: readonly Job[]): void {
+    for (const job of jobs) {
+      const counts = new Map(job.asks.map(({ id, count }) => [id, count]));
+      const all = this.state.parked.byJob.get(job)?.all ?? [];
+      const specs = all.map((spec) => ({ ...spec, count: counts.get(spec.id) ?? spec.count }));
+      this.set(job.standing, specs, Number.POSITIVE_INFINITY);
+    }
+  }
+
+  /** Call it when a node has joined or changed. Puts the asks in line that waited for a name or attribute that it has. */
+  wakeFor(node: Node, offer: NodeOffer): void {
+    this.wake(this.state.parked.waitingFor(offer));
+    for (const ask of this.unmatched) {
+      if (!ask.rules || !this.state.rules.hasRequiredAttributes(ask, node)) continue;
+      this.unmatched.delete(ask);
+      ask.rules.isMatched = true;
+      this.line(ask, ask.job.asks.indexOf(ask));
+    }
   }
 
   setCount(ask: Ask, count: number): void {
@@ -84,7 +115,7 @@ export class Demands {
     if (count < earlier && !state.kept.isEmpty) state.kept.trim(ask);
     if (lane && earlier === 0) startWaiting(ask, lane);
     else if (lane && count === 0) stopWaiting(ask, lane);
-    else if (!lane && ask.isOpportunistic) state.opportunists.recount(ask);
+    else if (!lane && ask.isOpportunistic && rules?.isMatched !== false) state.opportunists.recount(ask);
   }
 
   /** Takes the job out of all lines and off all accounts. It keeps its counts. */
@@ -100,7 +131,21 @@ export class Demands {
   }
 
   withdraw(job: Job): void {
+    this.state.parked.forget(job);
     this.replaceAsks(job, []);
+  }
+
+  /** Returns the asks that are not parked. A gang starts whole, so all of it is parked with any member. */
+  private parkUnknown(job: Job, specs: readonly AskSpec[], lastGrant: ContainerId): readonly AskSpec[] {
+    const { state } = this;
+    state.parked.forget(job);
+    const isUnknown = (spec: AskSpec): boolean => state.unknownNamesIn(spec).length > 0;
+    if (!specs.some(isUnknown)) return specs;
+    const all = specs.map((spec) => ({ ...spec, count: stillWanted(job, spec, lastGrant) }));
+    const parksAll = job.isGang && all.some((spec) => spec.count > 0 && isUnknown(spec));
+    const parked = parksAll ? all : all.filter(isUnknown);
+    state.parked.park(job, { all, parked, unknown: parked.flatMap((spec) => state.unknownNamesIn(spec)) });
+    return parksAll ? [] : specs.filter((spec) => !isUnknown(spec));
   }
 
   private restate(job: Job, standing: JobStanding): void {
@@ -109,10 +154,12 @@ export class Demands {
     job.standing = standing;
     for (const ask of job.asks) {
       const waitingSince = ask.rules?.waitingSince ?? state.now;
+      state.rules.forget(ask.rules);
       ask.rules = rulesOf(ask.spec, standing);
       if (ask.rules) ask.rules.waitingSince = waitingSince;
     }
     this.seat(job);
+    state.books.retireIdleUsers();
     for (let held = job.newest; held; held = held.older) state.watcher?.changed(held);
   }
 
@@ -136,7 +183,7 @@ export class Demands {
     });
     const staying = new Set(asks);
     for (const ask of job.asks) {
-      if (!staying.has(ask)) this.setCount(ask, 0);
+      if (!staying.has(ask)) this.drop(ask);
       this.unline(ask);
     }
     if (job.isGang) this.state.holds.endFor(job);
@@ -144,9 +191,15 @@ export class Demands {
     for (const [place, ask] of asks.entries()) this.line(ask, place);
   }
 
+  private drop(ask: Ask): void {
+    this.setCount(ask, 0);
+    this.state.shapes.release(ask.shape);
+    this.state.rules.forget(ask.rules);
+  }
+
   private newAsk(job: Job, spec: AskSpec): Ask {
     const { shapes, neighbours } = this.state;
-    const ask = new Ask(this.stakeFor(job, spec.partition), spec, shapes.of(spec.resources));
+    const ask = new Ask(this.stakeFor(job, spec.partition), spec, shapes.acquire(spec.resources));
     ask.rules = rulesOf(spec, job.standing);
     for (const { tag, anyJob } of ask.rules?.neighbourRules ?? []) {
       if (!anyJob || tag === undefined) neighbours.track(job, tag);
@@ -165,12 +218,21 @@ export class Demands {
     const { user, partition } = ask.stake;
     if ((ask.spec.partition ?? DEFAULT_PARTITION) !== partition.name)
       ask.spec = { ...ask.spec, partition: partition.name };
-    if (ask.isOpportunistic) this.state.opportunists.recount(ask);
+    if (ask.rules?.isMatched === false) ask.rules.isMatched = this.anyNodeMatches(ask);
+    if (ask.rules?.isMatched === false) this.unmatched.add(ask);
+    else if (ask.isOpportunistic) this.state.opportunists.recount(ask);
     else if (user && this.state.isServed(ask)) joinLane(ask, user, place);
     if (ask.lane && ask.count > 0) startWaiting(ask, ask.lane);
   }
 
+  private anyNodeMatches(ask: Ask): boolean {
+    const { nodes, rules } = this.state;
+    for (const node of nodes.values()) if (node.offer && rules.hasRequiredAttributes(ask, node)) return true;
+    return false;
+  }
+
   private unline(ask: Ask): void {
+    if (ask.rules) this.unmatched.delete(ask);
     if (ask.lane && ask.count > 0) stopWaiting(ask, ask.lane);
     leaveLane(ask);
     this.state.opportunists.forget(ask);

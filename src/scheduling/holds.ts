@@ -1,3 +1,4 @@
+import { invariant } from "../model/errors.ts";
 import type { Queue } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { type Forecast, forecast } from "./forecast.ts";
@@ -118,7 +119,9 @@ export class Holds {
   }
 
   end(hold: Hold): void {
-    this.all.splice(this.all.indexOf(hold), 1);
+    const at = this.all.indexOf(hold);
+    invariant(at >= 0, "a hold ends once");
+    this.all.splice(at, 1);
     hold.leaf.hold = undefined;
     this.state.relief++;
     for (const node of hold.nodes) {

@@ -1,3 +1,4 @@
+import { invariant } from "../model/errors.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import type { Ask, Job, Node, Placement } from "./ledger.ts";
 import { isEarly, limitOn } from "./limits.ts";
@@ -40,6 +41,10 @@ export class KeptRoom {
     return this.byNode.get(node) ?? [];
   }
 
+  amountOn(node: Node): Vector {
+    return this.amounts.get(node) ?? [];
+  }
+
   nodesOf(ask: Ask): readonly Node[] {
     return this.byAsk.get(ask) ?? [];
   }
@@ -76,7 +81,7 @@ export class KeptRoom {
 
   /** Whether it fits in what is free or kept. Every seat is asked this after every release. */
   private hasRoom({ shape: { counted } }: Ask, node: Node): boolean {
-    const kept = this.amounts.get(node) ?? [];
+    const kept = this.amountOn(node);
     for (let at = 0; at < counted.length; at++) {
       const amount = counted[at] ?? 0;
       if (amount > 0 && amount > (node.free[at] ?? 0) + (kept[at] ?? 0)) return false;
@@ -86,7 +91,7 @@ export class KeptRoom {
 
   private count(node: Node, ask: Ask, sign: 1 | -1): void {
     add(node.free, ask.shape.vector, -sign);
-    if (this.byNode.has(node)) this.amounts.set(node, plus(this.amounts.get(node) ?? [], ask.shape.vector, sign));
+    if (this.byNode.has(node)) this.amounts.set(node, plus(this.amountOn(node), ask.shape.vector, sign));
     else this.amounts.delete(node);
   }
 
@@ -115,6 +120,8 @@ export class KeptRoom {
 
 function removeOne<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
   const list = lists.get(key) ?? [];
-  list.splice(list.indexOf(value), 1);
+  const at = list.indexOf(value);
+  invariant(at >= 0, "kept capacity is given back once");
+  list.splice(at, 1);
   if (list.length === 0) lists.delete(key);
 }

@@ -100,7 +100,7 @@ export class Ask extends Ranked {
   /** In the partition that it asks for. */
   stake: Stake;
   count = 0;
-  /** Where it waits while its count is above zero. Undefined if it is opportunistic, or its queue cannot serve it. */
+  /** Where it waits while its count is above zero. Undefined if it is opportunistic, or cannot be served at all. */
   lane: Lane | undefined;
   rules: Rules | undefined;
 
@@ -136,6 +136,8 @@ export class Container {
   readonly ask: number | undefined;
   readonly grantedAt: number;
   opportunistic = false;
+  /** Whether its node and its accounts count it. */
+  isCharged = false;
   version = 0;
   reclaimedFor: Beneficiary | undefined;
   older: Container | undefined;

@@ -1,3 +1,5 @@
+import { invariant } from "../model/errors.ts";
+
 /** A place in line: the lower `tier` goes first, then the lower `load`, `since` and `serial`. */
 export class Ranked {
   tier = 0;
@@ -44,7 +46,9 @@ export class Line<T extends Ranked> {
   /** Call it before changing a member's rank, and `settle` after. */
   indexOf(member: T): number {
     const { members } = this;
-    return members.length <= SHORT_MOVE ? members.indexOf(member) : this.search(member, 0, members.length);
+    const at = members.length <= SHORT_MOVE ? members.indexOf(member) : this.search(member, 0, members.length);
+    invariant(members[at] === member, "a member of a line is where its rank puts it");
+    return at;
   }
 
   /** Moves the member at this index to where it now belongs. */

@@ -28,7 +28,7 @@ function isCounted(tag: string | undefined, { tags }: Terms): boolean {
 
 /** Counts containers by tag, node and rack, for affinity, anti-affinity and cardinality. */
 export class Neighbours {
-  private readonly byTag = new Map<string, Tally>();
+  readonly byTag = new Map<string, Tally>();
 
   count(job: Job, terms: Terms, node: Node, by: 1 | -1): void {
     if (job.tallies) for (const [tag, tally] of job.tallies) if (isCounted(tag, terms)) tally.count(node, by);

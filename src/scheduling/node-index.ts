@@ -135,6 +135,16 @@ export class NodeIndex {
     grid.columns[row] = (grid.columns[row] ?? 0) | (1 << column);
   }
 
+  /** Whether a search for the node's present free capacity would reach it. */
+  isFiledRightly(node: Node): boolean {
+    const { cell, slot, free } = node;
+    const memory = free[MEMORY] ?? 0;
+    const vcores = free[VCORES] ?? 0;
+    if (cell?.grid.index !== this || cell.nodes[slot] !== node || !cell.grid.isFor(free)) return false;
+    const isOnItsLevels = cell.row === levelOf(vcores) && cell.column === levelOf(memory / MEMORY_STEP_MIB);
+    return isOnItsLevels && memory <= cell.mostMemory && vcores <= cell.mostVcores;
+  }
+
   /** False only if no node has this much room. It looks at no node. */
   mayFit(wanted: Vector): boolean {
     const rowMask = -1 << levelOf(wanted[VCORES] ?? 0);

@@ -52,9 +52,9 @@ export class RecentUse {
     this.unsaved.add(key);
   }
 
-  of(leaf: Queue, user: User, now: number): number {
+  weightedUseOf(leaf: Queue, user: User, now: number): number {
     const record = this.records.get(keyOf(leaf, user));
-    return record ? usedBy(record, now) : 0;
+    return record ? usedBy(record, now) / (user.weight || NEGLIGIBLE) : 0;
   }
 
   rank(now: number): void {
@@ -64,7 +64,7 @@ export class RecentUse {
       for (const user of leaf.users.values()) {
         // The partition may have changed its size.
         this.note(leaf, user, now);
-        user.recentUse = this.of(leaf, user, now) / (user.weight || NEGLIGIBLE);
+        user.recentUse = this.weightedUseOf(leaf, user, now);
       }
       rankAll(leaf);
     }

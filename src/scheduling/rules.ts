@@ -6,8 +6,12 @@ import type { Partition } from "./partition.ts";
 import type { AskSpec, JobStanding } from "./terms.ts";
 import { fits } from "./vector.ts";
 
-/** How many lists of matching nodes are remembered. */
-const REMEMBERED_MATCHES = 1000;
+/** The nodes of one partition that meet some rules. Asks with the same rules share it, and it goes with the last. */
+interface Match {
+  key: string;
+  nodes: Node[];
+  uses: number;
+}
 
 /** All that an ask demands of a node beside room. */
 export interface Rules {
@@ -20,6 +24,10 @@ export interface Rules {
   waitingSince: number;
   /** What has been worked out from the nodes' offers, while none of them changes. */
   choices?: { version: number; partition: Partition; list: Choice[] };
+  /** Those that `choices` was made from. Undefined once the ask has gone. */
+  matches: Set<Match> | undefined;
+  /** Whether a node has been seen that has the required attributes. Until then the ask is in no line. */
+  isMatched: boolean;
 }
 
 /** One attempt at finding a node. Each gives up something of the one before. */
@@ -61,6 +69,8 @@ export function rulesOf(
     shunned,
     neighbourRules: neighbourRulesIn(constraints),
     waitingSince: 0,
+    matches: new Set(),
+    isMatched: false,
   };
 }
 
@@ -80,7 +90,7 @@ export class RuleBook {
   private readonly neighbours: Neighbours;
   /** Rises with each change of a node's offer that a rule could see. */
   private version = 0;
-  private readonly matches = new Map<string, Node[]>();
+  readonly matches = new Map<string, Match>();
 
   constructor(neighbours: Neighbours) {
     this.neighbours = neighbours;
@@ -89,6 +99,18 @@ export class RuleBook {
   nodesChanged(): void {
     this.version++;
     this.matches.clear();
+  }
+
+  /** Call it when an ask goes, or gets other rules. */
+  forget(rules: Rules | undefined): void {
+    if (!rules) return;
+    this.releaseMatches(rules);
+    rules.matches = undefined;
+  }
+
+  /** Whether the node meets those required rules that do not depend on other containers. */
+  hasRequiredAttributes(ask: Ask, node: Node): boolean {
+    return ask.rules?.required.every((rule) => !isFixed(rule) || this.holds(rule, ask, node)) ?? true;
   }
 
   holds(rule: Constraint, ask: Ask, node: Node): boolean {
@@ -114,6 +136,7 @@ export class RuleBook {
   /** From all that it prefers to what it requires. Preferences that no node could ever meet are left out. */
   choices(ask: Ask, rules: Rules, partition: Partition): Choice[] {
     if (rules.choices?.version === this.version && rules.choices.partition === partition) return rules.choices.list;
+    if (rules.choices?.version !== this.version) this.releaseMatches(rules);
     const choice = (all: Constraint[], patience: Choice["patience"]): Choice => ({
       rules: all,
       nodes: this.matching(all.filter(isFixed), ask, partition),
@@ -145,12 +168,24 @@ export class RuleBook {
   private matching(rules: Constraint[], ask: Ask, partition: Partition): Node[] | undefined {
     if (rules.length === 0) return undefined;
     const key = JSON.stringify([partition.name, rules]);
-    let nodes = this.matches.get(key);
-    if (!nodes) {
-      nodes = [...partition.nodes].filter((node) => this.allHold(rules, ask, node));
-      if (this.matches.size >= REMEMBERED_MATCHES) this.matches.clear();
-      this.matches.set(key, nodes);
+    const match = this.matches.get(key) ?? {
+      key,
+      nodes: [...partition.nodes].filter((node) => this.allHold(rules, ask, node)),
+      uses: 0,
+    };
+    const used = ask.rules?.matches;
+    if (used && !used.has(match)) {
+      used.add(match);
+      match.uses++;
+      this.matches.set(key, match);
     }
-    return nodes;
+    return match.nodes;
+  }
+
+  private releaseMatches({ matches }: Rules): void {
+    for (const match of matches ?? []) {
+      if (--match.uses === 0 && this.matches.get(match.key) === match) this.matches.delete(match.key);
+    }
+    matches?.clear();
   }
 }

@@ -1,3 +1,4 @@
+import { invariant } from "../model/errors.ts";
 import type { Resources } from "../model/resources.ts";
 import { type Dimensions, VCORES, type Vector } from "./vector.ts";
 
@@ -5,6 +6,9 @@ import { type Dimensions, VCORES, type Vector } from "./vector.ts";
 export class Shape {
   readonly resources: Resources;
   readonly vector: Vector;
+  readonly key: string;
+  /** How many asks and containers have this shape. */
+  uses = 0;
   /** What the calculator counts: it must fit a node and a queue's maximum. */
   counted: Vector;
   /** The index in which no node had room for it, and that index's `gains` then. */
@@ -13,13 +17,15 @@ export class Shape {
   /** The id of its latest container. */
   lastGrant = 0;
 
-  constructor(resources: Resources, vector: Vector) {
+  constructor(resources: Resources, vector: Vector, key: string) {
     this.resources = resources;
+    this.key = key;
     this.vector = vector;
     this.counted = vector;
   }
 }
 
+/** The shapes that an ask or a container has at present. */
 export class Shapes {
   countsVcores = true;
   private readonly dimensions: Dimensions;
@@ -29,20 +35,27 @@ export class Shapes {
     this.dimensions = dimensions;
   }
 
-  get size(): number {
-    return this.byKey.size;
+  values(): Iterable<Shape> {
+    return this.byKey.values();
   }
 
-  of(resources: Resources): Shape {
+  /** Call `release` once for each call of this. */
+  acquire(resources: Resources): Shape {
     const vector = this.dimensions.vectorOf(resources);
     const key = vector.join();
     let shape = this.byKey.get(key);
     if (!shape) {
-      shape = new Shape(resources, vector);
+      shape = new Shape(resources, vector, key);
       shape.counted = this.counted(vector);
       this.byKey.set(key, shape);
     }
+    shape.uses++;
     return shape;
+  }
+
+  release(shape: Shape): void {
+    invariant(shape.uses > 0, "a shape is released no more often than it was acquired");
+    if (--shape.uses === 0) this.byKey.delete(shape.key);
   }
 
   counted(vector: Vector): Vector {
@@ -55,9 +68,5 @@ export class Shapes {
       shape.counted = this.counted(shape.vector);
       shape.homelessAt = -1;
     }
-  }
-
-  keepOnly(live: ReadonlySet<Shape>): void {
-    for (const [key, shape] of this.byKey) if (!live.has(shape)) this.byKey.delete(key);
   }
 }

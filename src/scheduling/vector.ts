@@ -82,21 +82,40 @@ export function raise(most: Vector, other: Vector): void {
   for (let at = 0; at < other.length; at++) most[at] = Math.max(most[at] ?? 0, other[at] ?? 0);
 }
 
-/** Gives each resource name a dimension, as it is first seen. */
+/** Gives each resource name a dimension for good. Ask `isKnown` first about a name that comes from a job. */
 export class Dimensions {
   readonly names = ["memory", "vcores"];
   private readonly indexes = new Map(this.names.map((name, index) => [name, index]));
 
+  /** A job may always name GPUs, so that the demand for them is reported before the first such node joins. */
+  isKnown(name: string): boolean {
+    return this.indexes.has(name) || name === "gpu";
+  }
+
+  /** The names of which there is some amount, and which are not known. */
+  unknownIn(resources: Resources): string[] {
+    const unknown: string[] = [];
+    for (const name in resources) if (resources[name] !== 0 && !this.isKnown(name)) unknown.push(name);
+    return unknown;
+  }
+
+  indexOf(name: string): number {
+    let index = this.indexes.get(name);
+    if (index === undefined) {
+      index = this.names.push(name) - 1;
+      this.indexes.set(name, index);
+    }
+    return index;
+  }
+
   vectorOf(resources: Resources): Vector {
     const vector = zero();
     for (const name in resources) {
-      let index = this.indexes.get(name);
-      if (index === undefined) {
-        index = this.names.push(name) - 1;
-        this.indexes.set(name, index);
-      }
+      const amount = resources[name] ?? 0;
+      if (amount === 0) continue;
+      const index = this.indexOf(name);
       while (vector.length <= index) vector.push(0);
-      vector[index] = resources[name] ?? 0;
+      vector[index] = amount;
     }
     return vector;
   }

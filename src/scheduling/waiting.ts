@@ -1,3 +1,4 @@
+import { invariant } from "../model/errors.ts";
 import { Lane, type Queue, type User } from "./accounts.ts";
 import type { Ask, Stake } from "./ledger.ts";
 import { copyRank } from "./line.ts";
@@ -133,6 +134,7 @@ function countWaiting({ spec, stake }: Ask, leaf: Queue, sign: 1 | -1): void {
     leaf.division = undefined;
     if (user.waiting === (sign > 0 ? 1 : 0)) leaf.activeUsers += sign;
   }
+  invariant(user.waiting >= 0 && user.waitingMasters >= 0, "an ask stops waiting no more often than it starts");
 }
 
 /**

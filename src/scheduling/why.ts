@@ -1,10 +1,12 @@
 import { type Constraint, formatConstraint } from "../model/constraints.ts";
 import { formatDuration } from "../model/duration.ts";
+import { mayUseLabel } from "../model/queue-config.ts";
 import type { Reason, ReasonCode } from "../model/reasons.ts";
 import { formatResources } from "../model/resources.ts";
 import type { Queue } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { describe, LimitExplanation } from "./explain-limits.ts";
+import { explainUnknown } from "./explain-unknown.ts";
 import { forecast } from "./forecast.ts";
 import { isHolder } from "./holds.ts";
 import type { Ask, Job, Node } from "./ledger.ts";
@@ -20,6 +22,10 @@ const WAIT = "wait for running tasks to end";
 
 function reason(code: ReasonCode, message: string, remedy: string): Reason {
   return { code, message, remedy };
+}
+
+function forbiddenLabel(path: string, label: string): Reason {
+  return reason("queue", `${path} may not use partition ${label}`, `add ${label} to its labels, or move the job`);
 }
 
 function counted(count: number, noun: string): string {
@@ -50,7 +56,7 @@ export class Why {
 
   /** The main reason is first. */
   of(job: Job, mainOnly: boolean): Reason[] {
-    const reasons: Reason[] = [];
+    const reasons = this.ofParked(job);
     for (const ask of job.asks.filter(({ count }) => count > 0).slice(0, MOST_LOOKED_AT)) {
       const found = this.ofAsk(ask, mainOnly);
       // What keeps one member of a gang out matters more than the room that all of them lack.
@@ -61,6 +67,22 @@ export class Why {
     reasons.push(...this.ofChanges(job));
     const distinct = [...new Map(reasons.map((one) => [one.message, one])).values()];
     return mainOnly ? distinct.slice(0, 1) : distinct;
+  }
+
+  private ofParked(job: Job): Reason[] {
+    const { state } = this;
+    const path = job.standing.queue;
+    const queue = state.defaultPartition.queues.get(path)?.spec;
+    const waiting = state.parked.byJob.get(job)?.parked.filter(({ count }) => count > 0) ?? [];
+    return waiting.slice(0, MOST_LOOKED_AT).flatMap((spec) => {
+      if (queue && spec.partition && !mayUseLabel(queue, spec.partition)) return [forbiddenLabel(path, spec.partition)];
+      // A name can become known with no node, and the ask then stays parked until one has it.
+      const unknown = state.parked.byJob.get(job)?.unknown ?? [];
+      const own = unknown.filter(({ kind, name }) =>
+        kind === "partition" ? name === spec.partition : spec.resources[name],
+      );
+      return own.slice(0, MOST_NAMED).map((name) => explainUnknown(state, name, spec.resources));
+    });
   }
 
   private ofAsk(ask: Ask, mainOnly: boolean): Reason[] {
@@ -100,7 +122,7 @@ export class Why {
     const path = ask.job.standing.queue;
     const label = ask.stake.partition.name;
     return ask.queue
-      ? reason("queue", `${path} may not use partition ${label}`, `add ${label} to its labels, or move the job`)
+      ? forbiddenLabel(path, label)
       : reason("queue", `there is no leaf queue ${path} at present`, "wait for it, or move the job to another queue");
   }
 
@@ -127,7 +149,9 @@ export class Why {
       ? `the most that one has is ${formatResources({ [name]: most[at] ?? 0 })}`
       : "none has all of it";
     const message = `no node${within(stake.partition)} is large enough for ${size}: ${short}`;
-    return reason("no-nodes", message, "ask for less, or add a larger node");
+    const remedy =
+      name && !most[at] ? `leave ${name} out, or add a node that has it` : "ask for less, or add a larger node";
+    return reason("no-nodes", message, remedy);
   }
 
   /** Names the rule that leaves no node, whatever room they have. */
@@ -297,6 +321,11 @@ export class Why {
   private *ofChanges(job: Job): Generator<Reason> {
     const { changes, dimensions } = this.state;
     for (const [container, change] of changes.waitingIn(job)) {
+      const [name] = dimensions.unknownIn(change.resources);
+      if (name !== undefined) {
+        yield explainUnknown(this.state, { kind: "resource", name }, change.resources);
+        continue;
+      }
       const obstacle = changes.obstacleTo(container, change);
       const growth = changes.growthOf(container, change);
       const { id, node, stake } = container;

@@ -1,0 +1,72 @@
+import { DEFAULT_PARTITION, type QueueConfig } from "../model/queue-config.ts";
+import type { Job } from "./ledger.ts";
+import type { AskSpec, NodeOffer } from "./terms.ts";
+
+/** A name in an ask that no node has offered and the queue file does not have. */
+export interface UnknownName {
+  kind: "partition" | "resource";
+  name: string;
+}
+
+/** The part of a job's demand that is parked. */
+export interface ParkedDemand {
+  /** All of the job's asks, in their order. Only the counts of the parked ones are up to date. */
+  all: readonly AskSpec[];
+  parked: readonly AskSpec[];
+  unknown: readonly UnknownName[];
+}
+
+function keyOf({ kind, name }: UnknownName): string {
+  return `${kind}/${name}`;
+}
+
+export function labelsIn({ partitions, queues }: QueueConfig): Set<string> {
+  const ofQueues = queues.flatMap((queue) => [
+    ...Object.keys(queue.partitions),
+    queue.defaultLabel ?? DEFAULT_PARTITION,
+  ]);
+  return new Set([...Object.keys(partitions), ...ofQueues]);
+}
+
+/**
+ * Asks that name an unknown partition or resource. A partition costs a whole tree of queue accounts, and a resource an
+ * entry in every vector, so only nodes and the queue file may bring new ones. An ask that names another is kept here as
+ * it was written, where no scheduling pass sees it, until a node with that name joins or the queue file changes.
+ */
+export class ParkedAsks {
+  readonly byJob = new Map<Job, ParkedDemand>();
+  private readonly jobsByName = new Map<string, Set<Job>>();
+
+  /** How many different names are waited for. */
+  get names(): number {
+    return this.jobsByName.size;
+  }
+
+  has(job: Job): boolean {
+    return this.byJob.size > 0 && this.byJob.has(job);
+  }
+
+  park(job: Job, demand: ParkedDemand): void {
+    this.byJob.set(job, demand);
+    for (const key of demand.unknown.map(keyOf)) {
+      this.jobsByName.set(key, (this.jobsByName.get(key) ?? new Set<Job>()).add(job));
+    }
+  }
+
+  forget(job: Job): void {
+    if (!this.has(job)) return;
+    for (const key of this.byJob.get(job)?.unknown.map(keyOf) ?? []) {
+      const jobs = this.jobsByName.get(key);
+      jobs?.delete(job);
+      if (jobs?.size === 0) this.jobsByName.delete(key);
+    }
+    this.byJob.delete(job);
+  }
+
+  /** The jobs that wait for the node's partition or for one of its resources. */
+  waitingFor({ partition = DEFAULT_PARTITION, capacity }: NodeOffer): Job[] {
+    const resources = Object.keys(capacity).map((name) => keyOf({ kind: "resource", name }));
+    const keys = [keyOf({ kind: "partition", name: partition }), ...resources];
+    return [...new Set(keys.flatMap((key) => [...(this.jobsByName.get(key) ?? [])]))];
+  }
+}
