@@ -79,7 +79,7 @@ class Account {
   readonly resourceMs: Resources = { memory: 0, vcores: 0 };
   name = "";
   containers = 0;
-  /** The tenures of a container that was resized come one after another. */
+  /** The tenures of a container that was resized or moved come one after another. */
   private lastContainer: number | undefined;
   wastedVcoreMs = 0;
   readonly measured = { vcoreMs: 0, cpuMs: 0, memoryMs: 0, peakMs: 0, peakMiB: 0, peakCores: 0, ms: 0 };

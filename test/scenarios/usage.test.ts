@@ -78,3 +78,48 @@ test("a container that was resized counts as one run, at each of its sizes", () 
   const container = { id: 7, job: 1, grantedAt: 0, resources: { vcores: 1 }, earlier };
   expect(usage(tenuresOf(container, "", 7_200_000))).toMatchObject([{ containers: 1, hours: { vcores: 5 } }]);
 });
+
+test("a moved job is charged to each queue for its time there, while it runs and afterwards", () => {
+  const sim = simulate({ nodes: ["memory=16Gi,vcores=8"], queues: "queues: {a: {}, b: {}, c: {}}" });
+  const id = sim.submit({ queue: "a", array: "0-1%1", resources: "vcores=2", seconds: 360 });
+  const shard = sim.cluster.layout.jobShard(id);
+  const by = { user: "ana", groups: [], role: "user" };
+  const stay = (seconds, next) => {
+    sim.advance(seconds);
+    sim.cluster.ask(shard, "job.change", { id, by, change: { queue: next } });
+  };
+  const vcoreSeconds = (containers) => {
+    const tenures = containers.flatMap((container) => tenuresOf(container, "", sim.cluster.clock.now()));
+    const rows = usage(tenures, { by: "queue" });
+    return Object.fromEntries(rows.map(({ key, hours }) => [key, Math.round((hours.vcores * 3600) / 10) * 10]));
+  };
+  stay(100, "b");
+  stay(50, "a");
+  sim.advance(20);
+  expect(vcoreSeconds(sim.cluster.ask(shard, "jobs.containers", {}).containers)).toEqual({
+    "root.a": 240,
+    "root.b": 100,
+  });
+
+  stay(330, "c");
+  sim.advance(1000);
+  const ended = sim.cluster.history().flatMap((entry) => entry.containers ?? []);
+  expect(vcoreSeconds(ended)).toEqual({ "root.a": 900, "root.b": 100, "root.c": 440 });
+});
+
+test("a container that was resized and moved shares its sizes among the queues", () => {
+  const hour = 3_600_000;
+  const container = {
+    id: 7,
+    job: 1,
+    grantedAt: 0,
+    queue: "root.b",
+    resources: { vcores: 1 },
+    earlier: [{ resources: { vcores: 4 }, until: 2 * hour }],
+    earlierQueues: [{ queue: "root.a", until: hour }],
+  };
+  expect(usage(tenuresOf(container, "", 3 * hour), { by: "queue" })).toMatchObject([
+    { key: "root.b", containers: 1, hours: { vcores: 5 } },
+    { key: "root.a", containers: 1, hours: { vcores: 4 } },
+  ]);
+});

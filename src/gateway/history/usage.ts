@@ -1,12 +1,12 @@
 import type { JobId } from "../../model/ids.ts";
 import { type Tenure, type UsageQuery, type UsageReport, UsageTotals } from "../../model/usage.ts";
-import type { ContainerView } from "../../protocol/job-views.ts";
+import type { ContainerView, QueueStay } from "../../protocol/job-views.ts";
 import type { ClusterAccess } from "../cluster-access.ts";
 import { wasCutShort } from "./cut-short.ts";
 
-/** One for each size that the container has had. One that still runs counts up to `now`. */
+/** One for each size that the container has had, in each queue. One that still runs counts up to `now`. */
 export function tenuresOf(container: ContainerView, name: string, now: number): Tenure[] {
-  const { job, user = "", queue = "", end, earlier = [] } = container;
+  const { job, user = "", queue = "", end, earlier = [], earlierQueues } = container;
   // A master's container is held from its grant, whether or not anything is launched in it.
   let from = container.ask ? container.grantedAt : (container.startedAt ?? container.grantedAt);
   const shared = {
@@ -18,17 +18,35 @@ export function tenuresOf(container: ContainerView, name: string, now: number): 
     wasted: wasCutShort(end),
     killedForMemory: end?.reason === "memory",
   };
-  return [...earlier, { resources: container.resources, until: end?.at ?? now }].map(({ resources, until }) => {
-    const tenure = {
-      ...shared,
-      resources,
-      from,
-      to: Math.max(from, until),
-      use: earlier.length === 0 ? end?.use : undefined,
-    };
-    from = tenure.to;
-    return tenure;
-  });
+  const tenures = [...earlier, { resources: container.resources, until: end?.at ?? now }].map(
+    ({ resources, until }) => {
+      const tenure = {
+        ...shared,
+        resources,
+        from,
+        to: Math.max(from, until),
+        use: earlier.length === 0 ? end?.use : undefined,
+      };
+      from = tenure.to;
+      return tenure;
+    },
+  );
+  return earlierQueues ? tenures.flatMap((tenure) => splitByQueue(tenure, earlierQueues)) : tenures;
+}
+
+/** CPU time is measured only for the whole, so each queue gets its share by time. */
+function splitByQueue(whole: Tenure, earlierQueues: QueueStay[]): Tenure[] {
+  const parts: Tenure[] = [];
+  let { from } = whole;
+  for (const { queue, until } of [...earlierQueues, { queue: whole.queue, until: whole.to }]) {
+    const to = Math.min(until, whole.to);
+    if (to <= from) continue;
+    const share = (to - from) / (whole.to - whole.from);
+    const use = whole.use && { ...whole.use, cpuSeconds: whole.use.cpuSeconds * share };
+    parts.push({ ...whole, queue, from, to, use });
+    from = to;
+  }
+  return parts.length > 0 ? parts : [whole];
 }
 
 /** Sums the containers that have ended and those that still run. */
