@@ -1,21 +1,28 @@
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import { type JobId, LARGEST_JOB_ID } from "../../src/model/ids.ts";
+import { refuseTooManyNames } from "../../src/model/job-names.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
+import type { RepeatableRequest } from "../../src/protocol/job-queries.ts";
 import type { JobRecord, Submission, SubmissionRecord } from "../../src/protocol/jobs.ts";
 import type { Reply } from "../../src/protocol/messages.ts";
 import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
+import { KeyMemory } from "./key-memory.ts";
 import { applicationOf } from "./wishes.ts";
 
 const SERIAL_KEY = "next-serial";
 const KEY_SWEEP_MS = 60_000;
 const MOST_UNDECIDED = 10_000;
+const MOST_UNDECIDED_BYTES = 32 * 2 ** 20;
 const RESERVATION_MS = 86_400_000;
 /** The fingerprint of an id that has been handed out and not used yet. */
 const UNUSED = "";
 
+type CutOff = SubmissionRecord & { at?: number };
+
 interface Undecided {
   record: JobRecord;
   submission: Submission;
+  bytes: number;
   /** A repeated call waits for the same verdict. */
   replies: Reply<"job.submit">[];
 }
@@ -29,6 +36,8 @@ export class Submissions {
   private readonly keys: Map<string, SubmissionRecord>;
   private readonly undecided = new Map<JobId, Undecided>();
   private readonly undecidedByKey = new Map<string, Undecided>();
+  private readonly keyMemory: KeyMemory;
+  private undecidedBytes = 0;
   private nextSerial: number;
   private sweepAt = Number.POSITIVE_INFINITY;
 
@@ -36,6 +45,8 @@ export class Submissions {
     this.effects = effects;
     this.keys = new Map(savedUnder<SubmissionRecord>(saved, "key/"));
     this.nextSerial = (saved.get(SERIAL_KEY) as number | undefined) ?? 0;
+    this.keyMemory = new KeyMemory(effects);
+    for (const [key, kept] of this.keys) this.keyMemory.add(key, kept);
     this.sweepKeys();
   }
 
@@ -63,14 +74,38 @@ export class Submissions {
     const key = keyOf(submission);
     this.undecided.delete(job);
     this.undecidedByKey.delete(key);
+    this.undecidedBytes -= undecided.bytes;
     for (const reply of replies) reply(isRefusal(outcome) ? outcome : { id: job });
     if (isRefusal(outcome)) return undefined;
     this.keep(key, { job, fingerprint: submission.fingerprint, expiresAt: this.effects.now + submission.keepKeyMs });
     return record;
   }
 
-  reserve(): { id: JobId } | Refusal {
-    const id = this.nextId();
+  /** No id that this shard has given out is higher. */
+  get highestId(): JobId {
+    return this.nextSerial === 0 ? 0 : this.effects.layout.jobId(this.effects.shard, this.nextSerial - 1);
+  }
+
+  /**
+   * Where the submissions stood when a request with this key first came, so that its repeats can leave later jobs
+   * alone. The time counts beside the id, since an id can be reserved long before its job is submitted.
+   */
+  cutOff({ user, key, fingerprint, keepKeyMs }: RepeatableRequest): { id: JobId; at: number } | Refusal {
+    // Neither a user's name nor a key can hold a NUL, so no submission has this key.
+    const ownKey = `${user}\0\0${key}`;
+    const { now } = this.effects;
+    const kept: CutOff | undefined = this.keys.get(ownKey);
+    if (kept && kept.fingerprint !== fingerprint) {
+      return refusal("conflict", `the idempotency key "${key}" was used for a different request; use a new one`);
+    }
+    const expiresAt = now + keepKeyMs;
+    const cutOff = kept ?? { job: this.highestId, at: now, fingerprint, expiresAt };
+    if (!kept) this.keep(ownKey, cutOff);
+    return { id: cutOff.job, at: cutOff.at ?? now };
+  }
+
+  reserve(above?: JobId): { id: JobId } | Refusal {
+    const id = this.nextId(above);
     if (isRefusal(id)) return id;
     this.keep(keyOfId(id), { job: id, fingerprint: UNUSED, expiresAt: this.effects.now + RESERVATION_MS });
     return { id };
@@ -81,25 +116,35 @@ export class Submissions {
   }
 
   private open(submission: Submission, reply: Reply<"job.submit">): void {
-    const isFull = this.undecided.size >= MOST_UNDECIDED;
-    const id = isFull
-      ? refusal("unavailable", "too many submissions await their queue")
-      : (submission.id ?? this.nextId());
+    const id = this.refuse(submission) ?? submission.id ?? this.nextId(submission.above);
     if (isRefusal(id)) reply(id);
     else {
       const { user, groups, spec, masterKey } = submission;
       const record = { id, user, groups, submittedAt: this.effects.now, spec, masterKey };
-      const undecided = { record, submission, replies: [reply] };
+      const application = applicationOf(record);
+      const undecided = { record, submission, bytes: application.bytes ?? 0, replies: [reply] };
       this.undecided.set(id, undecided);
       this.undecidedByKey.set(keyOf(submission), undecided);
-      this.effects.sendAhead("control", id, applicationOf(record));
+      this.undecidedBytes += undecided.bytes;
+      this.effects.sendAhead("control", id, application);
     }
   }
 
-  private nextId(): JobId | Refusal {
-    const id = this.effects.layout.jobId(this.effects.shard, this.nextSerial);
+  private refuse(submission: Submission): Refusal | undefined {
+    if (this.undecided.size >= MOST_UNDECIDED || this.undecidedBytes > MOST_UNDECIDED_BYTES) {
+      return refusal("unavailable", "too many submissions await their queue");
+    }
+    return this.keyMemory.refuse(submission) ?? refuseTooManyNames(submission.spec.groups);
+  }
+
+  /** The shard's first unused id that is higher than `above`. */
+  private nextId(above: JobId = 0): JobId | Refusal {
+    const { layout, shard } = this.effects;
+    const firstAbove = Math.floor((above - layout.jobId(shard, 0)) / layout.jobShards.length) + 1;
+    const serial = Math.max(firstAbove, this.nextSerial);
+    const id = layout.jobId(shard, serial);
     if (id > LARGEST_JOB_ID) return refusal("limit", "this cluster has used up its job ids");
-    this.nextSerial++;
+    this.nextSerial = serial + 1;
     return id;
   }
 
@@ -108,16 +153,21 @@ export class Submissions {
     this.keys.set(key, kept);
     this.effects.save(`key/${key}`, kept);
     this.effects.save(SERIAL_KEY, this.nextSerial);
+    const oldest = this.keyMemory.add(key, kept);
+    if (oldest !== undefined) this.forget(oldest);
+  }
+
+  private forget(key: string): void {
+    this.keys.delete(key);
+    this.keyMemory.remove(key);
+    this.effects.erase(`key/${key}`);
   }
 
   private sweepKeys(): void {
     let earliest = Number.POSITIVE_INFINITY;
     for (const [key, { expiresAt }] of this.keys) {
       if (expiresAt > this.effects.now) earliest = Math.min(earliest, expiresAt);
-      else {
-        this.keys.delete(key);
-        this.effects.erase(`key/${key}`);
-      }
+      else this.forget(key);
     }
     this.sweepAt = Number.POSITIVE_INFINITY;
     if (this.keys.size > 0) this.scheduleSweep(Math.max(earliest, this.effects.now + KEY_SWEEP_MS));

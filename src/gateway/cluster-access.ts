@@ -15,14 +15,19 @@ import type { DiskReserve } from "./disk-reserve.ts";
 import { allGroupsOf } from "./groups.ts";
 import type { HistoryIndex } from "./history/history-index.ts";
 import { LiveUses } from "./live-use.ts";
+import { RisingIds } from "./rising-ids.ts";
 
 /** A job must fit one record of the history journal. */
-const LARGEST_JOB_BYTES = 768 * 1024;
+export const LARGEST_JOB_BYTES = 768 * 1024;
 const DAY_MS = 86_400_000;
 /** A key that a gateway or a client made up guards only their own repeats, which stop after two minutes. */
 const BRIEF_KEY_MS = 180_000;
 
 type Parts = Pick<ClusterAccess, "caller" | "layout" | "history" | "blobs" | "authentication" | "audit" | "disk">;
+
+export function keyLifetimeMs(brief: boolean): number {
+  return brief ? BRIEF_KEY_MS : DAY_MS;
+}
 
 /** Throws for a job that is too large. */
 function fingerprintOf(spec: JobSpec): string {
@@ -47,6 +52,7 @@ export class ClusterAccess {
   readonly authentication: Authentication;
   readonly audit: Audit;
   readonly disk: DiskReserve;
+  readonly ids: RisingIds;
   readonly liveUses = new LiveUses();
   readonly pulse: PulseFeed = new PulseFeed(this);
 
@@ -58,6 +64,7 @@ export class ClusterAccess {
     this.authentication = authentication;
     this.audit = audit;
     this.disk = disk;
+    this.ids = new RisingIds(caller, layout.jobShards);
   }
 
   /**
@@ -66,19 +73,29 @@ export class ClusterAccess {
    */
   async authorize(id: JobId, by: Principal, wish: "read" | "change"): Promise<Principal> {
     if (by.role === "administrator") return by;
-    const { user, queue, acls } = await this.job(id);
-    if (by.role === "user") {
-      if (mayAccess(by, { user, acls }, wish === "read" ? "view" : "modify")) return by;
-      const { allowed, byName } = await this.caller.ask("control", "queues.administers", {
-        queue,
-        by: { ...by, groups: await allGroupsOf(by) },
-      });
-      // An ACL of * is YARN's default, and must not open everyone's secrets to everyone.
-      if (allowed && (byName || wish === "change")) return { ...by, role: "administrator" };
-    }
+    const job = await this.job(id);
+    const acting = await this.actingAs(job, by, wish);
+    if (acting) return acting;
+    const { user, queue } = job;
     const who = `only they, or an administrator of the cluster or of ${queue}, may`;
     const what = wish === "read" ? "read its output and environment" : "change it";
     throw new HeddleError("forbidden", `job ${id} belongs to ${user}; ${who} ${what}`);
+  }
+
+  /** As `authorize`, for a job that is at hand. The result is undefined where that would reject. */
+  async actingAs(
+    job: Pick<JobView, "user" | "queue" | "acls">,
+    by: Principal,
+    wish: "read" | "change",
+  ): Promise<Principal | undefined> {
+    if (by.role === "reader") return undefined;
+    if (mayAccess(by, job, wish === "read" ? "view" : "modify")) return by;
+    const { allowed, byName } = await this.caller.ask("control", "queues.administers", {
+      queue: job.queue,
+      by: { ...by, groups: await allGroupsOf(by) },
+    });
+    // An ACL of * is YARN's default, and must not open everyone's secrets to everyone.
+    return allowed && (byName || wish === "change") ? { ...by, role: "administrator" } : undefined;
   }
 
   /** The groups that the owner's token names count beside those of the system. */
@@ -91,7 +108,7 @@ export class ClusterAccess {
     this.disk.check();
     const key = idempotencyKey ?? randomUUID();
     const fingerprint = fingerprintOf(spec);
-    const keepKeyMs = brief || idempotencyKey === undefined ? BRIEF_KEY_MS : DAY_MS;
+    const keepKeyMs = keyLifetimeMs(brief || idempotencyKey === undefined);
     const { user } = owner;
     const groups = await allGroupsOf(owner);
     const submission = {
@@ -103,7 +120,8 @@ export class ClusterAccess {
       keepKeyMs,
       masterKey: spec.master && randomUUID(),
     };
-    return (await this.caller.ask(this.layout.submissionShard(user, key), "job.submit", submission)).id;
+    const shard = this.layout.submissionShard(user, key);
+    return this.ids.next(shard, (above) => this.caller.ask(shard, "job.submit", { ...submission, above }));
   }
 
   /** Rejects unless the user may draw on the reservation that the job names, if any. The job then goes to its queue. */

@@ -25,8 +25,9 @@ export interface SubmissionOptions {
   needsRpc?: boolean;
 }
 
-export async function newApplicationId({ caller, layout }: ClusterAccess): Promise<JobId> {
-  return (await caller.ask(layout.jobShard(1 + randomInt(layout.jobShards.length)), "job.reserve", {})).id;
+export async function newApplicationId({ caller, layout, ids }: ClusterAccess): Promise<JobId> {
+  const shard = layout.jobShard(1 + randomInt(layout.jobShards.length));
+  return ids.next(shard, (above) => caller.ask(shard, "job.reserve", { above }));
 }
 
 /** Safe to repeat: a client sends it again when the reply is lost. */
