@@ -16,6 +16,7 @@ const COMMANDS = new Map<string, () => Promise<CommandModule>>([
   ["status", () => import("./commands/status.ts")],
   ["events", () => import("./commands/events.ts")],
   ["rerun", () => import("./commands/rerun.ts")],
+  ["requeue", () => import("./commands/requeue.ts")],
   ...CHANGES.map((name) => [name, loadChanges] as const),
   ["why", () => import("./commands/why.ts")],
   ["jobs", () => import("./commands/jobs.ts")],

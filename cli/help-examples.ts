@@ -3,9 +3,10 @@ import type { Command } from "commander";
 /** For the commands that give none of their own. */
 const EXAMPLES = new Map([
   ["wait", ["wait $(heddle submit train.yaml) && echo done"]],
-  ["logs", ["logs 12 --follow --label"]],
-  ["cancel", ["cancel 12 13"]],
-  ["status", ["status 12 --json"]],
+  ["logs", ["logs 12 --follow --label", "logs 12 --task 3"]],
+  ["cancel", ["cancel 12 13", "cancel 12_3", "cancel --user ana --name 'sweep-*' --state pending"]],
+  ["requeue", ["requeue 12", "requeue 12 --task 3"]],
+  ["status", ["status 12 --json", "status 12_3"]],
   ["why", ["why 12"]],
   ["top", ["top --every 5s"]],
   ["console", ["console"]],

@@ -1,9 +1,14 @@
+import { isRefusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
-import { type JobView, matchesFilter, newestFirst } from "../../src/protocol/jobs.ts";
+import { indexAt } from "../../src/model/indices.ts";
+import type { JobSpec } from "../../src/model/job.ts";
+import { commandsOf, groupsWithTask } from "../../src/protocol/job-queries.ts";
+import { type ContainerView, type JobView, matchesFilter, newestFirst } from "../../src/protocol/jobs.ts";
 import type { Request, Result } from "../../src/protocol/messages.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { Application } from "./application.ts";
-import { briefView, containerView, jobView, stateOf } from "./views.ts";
+import { findTask } from "./task-lookup.ts";
+import { briefView, containerView, jobView, stateOf, viewWithAllFailures } from "./views.ts";
 
 /** Reads a shard's jobs: the live ones, and those on their way to the history journal, so that none is ever unseen. */
 export class Queries {
@@ -16,10 +21,42 @@ export class Queries {
   }
 
   job(id: JobId): JobView | undefined {
-    const entry = this.effects.unarchived().get(`job/${id}`);
     const application = this.live.get(id);
-    if (application) return jobView(application);
-    return entry?.kind === "job" ? entry.job : undefined;
+    return application ? jobView(application) : this.finished(id)?.job;
+  }
+
+  details(id: JobId): Result<"job.details"> {
+    const application = this.live.get(id);
+    if (application) {
+      const nodes = new Set(Array.from(application.containers.values(), ({ allocation }) => allocation.node));
+      return {
+        job: viewWithAllFailures(application),
+        commands: commandsOf(application.record.spec),
+        nodes: [...nodes],
+      };
+    }
+    const entry = this.finished(id);
+    const nodes = new Set(this.ended(id).map(({ node }) => node));
+    return { job: entry?.job, commands: entry && commandsOf(entry.spec), nodes: [...nodes] };
+  }
+
+  task(id: JobId, task: number): Result<"job.task"> {
+    const application = this.live.get(id);
+    const containers = this.ended(id).filter((container) => container.task === task);
+    const found = application ? { job: jobView(application), spec: application.record.spec } : this.finished(id);
+    if (!found) return { containers };
+    const { job, spec } = found;
+    const groups = groupsWithTask(spec, job, task).map((name) => {
+      const live = application && findTask(application, { group: name, task });
+      return { name, state: live && !isRefusal(live) ? live.state : undefined };
+    });
+    if (application) {
+      for (const container of application.containers.values()) {
+        const index = indexAt(spec.groups[container.group]?.indices, container.task);
+        if (index === task) containers.push(containerView(application, container));
+      }
+    }
+    return { job, commands: commandsOf(spec), groups, containers };
   }
 
   jobs({ filter, limit }: Request<"jobs.list">): Result<"jobs.list"> {
@@ -52,10 +89,20 @@ export class Queries {
     const held = [...(application?.containers.values() ?? [])].filter(({ allocation }) => allocation.id >= from);
     const first = held.sort((a, b) => a.allocation.id - b.allocation.id).slice(0, limit);
     const views = application ? first.map((container) => containerView(application, container)) : [];
+    const later = [...views, ...this.ended(id)].filter((view) => view.id >= from);
+    return { containers: later.sort((a, b) => a.id - b.id).slice(0, limit) };
+  }
+
+  private finished(id: JobId): { job: JobView; spec: JobSpec } | undefined {
+    const entry = this.effects.unarchived().get(`job/${id}`);
+    return entry?.kind === "job" ? entry : undefined;
+  }
+
+  private ended(id: JobId): ContainerView[] {
+    const views: ContainerView[] = [];
     for (const entry of this.effects.unarchived().values()) {
       if (entry.kind === "containers" && entry.containers[0]?.job === id) views.push(...entry.containers);
     }
-    const later = views.filter((view) => view.id >= from);
-    return { containers: later.sort((a, b) => a.id - b.id).slice(0, limit) };
+    return views;
   }
 }

@@ -1,17 +1,22 @@
 import { formatIndices, indexAt, pickIndices } from "../../src/model/indices.ts";
 import type { JobState } from "../../src/model/job.ts";
-import { sizeOf } from "../../src/model/ranges.ts";
+import { type Ranges, sizeOf } from "../../src/model/ranges.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
-import type { AskView, GroupView } from "../../src/protocol/job-views.ts";
+import { CANCELLED_EXIT_CODE } from "../../src/protocol/exit-codes.ts";
+import { type AskView, CUT_SHORT, type GroupView, longestLimitOf } from "../../src/protocol/job-views.ts";
 import type { ContainerRecord, ContainerView, Finished, JobView } from "../../src/protocol/jobs.ts";
+import { LARGEST_RECORD_BYTES } from "../../src/runtime/ports.ts";
 import type { Application } from "./application.ts";
 import type { Job } from "./job.ts";
-import { pendingIn, type TaskGroup } from "./task-group.ts";
+import { staysSince } from "./queue-stays.ts";
+import type { TaskGroup } from "./task-group.ts";
 
-/** As for a process that SIGTERM ended. */
-export const CANCELLED_EXIT_CODE = 143;
+export { CANCELLED_EXIT_CODE };
+
 const ASKS_SHOWN = 100;
+/** What a job's specification and its lists of failed tasks may take of its record in the history. */
+const HISTORY_BUDGET_BYTES = LARGEST_RECORD_BYTES - 100_000;
 
 export function stateOf({ containers, master }: Application): JobState {
   return containers.size > 0 || master?.record.registered ? "running" : "pending";
@@ -45,6 +50,7 @@ export function briefView(job: Application): JobView {
     reservation,
     after,
     retries: progress.retries,
+    restarts: progress.restarts ?? 0,
     held: progress.held,
     deadline: job.deadline,
     used: containers.used(),
@@ -57,13 +63,32 @@ export function briefView(job: Application): JobView {
   };
 }
 
+/** Clients poll this, so it lists only the first failed tasks. */
 export function jobView(job: Application): JobView {
-  const groups = "groups" in job.driver ? job.driver.groups.map(groupView) : undefined;
-  return Object.assign(briefView(job), { groups, events: job.timeline.events });
+  return viewWith(job, ({ progress }) => progress.firstFailed);
+}
+
+export function viewWithAllFailures(job: Application): JobView {
+  return viewWith(job, (group) => (group.progress.failed > 0 ? group.failedTasks() : []));
+}
+
+function viewWith(job: Application, failedIn: (group: TaskGroup) => Ranges): JobView {
+  const { driver, record, timeline } = job;
+  const groups = "groups" in driver ? driver.groups.map((group) => groupView(job, group, failedIn(group))) : undefined;
+  const timeLimitMs = longestLimitOf(record.spec.groups.map((group) => job.timeLimitOf(group)));
+  return Object.assign(briefView(job), { groups, timeLimitMs, events: timeline.events });
+}
+
+/** A gateway works out the failed tasks that do not fit from the job's containers. */
+function viewForHistory(job: Application): JobView {
+  const view = viewWithAllFailures(job);
+  const listBytes = view.groups?.reduce((bytes, { failed = "" }) => bytes + failed.length, 0);
+  const fits = !listBytes || listBytes + Buffer.byteLength(JSON.stringify(job.record.spec)) <= HISTORY_BUDGET_BYTES;
+  return fits ? view : jobView(job);
 }
 
 export function historyEntry(job: Application): Extract<Finished, { kind: "job" }> {
-  const view = jobView(job);
+  const view = viewForHistory(job);
   const ending = endingOf(job, view);
   job.timeline.close(ending.message ? `${ending.state}: ${ending.message}` : ending.state);
   Object.assign(view, ending, { endedAt: job.now, asks: undefined, asked: undefined, waiting: undefined });
@@ -95,14 +120,15 @@ function asksOf({ driver, master, record }: Application): AskView[] {
     }));
 }
 
-function groupView({ spec, progress, running }: TaskGroup): GroupView {
-  const { succeeded, cancelled, failed, firstFailed } = progress;
-  const listed = formatIndices(pickIndices(spec.indices, firstFailed));
+function groupView(job: Job, { spec, progress, pending, running }: TaskGroup, failedTasks: Ranges): GroupView {
+  const { succeeded, cancelled, failed } = progress;
+  const listed = formatIndices(pickIndices(spec.indices, failedTasks));
   return {
     name: spec.name,
     resources: spec.resources,
-    tasks: { pending: pendingIn(progress), running, succeeded, failed, cancelled },
-    failed: failed > sizeOf(firstFailed) ? `${listed},...` : listed || undefined,
+    tasks: { pending, running, succeeded, failed, cancelled },
+    failed: failed > sizeOf(failedTasks) ? listed + CUT_SHORT : listed || undefined,
+    timeLimitMs: job.timeLimitOf(spec),
   };
 }
 
@@ -141,6 +167,8 @@ export function containerView(
     opportunistic: allocation.opportunistic,
     version: allocation.version,
     earlier,
+    earlierQueues: staysSince(progress.earlierQueues, grantedAt),
+    restarts: container.restarts,
     unlaunched: ask && !container.launch ? true : undefined,
   };
 }

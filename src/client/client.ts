@@ -1,3 +1,4 @@
+import { HeddleError } from "../model/errors.ts";
 import type { QueueFiles } from "../model/findings.ts";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import { isFinished } from "../model/job.ts";
@@ -92,7 +93,7 @@ export class Client {
   }
 
   task(id: JobId, { task, group }: TaskChoice): Promise<TaskView> {
-    return this.transport.json({ method: "GET", path: `/v1/jobs/${id}/tasks/${task}`, query: { group } });
+    return this.newerRoute({ method: "GET", path: `/v1/jobs/${id}/tasks/${task}`, query: { group } });
   }
 
   async wait(id: JobId): Promise<JobView> {
@@ -114,20 +115,20 @@ export class Client {
   /** The job's other tasks go on. */
   cancelTask(id: JobId, { task, group }: TaskChoice): Promise<TaskView> {
     const query = { group, token: crypto.randomUUID() };
-    return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/tasks/${task}/cancel`, query });
+    return this.newerRoute({ method: "POST", path: `/v1/jobs/${id}/tasks/${task}/cancel`, query });
   }
 
   /** Cancels every unfinished job that matches, and that you may change. */
   cancelMatching(body: BulkCancel): Promise<BulkCancelResult> {
     // Not a brief key: were it to lapse during long retries, a repeat would reach jobs that were submitted since.
     const headers = keyHeaders(crypto.randomUUID());
-    return this.transport.json({ method: "POST", path: "/v1/jobs/cancel", headers, body });
+    return this.newerRoute({ method: "POST", path: "/v1/jobs/cancel", headers, body });
   }
 
   /** Stops its running tasks, or the chosen one, and puts them back in the queue. */
   requeue(id: JobId, which: Partial<TaskChoice> = {}): Promise<JobView> {
     const body = { task: which.task, group: which.group, token: crypto.randomUUID() };
-    return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/requeue`, body });
+    return this.newerRoute({ method: "POST", path: `/v1/jobs/${id}/requeue`, body });
   }
 
   change(id: JobId, body: JobChanges): Promise<JobView> {
@@ -171,7 +172,7 @@ export class Client {
     const path = `/v1/jobs/${id}${only ? `/tasks/${only.task}` : ""}/containers`;
     for (let next = from; ; ) {
       const call = { method: "GET", path, query: { from: next, limit, group: only?.group } } as const;
-      const { containers } = await this.transport.json<{ containers: ContainerView[] }>(call);
+      const { containers } = await this.newerRoute<{ containers: ContainerView[] }>(call);
       yield* containers;
       if (containers.length < limit) return;
       next = (containers.at(-1)?.id ?? 0) + 1;
@@ -240,5 +241,16 @@ export class Client {
 
   cluster(): Promise<ClusterView> {
     return this.transport.json({ method: "GET", path: "/v1/cluster" });
+  }
+
+  /** For a route that the gateways of earlier releases lack. */
+  private async newerRoute<T>(call: Call): Promise<T> {
+    try {
+      return await this.transport.json(call);
+    } catch (error) {
+      if (!(error instanceof HeddleError) || !error.message.startsWith(`there is no ${call.method} `)) throw error;
+      const cause = `the gateway at ${this.transport.url} is older than this client and cannot do that`;
+      throw new HeddleError("not-found", `${cause}, so nothing was changed; upgrade the gateway`);
+    }
   }
 }

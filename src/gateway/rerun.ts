@@ -1,18 +1,13 @@
-import { setImmediate as breathe } from "node:timers/promises";
 import { HeddleError } from "../model/errors.ts";
-import { countOf, pickIndices } from "../model/indices.ts";
+import { compactIndices, countOf, parseArray } from "../model/indices.ts";
 import { isFinished, type JobSpec } from "../model/job.ts";
-import { type Ranges, sizeOf, union } from "../model/ranges.ts";
-import { verdictOn } from "../protocol/container.ts";
 import type { JobView } from "../protocol/jobs.ts";
-import type { HistoryIndex } from "./history/history-index.ts";
-
-const PAGE = 1000;
-/** The new job must fit a record of the journal. */
-const MOST_RUNS = 20_000;
+import { type ClusterAccess, LARGEST_JOB_BYTES } from "./cluster-access.ts";
+import { withAllFailures } from "./failed-tasks.ts";
 
 /** A job of another's failed tasks, under their own indices. A gang or a master runs again as a whole. */
-export async function rerunOf(history: HistoryIndex, job: JobView, all: boolean): Promise<JobSpec> {
+export async function rerunOf(cluster: ClusterAccess, job: JobView, all: boolean): Promise<JobSpec> {
+  const { history } = cluster;
   if (!isFinished(job.state))
     throw new HeddleError("conflict", `job ${job.id} has not ended; wait for it, or cancel it`);
   await history.catchUp();
@@ -20,6 +15,9 @@ export async function rerunOf(history: HistoryIndex, job: JobView, all: boolean)
   if (!spec) throw new HeddleError("unavailable", `job ${job.id} has not reached the history yet`);
   if (spec.yarn)
     throw new HeddleError("invalid", "a YARN application's files are gone; submit it again from its client");
+  if (spec.groups.length === 0 && !spec.master) {
+    throw new HeddleError("conflict", `job ${job.id} was set aside without its specification; submit it again`);
+  }
   const { queue, priority } = job;
   const groups = spec.groups.map((group) => (group.stdin === "piped" ? { ...group, stdin: undefined } : group));
   const whole = { ...spec, groups, queue, priority, after: undefined, held: undefined };
@@ -27,34 +25,20 @@ export async function rerunOf(history: HistoryIndex, job: JobView, all: boolean)
   if (job.tasks.failed === 0 || spec.gang || spec.master) {
     throw new HeddleError("conflict", `no task of job ${job.id} failed; heddle rerun --all runs all of it again`);
   }
-  const failed = await failedTasksOf(history, job);
+  const { groups: views = [] } = await withAllFailures(cluster, job);
+  if (views.some(({ failedIsPartial }) => failedIsPartial)) throw cannotPick(job, "have left the history");
   const reduced = groups.flatMap((group) => {
-    const indices = pickIndices(undefined, failed.get(group.name) ?? []);
-    const wholeCount = group.wholeCount ?? group.count;
-    return indices.length > 0 ? [{ ...group, indices, count: countOf(indices), wholeCount }] : [];
+    const { failed } = views.find(({ name }) => name === group.name) ?? {};
+    if (failed === undefined) return [];
+    const indices = compactIndices(parseArray(failed).indices);
+    return [{ ...group, indices, count: countOf(indices), wholeCount: group.wholeCount ?? group.count }];
   });
-  return { ...whole, groups: reduced };
+  const rerun = { ...whole, groups: reduced };
+  if (Buffer.byteLength(JSON.stringify(rerun)) <= LARGEST_JOB_BYTES) return rerun;
+  throw cannotPick(job, `are too many and too scattered to list in one job of ${LARGEST_JOB_BYTES} bytes`);
 }
 
-/** By group, the indices of the tasks whose last run failed. */
-async function failedTasksOf(history: HistoryIndex, { id, tasks }: JobView): Promise<Map<string, Ranges>> {
-  const failed = new Map<string, Set<number>>();
-  for (let page = history.containersOf(id, 0, PAGE); page.length > 0; ) {
-    for (const { group, task, end } of page) {
-      if (end && verdictOn(end) === "failed") failed.set(group, (failed.get(group) ?? new Set()).add(task));
-      else failed.get(group)?.delete(task);
-    }
-    await breathe();
-    page = history.containersOf(id, (page.at(-1)?.id ?? 0) + 1, PAGE);
-  }
-  const ranges = new Map([...failed].map(([group, set]) => [group, union(Array.from(set, (task) => [task, task]))]));
-  const all = [...ranges.values()].flat();
-  if (sizeOf(all) < tasks.failed || all.length > MOST_RUNS) {
-    const cause = all.length > MOST_RUNS ? `are scattered over more than ${MOST_RUNS} ranges` : "have left the history";
-    throw new HeddleError(
-      "conflict",
-      `the failed tasks of job ${id} ${cause}; heddle rerun --all runs all of it again`,
-    );
-  }
-  return ranges;
+function cannotPick({ id }: JobView, cause: string): HeddleError {
+  const remedy = "heddle rerun --all runs all of it again";
+  return new HeddleError("conflict", `the failed tasks of job ${id} ${cause}; ${remedy}`);
 }

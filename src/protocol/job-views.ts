@@ -182,3 +182,9 @@ export interface ContainerView {
   startedAt?: number;
   end?: ContainerEnd;
 }
+
+/** A job has a time limit only if each of its groups has one. */
+export function longestLimitOf(limitsMs: (number | undefined)[]): number | undefined {
+  const longest = Math.max(...limitsMs.map((ms) => ms ?? Number.POSITIVE_INFINITY));
+  return Number.isFinite(longest) ? longest : undefined;
+}

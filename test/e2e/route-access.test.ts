@@ -31,6 +31,11 @@ const TABLE = [
   ["GET /v1/job.schema.json", ANYONE],
   ["GET /v1/jobs/:id", READERS],
   ["POST /v1/jobs/:id/cancel", OWNER],
+  ["POST /v1/jobs/cancel", USERS, { name: "no-such-job" }],
+  ["GET /v1/jobs/:id/tasks/:task", READERS],
+  ["GET /v1/jobs/:id/tasks/:task/containers", READERS],
+  ["POST /v1/jobs/:id/tasks/:task/cancel", OWNER],
+  ["POST /v1/jobs/:id/requeue", OWNER, { task: 0 }],
   ["PATCH /v1/jobs/:id", OWNER],
   ["POST /v1/jobs/:id/signal", OWNER],
   ["PATCH /v1/jobs/:id/containers/:container", OWNER],
@@ -180,14 +185,23 @@ test("each route admits whom the table says, and refuses the rest", { timeout: 2
     const id = await ana.submit({
       master: {},
       env: { SECRET },
-      command: ["/bin/sh", "-c", "echo $SECRET; exec sleep 600"],
+      command: ["/bin/sh", "-c", "echo $SECRET; exec sleep 600", SECRET],
     });
     const firstContainer = async () => (await client.containers(id).next()).value;
     await expect.poll(async () => (await firstContainer())?.startedAt).toBeDefined();
     const container = (await firstContainer()).id;
     const reservation = await ana.transport.json({ method: "POST", path: "/v1/reservations", body: BOOKING });
     const token = (await issue("ana", "user")).id;
-    const own = { id, container, token, stream: "stdout", file: "stdout", name: reservation.id, queue: "default" };
+    const own = {
+      id,
+      container,
+      token,
+      task: 0,
+      stream: "stdout",
+      file: "stdout",
+      name: reservation.id,
+      queue: "default",
+    };
     const application = applicationIdText(createdAt, id);
     const pass = `${Date.now() + 60_000}-${"0".repeat(64)}`;
     const yarn = {

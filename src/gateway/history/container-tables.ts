@@ -1,6 +1,6 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import type { Database, RootDatabase } from "lmdb";
-import type { ContainerId, JobId } from "../../model/ids.ts";
+import type { ContainerId, JobId, NodeName } from "../../model/ids.ts";
 import { blockOf, type ContainerView } from "../../protocol/jobs.ts";
 import { packEntry, unpackEntry } from "../../protocol/stored-values.ts";
 import { END, ROWS_A_BREATH } from "./job-tables.ts";
@@ -9,26 +9,46 @@ import { END, ROWS_A_BREATH } from "./job-tables.ts";
 type Place = [sequence: number, index: number];
 type EntryKey = [JobId, block: number, ...Place];
 
+type TaskKey = [JobId, taskRange: number, block: number, ...Place];
+
+/** Neighbouring tasks mostly end together, so they share a row. */
+function taskRangeOf(task: number): number {
+  return Math.floor(task / 256);
+}
+
+function taskKeysOf(containers: ContainerView[], [job, ...rest]: EntryKey): TaskKey[] {
+  return Array.from(new Set(containers.map(({ task }) => taskRangeOf(task))), (range) => [job, range, ...rest]);
+}
+
+function nodesIn(containers: ContainerView[]): Set<NodeName> {
+  return new Set(containers.map(({ node }) => node));
+}
+
 export function lastEndOf(containers: ContainerView[]): number {
   return containers.reduce((latest, { end }) => Math.max(latest, end?.at ?? 0), 0);
 }
 
-function containersIn(bytes: Uint8Array): ContainerView[] {
-  const entry = unpackEntry(bytes);
-  return entry.kind === "containers" ? entry.containers : [];
+function containersIn(bytes: Uint8Array | undefined): ContainerView[] {
+  const entry = bytes && unpackEntry(bytes);
+  return entry?.kind === "containers" ? entry.containers : [];
 }
 
 /**
- * Containers that have ended, by job and by time. A row is an entry of the history. After a crash or a restore one
+ * Containers that have ended, by job, by task and by time. A row is an entry of the history. After a crash or a restore one
  * container can be in two, so a block is always read whole, and the later word counts.
  */
 export class ContainerTables {
   private readonly entries: Database<Uint8Array, EntryKey>;
   private readonly byEnd: Database<true, [lastEndedAt: number, ...EntryKey]>;
+  private readonly byTask: Database<true, TaskKey>;
+  /** For each job and node, the last end in the latest entry that names both. */
+  private readonly nodes: Database<number, [JobId, NodeName]>;
 
   constructor(root: RootDatabase) {
     this.entries = root.openDB("containers", { encoding: "binary" });
     this.byEnd = root.openDB("containers-by-end", {});
+    this.byTask = root.openDB("containers-by-task", {});
+    this.nodes = root.openDB("nodes-by-job", {});
   }
 
   add(containers: ContainerView[], place: Place): void {
@@ -36,7 +56,28 @@ export class ContainerTables {
     if (!first) return;
     const key: EntryKey = [first.job, blockOf(first.id), ...place];
     this.entries.put(key, packEntry({ kind: "containers", containers }));
-    this.byEnd.put([lastEndOf(containers), ...key], true);
+    const lastEnd = lastEndOf(containers);
+    this.byEnd.put([lastEnd, ...key], true);
+    for (const taskKey of taskKeysOf(containers, key)) this.byTask.put(taskKey, true);
+    for (const node of nodesIn(containers)) this.nodes.put([first.job, node], lastEnd);
+  }
+
+  /** Those of every group that have this index, in any order. */
+  ofTask(job: JobId, task: number): ContainerView[] {
+    const range = taskRangeOf(task);
+    const keys = this.byTask.getKeys({ start: [job, range, 0, 0, 0], end: [job, range, END, 0, 0] });
+    const byId = new Map<ContainerId, ContainerView>();
+    // The keys come in the order of the journal within a block, so the later word counts here too.
+    for (const [, , ...entry] of keys) {
+      for (const container of containersIn(this.entries.get([job, ...entry]))) {
+        if (container.task === task) byId.set(container.id, container);
+      }
+    }
+    return [...byId.values()];
+  }
+
+  nodesOf(job: JobId): NodeName[] {
+    return Array.from(this.nodes.getKeys({ start: [job, ""], end: [job + 1, ""] }), ([, node]) => node);
   }
 
   /** In the order of their ids. */
@@ -68,7 +109,14 @@ export class ContainerTables {
   removeBefore(time: number): number {
     const keys = [...this.byEnd.getKeys({ end: [time, 0, 0, 0, 0], limit: ROWS_A_BREATH })];
     for (const key of keys) {
-      this.entries.remove([key[1], key[2], key[3], key[4]]);
+      const [, ...entryKey] = key;
+      const [job] = entryKey;
+      const containers = containersIn(this.entries.get(entryKey));
+      for (const taskKey of taskKeysOf(containers, entryKey)) this.byTask.remove(taskKey);
+      for (const node of nodesIn(containers)) {
+        if ((this.nodes.get([job, node]) ?? 0) < time) this.nodes.remove([job, node]);
+      }
+      this.entries.remove(entryKey);
       this.byEnd.remove(key);
     }
     return keys.length;

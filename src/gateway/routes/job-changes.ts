@@ -10,13 +10,14 @@ import { parseResources } from "../../model/resources.ts";
 import { parseSignal } from "../../model/signals.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import type { ClusterAccess } from "../cluster-access.ts";
+import { withFinalFailures } from "../failed-tasks.ts";
 import { jobSchema } from "../job-schemas.ts";
 import { type Route, route } from "../route.ts";
 import { jobParams, whole } from "../schemas.ts";
 
 /** A shard leaves the job out of its reply, or shows it finished, if the change came too late. */
 async function changed(cluster: ClusterAccess, id: JobId, { job }: { job?: JobView }): Promise<JobView> {
-  if (job && !isFinished(job.state)) return job;
+  if (job && !isFinished(job.state)) return withFinalFailures(cluster, job);
   const { state } = job ?? (await cluster.job(id));
   throw new HeddleError("conflict", `job ${id} has ended (${state})`);
 }
@@ -44,7 +45,7 @@ export const jobChangeRoutes: Route[] = [
       const change = { ...rest, deadline };
       const reply = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change });
       // A smaller count can itself end the job.
-      return rest.counts && reply.job ? reply.job : changed(cluster, id, reply);
+      return rest.counts && reply.job ? withFinalFailures(cluster, reply.job) : changed(cluster, id, reply);
     },
   }),
   route({

@@ -5,10 +5,15 @@ import type { Principal } from "../../model/job.ts";
 import { jobFileSchema, toJobSpec } from "../../model/job-file.ts";
 import { jobFileJsonSchema } from "../../model/job-file-schema.ts";
 import { parseWith } from "../../model/schema.ts";
+import { cancelMatching } from "../bulk-cancel.ts";
+import { keyLifetimeMs } from "../cluster-access.ts";
+import { withFinalFailures } from "../failed-tasks.ts";
+import { detailedJob } from "../job-details.ts";
 import { jobSchema } from "../job-schemas.ts";
 import { rerunOf } from "../rerun.ts";
 import { type Route, route } from "../route.ts";
 import { jobParams, userName, whole } from "../schemas.ts";
+import { jobTaskRoutes } from "./job-tasks.ts";
 
 const headersSchema = z.object({
   "idempotency-key": z.string().min(1).max(256).optional(),
@@ -19,6 +24,18 @@ function keyIn({ headers }: FastifyRequest): { key?: string; brief: boolean } {
   const parsed = parseWith(headersSchema, headers);
   return { key: parsed["idempotency-key"], brief: parsed["heddle-key-brief"] !== undefined };
 }
+
+const bulkCancelSchema = z
+  .strictObject({
+    user: userName,
+    queue: z.string().min(1).max(256).describe("A path, with all below it, or a leaf's name."),
+    name: z.string().min(1).max(256).describe("A shell's pattern, with *, ? and [a-z]. Letter case counts."),
+    state: z.enum(["pending", "running"]),
+    dryRun: z.boolean().describe("Only say what would be cancelled."),
+    waitMs: z.int().min(0).max(60_000).describe("Wait up to this long for running tasks to stop."),
+  })
+  .partial()
+  .refine(({ user, queue, name, state }) => user ?? queue ?? name ?? state, "give a user, a queue, a name or a state");
 
 export const jobRoutes: Route[] = [
   route({
@@ -59,12 +76,7 @@ export const jobRoutes: Route[] = [
       }
       const { key, brief } = keyIn(request);
       return {
-        id: await cluster.submit(
-          ownerOf(job.user, principal),
-          await rerunOf(cluster.history, job, query.all),
-          key,
-          brief,
-        ),
+        id: await cluster.submit(ownerOf(job.user, principal), await rerunOf(cluster, job, query.all), key, brief),
       };
     },
   }),
@@ -79,12 +91,15 @@ export const jobRoutes: Route[] = [
   route({
     method: "GET",
     path: "/v1/jobs/:id",
-    summary: "A job's status",
+    summary: "A job's status. Without waitMs it has its nodes, all failed tasks and, for its owner, its command",
     access: "reader",
     params: jobParams,
-    query: z.object({ waitMs: whole(0, 60_000).default(0).describe("Wait up to this long for the job to finish.") }),
+    query: z.object({ waitMs: whole(0, 60_000).optional().describe("Wait up to this long for the job to finish.") }),
     response: jobSchema,
-    handle: ({ cluster, params, query }) => cluster.job(params.id, query.waitMs),
+    async handle({ cluster, params: { id }, query: { waitMs }, principal }) {
+      if (waitMs === undefined) return detailedJob(cluster, id, principal);
+      return withFinalFailures(cluster, await cluster.job(id, waitMs));
+    },
   }),
   route({
     method: "POST",
@@ -93,8 +108,29 @@ export const jobRoutes: Route[] = [
     access: "user",
     params: jobParams,
     response: jobSchema,
-    handle: ({ cluster, params, principal }) => cluster.cancel(params.id, principal),
+    handle: async ({ cluster, params, principal }) =>
+      withFinalFailures(cluster, await cluster.cancel(params.id, principal)),
   }),
+  route({
+    method: "POST",
+    path: "/v1/jobs/cancel",
+    summary:
+      "Cancel every unfinished job that matches and that you may change. A repeat with the same Idempotency-Key header spares the jobs submitted since",
+    access: "user",
+    body: bulkCancelSchema,
+    response: z.object({
+      cancelled: z.array(z.int()),
+      stopping: z.array(z.int()).describe("Those of `cancelled` whose tasks have yet to stop."),
+      refused: z
+        .array(z.object({ id: z.int(), user: z.string() }))
+        .describe("They match, but you may not change them."),
+    }),
+    handle({ cluster, body, principal, request }) {
+      const { key, brief } = keyIn(request);
+      return cancelMatching(cluster, body, principal, key ? { key, keepKeyMs: keyLifetimeMs(brief) } : undefined);
+    },
+  }),
+  ...jobTaskRoutes,
 ];
 
 /** An administrator who submits for another user lends them none of their groups. */
