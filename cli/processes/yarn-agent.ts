@@ -7,7 +7,6 @@ import type { Subjects } from "../../src/protocol/layout.ts";
 import { isLoopback } from "../../src/runtime/loopback.ts";
 import type { Bus } from "../../src/runtime/ports.ts";
 import { RPC_ATTRIBUTE } from "../../src/yarn/launch/node-files.ts";
-import { fetchFromHdfs } from "../../src/yarn/node/hdfs.ts";
 import { startYarnNode } from "../../src/yarn/node/start.ts";
 import type { YarnAgentOptions } from "../yarn-options.ts";
 import type { Lifetime } from "./lifetime.ts";
@@ -35,9 +34,6 @@ export async function withYarnNode(
     yarn: node.ports,
     attributes: { ...agent.attributes, [RPC_ATTRIBUTE]: "true" },
     taskEnv: node.taskEnv,
-    urlSchemes: {
-      hdfs: (url, target, { launch, version, signal }) =>
-        fetchFromHdfs(url, target, { user: launch.user, version, signal }, env),
-    },
+    urlSchemes: node.urlSchemes,
   };
 }

@@ -39,13 +39,13 @@ export class GatewayLink {
     this.bus.publish(this.subjects.agentToGateway(gateway, this.name), packVersioned(message));
   }
 
-  /** Asks until a gateway answers. Rejects if it refuses, or when `signal` aborts. */
+  /** Asks until a gateway answers. Rejects if it refuses, when `signal` aborts, or after the `deadline`. */
   async ask<M extends keyof GatewayCalls>(
     method: M,
     request: GatewayCalls[M]["request"],
-    signal?: AbortSignal,
+    { signal, deadline = Number.POSITIVE_INFINITY }: { signal?: AbortSignal; deadline?: number } = {},
   ): Promise<GatewayCalls[M]["reply"]> {
-    while (!this.closed && !signal?.aborted) {
+    while (!this.closed && !signal?.aborted && Date.now() < deadline) {
       const isTrusted = this.last && Date.now() - this.last.at < TRUST_MS;
       const { gateway } = (isTrusted ? this.last : await this.askOnce(EVERY_GATEWAY, "hello", {}, HELLO_MS)) ?? {};
       const { result } = (gateway && (await this.askOnce(gateway, method, request, ANSWER_MS))) || {};

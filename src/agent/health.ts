@@ -1,10 +1,13 @@
-import { existsSync } from "node:fs";
-import { access, constants, statfs } from "node:fs/promises";
-import { dirname } from "node:path";
+import { accessSync, constants, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { codeOf } from "../model/errors.ts";
 import { formatAmount } from "../model/resources.ts";
+import { makeDirectory } from "./directories.ts";
 import { MIB, type Settings } from "./settings.ts";
 import { runCommand } from "./system.ts";
+
+const RESERVE_MARGIN = { factor: 1.1, extraMiB: 2 };
+const TRIAL_FILE = ".write-test";
 
 type DiskRules = Pick<Settings, "diskMaxPercent" | "diskEnoughMiB" | "diskLeastMiB">;
 
@@ -17,19 +20,43 @@ export function diskFault(totalMiB: number, freeMiB: number, rules: DiskRules): 
   return isFull ? `is ${Math.floor(percent)}% full, with about ${free} free` : undefined;
 }
 
-/** What is wrong with the disk that holds a directory, or will hold it. */
-export async function checkDisk(directory: string, rules: DiskRules): Promise<string | undefined> {
-  let path = directory;
-  while (!existsSync(path)) path = dirname(path);
+/** How much of a directory's disk must stay free for it not to count as full, with a margin. */
+export function reservedBytes(directory: string, rules: DiskRules): number {
+  const { totalMiB } = measureDisk(directory);
+  const byPercent = (totalMiB * (100 - rules.diskMaxPercent)) / 100;
+  const fullBelowMiB = Math.max(rules.diskLeastMiB, Math.min(byPercent, rules.diskEnoughMiB));
+  return (fullBelowMiB * RESERVE_MARGIN.factor + RESERVE_MARGIN.extraMiB) * MIB;
+}
+
+/** What is wrong with a directory, which is made if it is missing. Only `tryWriting` finds a spent quota or a bad disk. */
+export function checkDisk(
+  directory: string,
+  rules: DiskRules,
+  { mode, tryWriting }: { mode: number; tryWriting: boolean },
+): string | undefined {
   try {
-    await access(`${path}/`, constants.W_OK | constants.X_OK);
-    const { bsize, blocks, bfree, bavail, files, ffree } = await statfs(path);
-    if (files > 0 && ffree === 0) return `${directory} has no free inodes`;
-    const fault = diskFault(((blocks - bfree + bavail) * bsize) / MIB, (bavail * bsize) / MIB, rules);
-    return fault && `${directory} ${fault}`;
+    makeDirectory(directory, mode);
+    accessSync(`${directory}/`, constants.W_OK | constants.X_OK);
+    const { totalMiB, freeMiB, hasInodes } = measureDisk(directory);
+    const fault = hasInodes ? diskFault(totalMiB, freeMiB, rules) : "has no free inodes";
+    if (fault) return `${directory} ${fault}`;
+    if (tryWriting) {
+      writeFileSync(join(directory, TRIAL_FILE), "x");
+      rmSync(join(directory, TRIAL_FILE), { force: true });
+    }
+    return undefined;
   } catch (error) {
     return `${directory} cannot be written (${codeOf(error)})`;
   }
+}
+
+function measureDisk(path: string): { totalMiB: number; freeMiB: number; hasInodes: boolean } {
+  const { bsize, blocks, bfree, bavail, files, ffree } = statfsSync(path);
+  return {
+    totalMiB: ((blocks - bfree + bavail) * bsize) / MIB,
+    freeMiB: (bavail * bsize) / MIB,
+    hasInodes: files === 0 || ffree > 0,
+  };
 }
 
 /** The script finds a fault by failing, or, as in YARN, by printing a line that starts with ERROR. */

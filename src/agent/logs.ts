@@ -15,7 +15,7 @@ import { join } from "node:path";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import type { LogStream } from "../protocol/container.ts";
 import type { LogPiece } from "../protocol/nodes.ts";
-import type { Account } from "./accounts.ts";
+import { type Account, switchesUsers } from "./accounts.ts";
 import { type Directories, makeDirectory } from "./directories.ts";
 import { MIB, type Settings } from "./settings.ts";
 import { attempt, namesIn, removeFile, removeTree, runCommand } from "./system.ts";
@@ -63,23 +63,23 @@ export function settleLogs({ prefix, endPrefix }: LogPlace, mode: number): Recor
 export class Logs {
   private readonly directories: Directories;
   private readonly settings: Settings;
+  private readonly isShared: boolean;
   private readonly live = new Map<ContainerId, { job: JobId; place: LogPlace }>();
-  private hasLiveDirectory = false;
 
   constructor(directories: Directories, settings: Settings) {
     this.directories = directories;
     this.settings = settings;
+    this.isShared = switchesUsers(settings);
   }
 
   openStreams(job: JobId, id: ContainerId, supervisor: string, owner?: Account): LogPlace {
-    const { logs, mode } = this.directories;
-    if (!this.hasLiveDirectory) makeDirectory(`${logs}/live`, mode);
-    this.hasLiveDirectory = true;
+    const { logs } = this.directories;
     const prefix = `${logs}/live/${supervisor}.`;
-    // Its own, so that it can open /dev/stdout.
-    for (const stream of owner ? STREAMS : []) {
+    // Where other users can pass through, a file must not get its mode from the task's umask.
+    for (const stream of this.isShared ? STREAMS : []) {
       writeFileSync(prefix + stream, "", { mode: 0o600 });
-      chownSync(prefix + stream, owner?.uid ?? 0, owner?.gid ?? 0);
+      // The task's own, so that it can open /dev/stdout.
+      if (owner) chownSync(prefix + stream, owner.uid, owner.gid);
     }
     return { prefix, endPrefix: `${logs}/${job}/${id}.` };
   }
@@ -161,6 +161,13 @@ export class Logs {
       const isRunning = (): boolean => [...this.live.values()].some((one) => one.job === Number(job));
       if (Date.now() - usedAt > this.settings.logRetentionMs && !isRunning()) await removeTree(join(logs, job));
     }
+  }
+
+  /** Earlier agents have left the streams of the tasks that ran as root readable by all. */
+  async closeToOthers(): Promise<void> {
+    if (!this.isShared) return;
+    const streams = [this.directories.logs, "-mindepth", "2", "-maxdepth", "2", "-type", "f"];
+    await runCommand(["find", ...streams, "-perm", "/077", "-exec", "chmod", "go=", "{}", "+"], TRIM_MS);
   }
 
   private pathsOf(job: JobId, id: ContainerId, name: string): string[] {

@@ -8,8 +8,9 @@ import { detectResources, offeredResources } from "./hardware/detect.ts";
 import { chooseGpus, type Gpu, Gpus } from "./hardware/gpus.ts";
 import { NumaPlacer, readNumaNodes } from "./hardware/numa.ts";
 import { findGpus, workingGpus } from "./hardware/nvidia-smi.ts";
-import { checkDisk, checkScript } from "./health.ts";
+import { checkScript } from "./health.ts";
 import { Isolation } from "./isolation/isolation.ts";
+import type { Readiness } from "./readiness.ts";
 import type { Settings } from "./settings.ts";
 import type { StateDirectory } from "./state-directory.ts";
 import { repeatEvery, runCommand } from "./system.ts";
@@ -31,10 +32,11 @@ export class MachineWatch {
   private readonly declared: Resources;
   /** Whether the GPUs are real ones, of which nobody can declare more. */
   private readonly hasFixedGpus: boolean;
-  private readonly warnings: Record<"start" | "capacity" | "disks", string[]> = { start: [], capacity: [], disks: [] };
+  private readonly warnings: Record<"start" | "capacity", string[]> = { start: [], capacity: [] };
   private polled: Resources | undefined;
   private rack: string | undefined;
-  private unhealthy: string | undefined;
+  private scriptFault: string | undefined;
+  private readiness: Readiness | undefined;
 
   static async open(settings: Settings, state: StateDirectory): Promise<MachineWatch> {
     const watch = new MachineWatch(settings, state, await findGpus(readNumaNodes()));
@@ -75,7 +77,7 @@ export class MachineWatch {
     const failures = devices
       .filter(({ failed }) => failed)
       .map(({ id }) => `the GPU ${id} has failed and is withdrawn`);
-    const warnings = [...Object.values(this.warnings).flat(), ...failures];
+    const warnings = [...Object.values(this.warnings).flat(), ...(this.readiness?.warnings ?? []), ...failures];
     const placement = { partition: label, rack: this.rack, attributes: { ...gpuAttributes(devices), ...attributes } };
     return {
       kind: "machine",
@@ -85,7 +87,7 @@ export class MachineWatch {
       ceiling: maxResources || gpuCeiling ? { ...maxResources, ...gpuCeiling } : undefined,
       evict: capacityEvict,
       placement,
-      unhealthy: this.unhealthy,
+      unhealthy: this.scriptFault ?? this.readiness?.fault,
       warnings: warnings.length > 0 ? warnings : undefined,
       isolation: [this.isolation.describe(), ...this.describeFence()].join("; "),
       gpus:
@@ -97,6 +99,12 @@ export class MachineWatch {
     };
   }
 
+  /** From now on the node is unhealthy whenever it cannot start tasks. */
+  consult(readiness: Readiness): void {
+    this.readiness = readiness;
+    void readiness.check();
+  }
+
   resized(capacity: Resources): void {
     this.isolation.setCapacity(capacity);
     if (!this.hasFixedGpus) this.gpus.declare(capacity.gpu ?? 0);
@@ -106,6 +114,14 @@ export class MachineWatch {
   watch(changed: () => void): Cancel {
     const { healthIntervalMs, capacityIntervalMs, capacityCommand } = this.settings;
     const cancels = [repeatEvery(healthIntervalMs, () => this.checkHealth().then(changed))];
+    const { readiness } = this;
+    if (readiness) {
+      readiness.changed = changed;
+      cancels.push(
+        repeatEvery(healthIntervalMs, () => readiness.check()),
+        () => (readiness.changed = undefined),
+      );
+    }
     if (capacityCommand) cancels.push(repeatEvery(capacityIntervalMs, () => this.pollCapacity().then(changed)));
     if (this.gpus.devices.some(({ card }) => card))
       cancels.push(repeatEvery(healthIntervalMs, () => this.checkGpus().then(changed)));
@@ -156,18 +172,8 @@ export class MachineWatch {
     }
   }
 
-  /** One bad work disk is only avoided. The node is unhealthy when it has no good one, or nowhere to keep its records. */
   private async checkHealth(): Promise<void> {
-    const { work, logs } = this.directories;
-    const [script, own, ofLogs, ...ofWork] = await Promise.all([
-      checkScript(this.settings),
-      ...[this.state.path, logs, ...work].map((directory) => checkDisk(directory, this.settings)),
-    ]);
-    const faults = ofWork.filter((fault) => fault !== undefined);
-    this.badDisks.clear();
-    for (const [at, directory] of work.entries()) if (ofWork[at]) this.badDisks.add(directory);
-    this.unhealthy = script ?? own ?? ofLogs ?? (faults.length === work.length ? faults[0] : undefined);
-    this.warnings.disks = faults.length < work.length ? faults.map((fault) => `${fault}, and is not used`) : [];
+    this.scriptFault = await checkScript(this.settings);
   }
 
   private async checkGpus(): Promise<void> {

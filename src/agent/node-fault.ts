@@ -10,6 +10,9 @@ const MACHINE_ERRORS = new Set([
 /** This node could not start a task, and another might. The task is given back instead of failed. */
 export class NodeFault extends Error {}
 
+/** It passes by itself and is not this node's doing, so the node stays healthy. */
+export class NoGateway extends NodeFault {}
+
 /** For errors of the agent's own calls on its own files, where nothing that a job names is involved. */
 export function isNodeFault(error: unknown): boolean {
   return error instanceof NodeFault || MACHINE_ERRORS.has(codeOf(error) ?? "");

@@ -24,3 +24,7 @@ export interface InputFile {
 export function isLinkName(link: string): boolean {
   return !link.includes("\0") && link.split("/").every((part) => part !== "" && part !== "." && part !== "..");
 }
+
+export function inlineContent(source: { text: string } | { base64: string }): Buffer {
+  return "text" in source ? Buffer.from(source.text) : Buffer.from(source.base64, "base64");
+}

@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { fetchFromHdfs } from "../../src/yarn/node/hdfs.ts";
+import { fetchUrl } from "../../src/yarn/node/hdfs.ts";
 import { scratch } from "../support/scratch.ts";
 
 const STANDBY = () => [403, { RemoteException: { exception: "StandbyException", message: "standby" } }];
@@ -37,13 +38,8 @@ async function nameService(...nameNodes) {
   writeFileSync(join(directory, "hdfs-site.xml"), `<configuration>${properties.join("")}</configuration>`);
   const target = join(directory, "target");
   const env = { HADOOP_CONF_DIR: directory, PATH: directory };
-  const get = (path, version) =>
-    fetchFromHdfs(
-      new URL(`hdfs://store${path}`),
-      target,
-      { user: "ana", version, signal: new AbortController().signal },
-      env,
-    );
+  const save = (content, path) => writeFile(path, content);
+  const get = (path, version) => fetchUrl(new URL(`hdfs://store${path}`), target, { user: "ana", version, env, save });
   return { directory, target, get };
 }
 

@@ -1,22 +1,38 @@
-import { once } from "node:events";
 import { constants } from "node:fs";
-import { chmod, copyFile, lchown, mkdir, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { chmod, copyFile, lchown, mkdir, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { Worker } from "node:worker_threads";
-import { messageOf } from "../../model/errors.ts";
+import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
-import { type InputFile, isLinkName } from "../../model/input-file.ts";
+import { type FileSource, type InputFile, inlineContent, isLinkName } from "../../model/input-file.ts";
 import type { Launch } from "../../protocol/container.ts";
 import type { Account } from "../accounts.ts";
+import type { Directories } from "../directories.ts";
 import type { GatewayLink } from "../gateway-link.ts";
-import { MIB, type UrlScheme } from "../settings.ts";
-import { type CacheSettings, FileCache } from "./cache.ts";
-import { inlineContent, type SourceContext, sourceOf } from "./sources.ts";
-import type { Unpacking } from "./unpack.ts";
+import { reservedBytes } from "../health.ts";
+import { NoGateway } from "../node-fault.ts";
+import { MIB, type Settings } from "../settings.ts";
+import { entryName, FileCache } from "./cache.ts";
+import type { Fetcher } from "./fetcher.ts";
+import type { Piece } from "./fetcher-messages.ts";
+import { type CacheUser, retireLegacyCache } from "./legacy-cache.ts";
+import { SharedWork } from "./shared-work.ts";
 
 /** A file up to this size is copied, so the task may change it. A larger one is a link to the cache. */
 const COPIED_BYTES = 16 * MIB;
-const UNPACKING_THREADS = 2;
+/** For this long, a job's further tasks take a URL's version from the one that asked, and so need no fetcher. */
+const VERSION_KEEP_MS = 5000;
+const GATEWAY_WAIT_MS = 30_000;
+
+export interface InputsParts {
+  settings: Settings;
+  directories: Directories;
+  gateway: GatewayLink;
+  secret: string;
+  /** Work disks that are full or failing. */
+  badDisks: ReadonlySet<string>;
+  /** The cache entries that the node's containers use now. */
+  inUse(): ReadonlySet<string>;
+}
 
 export interface Delivery {
   job: JobId;
@@ -26,32 +42,52 @@ export interface Delivery {
   directory: string;
   /** Gets the cache entries that the container uses. */
   cached: string[];
+  /** Whoever aborts the signal also closes the fetcher. */
+  fetcher: Fetcher;
   signal: AbortSignal;
 }
 
 /** Puts a container's input files into its private directory. */
 export class Inputs {
-  readonly cache: FileCache;
-  private readonly shared: Pick<SourceContext, "gateway" | "urlSchemes" | "mostBytes">;
-  private readonly lanes = Array.from({ length: UNPACKING_THREADS }, (): Promise<unknown> => Promise.resolve());
+  private readonly parts: InputsParts;
+  /** By work disk. New inputs go to the first good one. */
+  private readonly caches = new Map<string, FileCache>();
+  private readonly versions = new Map<string, string | undefined>();
+  private readonly versionChecks = new SharedWork<string | undefined>();
 
-  constructor(cache: CacheSettings, gateway: GatewayLink, urlSchemes?: Record<string, UrlScheme>) {
-    this.cache = new FileCache(cache);
-    this.shared = { gateway, urlSchemes, mostBytes: cache.limitBytes };
+  constructor(parts: InputsParts) {
+    this.parts = parts;
   }
 
   async deliver(delivery: Delivery): Promise<void> {
-    const { launch, directory, account } = delivery;
+    const { launch, directory, account, signal } = delivery;
     const files = launch.files ?? [];
     const made = new Set(checkLinks(files));
     for (const folder of made) await mkdir(join(directory, folder), { recursive: true });
     for (const file of files) {
-      await this.place(file, delivery).catch((error) => {
-        throw new Error(`its input ${file.link} could not be had: ${messageOf(error)}`);
+      signal.throwIfAborted();
+      await this.place(file, delivery).catch((cause) => {
+        throw new Error(`its input ${file.link} could not be had: ${messageOf(cause)}`, { cause });
       });
       made.add(file.link);
     }
     if (account) for (const name of made) await lchown(join(directory, name), account.uid, account.gid);
+  }
+
+  /** Brings each cache within its size. A disk that is full loses all of its unused entries. */
+  trim(): void {
+    for (const [disk, cache] of this.caches) void cache.evict(this.parts.badDisks.has(disk) ? 0 : undefined);
+  }
+
+  /** Removes what earlier agents have left half fetched, or open to other users. */
+  async sweep(running: CacheUser[]): Promise<void> {
+    for (const disk of this.parts.directories.work) this.cacheOn(disk);
+    this.trim();
+    await this.retireLegacy(running);
+  }
+
+  async retireLegacy(running: CacheUser[]): Promise<void> {
+    await Promise.all(this.parts.directories.work.map((disk) => retireLegacyCache(disk, running)));
   }
 
   private async place(file: InputFile, delivery: Delivery): Promise<void> {
@@ -68,40 +104,66 @@ export class Inputs {
   }
 
   private async fetch({ source, link, kind = "file", pattern = ".*" }: InputFile, delivery: Delivery): Promise<string> {
-    const { job, launch, account, cached } = delivery;
-    const untar: SourceContext["untar"] = (archive, target, signal) => this.unpack({ archive, target }, signal);
-    const { key, fetch } = await sourceOf(source, { ...this.shared, job, launch, account, untar });
-    const name = basename("url" in source ? new URL(source.url).pathname : link);
-    const only = kind === "pattern" ? { pattern, name } : undefined;
-    const entry = this.cache.nameOf([key, kind, only]);
+    const { settings, directories, badDisks, secret } = this.parts;
+    const { launch, account, cached, fetcher, signal } = delivery;
+    const only = kind === "pattern" ? { pattern, name: archiveName(source, link) } : undefined;
+    // No entry is shared between users: each could read, or hold up, what the other fetches.
+    const entry = entryName(secret, [launch.user, account?.uid, await this.identify(source, delivery), kind, only]);
     cached.push(entry);
-    const fill = async (directory: string, signal: AbortSignal): Promise<number> => {
-      const [archive, target] = [join(directory, "fetched"), join(directory, "content")];
-      await fetch(archive, signal);
-      const stats = await stat(archive);
-      if (stats.isFile() && kind !== "file")
-        return this.unpack({ archive, target, only }, signal).finally(() => rm(archive));
-      await rename(archive, target);
-      if (stats.isDirectory()) return this.unpack({ target }, signal);
-      await chmod(target, 0o555);
-      return stats.size;
+    const pieceOf = "blob" in source ? (index: number) => this.askForPiece(source.blob, index, signal) : undefined;
+    const fill = (directory: string): Promise<number> => {
+      const space = { mostBytes: settings.cacheMiB * MIB, reservedBytes: reservedBytes(directory, settings) };
+      return fetcher.call("fill", { source, directory, isArchive: kind !== "file", only, space }, pieceOf);
     };
-    return this.cache.get(entry, fill, delivery.signal);
+    const disk = directories.work.find((one) => !badDisks.has(one)) ?? directories.work[0] ?? "";
+    return this.cacheOn(disk).get(entry, { owner: account, fill, signal });
   }
 
-  /** On a thread that lasts only as long as the work, so that an idle agent stays small. */
-  private unpack(unpacking: Omit<Unpacking, "mostBytes">, signal: AbortSignal): Promise<number> {
-    const run = async (): Promise<number> => {
-      signal.throwIfAborted();
-      const workerData = { ...unpacking, mostBytes: this.shared.mostBytes };
-      const worker = new Worker(new URL("./unpack-worker.js", import.meta.url), { workerData });
-      const [bytes] = await once(worker, "message", { signal }).finally(() => worker.terminate());
-      return bytes;
-    };
-    const result = (this.lanes.shift() ?? Promise.resolve()).then(run);
-    this.lanes.push(result.catch(() => {}));
-    return result;
+  /** The result is equal only for the same content. */
+  private async identify(source: FileSource, delivery: Delivery): Promise<unknown> {
+    if (!("url" in source)) return source;
+    const { protocol } = new URL(source.url);
+    const mustAsk = protocol === "file:" || (/^https?:$/.test(protocol) && source.version === undefined);
+    const version = mustAsk ? await this.versionOf(source, delivery) : source.version;
+    return [source.url, version ?? { job: delivery.job }];
   }
+
+  private async versionOf(
+    source: { url: string; version?: string },
+    { job, fetcher, signal }: Delivery,
+  ): Promise<string | undefined> {
+    const key = JSON.stringify([job, source]);
+    if (this.versions.has(key)) return this.versions.get(key);
+    const ask = async (): Promise<string | undefined> => {
+      const version = await fetcher.call("version", source);
+      this.versions.set(key, version);
+      setTimeout(() => this.versions.delete(key), VERSION_KEEP_MS).unref();
+      return version;
+    };
+    return this.versionChecks.run(key, ask, signal);
+  }
+
+  private async askForPiece(blob: string, index: number, signal: AbortSignal): Promise<Piece> {
+    const deadline = Date.now() + GATEWAY_WAIT_MS;
+    return this.parts.gateway.ask("file.piece", { blob, index }, { signal, deadline }).catch((error) => {
+      const isUnanswered = error instanceof HeddleError && error.code === "unavailable";
+      throw isUnanswered ? new NoGateway(`no gateway sent it in ${GATEWAY_WAIT_MS / 1000} s`) : error;
+    });
+  }
+
+  private cacheOn(disk: string): FileCache {
+    const { settings, directories, inUse } = this.parts;
+    const directory = join(disk, "inputs");
+    const cache =
+      this.caches.get(disk) ??
+      new FileCache({ directory, mode: directories.mode, limitBytes: settings.cacheMiB * MIB, inUse });
+    this.caches.set(disk, cache);
+    return cache;
+  }
+}
+
+function archiveName(source: FileSource, link: string): string {
+  return basename("url" in source ? decodeURIComponent(new URL(source.url).pathname) : link);
 }
 
 /** Returns the folders that the links lie in. One link beneath another would be written into the cache. */

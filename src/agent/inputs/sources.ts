@@ -1,124 +1,103 @@
+// Reads each kind of source. This runs in a fetcher process, so it has the rights of the task's user and no more.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { createWriteStream } from "node:fs";
-import { rm, stat } from "node:fs/promises";
+import { createReadStream, createWriteStream, type Stats } from "node:fs";
+import { access, constants, rm, stat } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { codeOf, messageOf } from "../../model/errors.ts";
-import type { JobId } from "../../model/ids.ts";
-import type { FileSource } from "../../model/input-file.ts";
-import type { Launch } from "../../protocol/container.ts";
-import { type Account, becoming } from "../accounts.ts";
-import type { GatewayLink } from "../gateway-link.ts";
-import type { UrlScheme } from "../settings.ts";
+import { type FileSource, inlineContent } from "../../model/input-file.ts";
+import type { Piece } from "./fetcher-messages.ts";
+import { ENTRY_BYTES, type SpaceBudget } from "./space.ts";
+import { unpack } from "./unpack.ts";
+import type { FetchUrl, UrlContext } from "./url-scheme.ts";
 
 const HEAD_MS = 10_000;
 
 export interface SourceContext {
-  job: JobId;
-  launch: Launch;
-  account?: Account;
-  gateway: GatewayLink;
-  urlSchemes?: Record<string, UrlScheme>;
-  mostBytes: number;
-  untar(archive: string, target: string, signal: AbortSignal): Promise<unknown>;
+  user: string;
+  schemes: Map<string, { fetchUrl: FetchUrl; env: NodeJS.ProcessEnv }>;
+  askForPiece(index: number): Promise<Piece>;
+  newBudget(): SpaceBudget;
 }
 
-/** A content, and how to get it. */
-export interface Source {
-  /** Equal only for the same content, and for those who may read it. */
-  key: unknown[];
-  fetch(target: string, signal: AbortSignal): Promise<void>;
+/** Of a `file:` or `http(s):` URL. Without a version, a copy serves one job only. */
+export async function versionOf({ url, version }: { url: string; version?: string }): Promise<string | undefined> {
+  if (new URL(url).protocol === "file:") return fileVersion(fileURLToPath(url), version);
+  // Only an entity tag will do: a time in whole seconds can miss a change.
+  const response = await request(new URL(url), "HEAD", AbortSignal.timeout(HEAD_MS)).catch(() => undefined);
+  return response?.headers.get("etag") ?? undefined;
 }
 
-export async function sourceOf(source: FileSource, context: SourceContext): Promise<Source> {
-  if ("blob" in source) return blobSource(source.blob, context);
-  if (!("url" in source)) {
-    const content = inlineContent(source);
-    return { key: [content.toString("base64")], fetch: (target, signal) => save([content], target, context, signal) };
-  }
-  const { launch, job, urlSchemes = {} } = context;
+/** Makes `target` a file or a directory. */
+export async function fetchSource(source: FileSource, target: string, context: SourceContext): Promise<void> {
+  const save = saverWithin(context.newBudget());
+  if ("blob" in source) return save(piecesOf(source.blob, context), target);
+  if (!("url" in source)) return save([inlineContent(source)], target);
   const url = new URL(source.url);
   const scheme = url.protocol.slice(0, -1);
-  const keyOf = (version: string | undefined): unknown[] => [launch.user, url.href, version ?? { job }];
-  const plugged = Object.hasOwn(urlSchemes, scheme) ? urlSchemes[scheme] : undefined;
-  const { version } = source;
-  if (plugged)
-    return { key: keyOf(version), fetch: (target, signal) => plugged(url, target, { version, launch, signal }) };
-  if (scheme === "file") return fileSource(fileURLToPath(url), version, context, keyOf);
-  if (scheme !== "http" && scheme !== "https") throw new Error(`this node cannot fetch ${scheme}: URLs`);
-  const fetch = async (target: string, signal: AbortSignal): Promise<void> =>
-    save((await request(url, "GET", signal)).body ?? [], target, context, signal);
-  return { key: keyOf(version ?? (await httpVersion(url))), fetch };
-}
-
-export function inlineContent(source: { text: string } | { base64: string }): Buffer {
-  return "text" in source ? Buffer.from(source.text) : Buffer.from(source.base64, "base64");
-}
-
-function blobSource(blob: string, context: SourceContext): Source {
-  async function* pieces(signal: AbortSignal): AsyncGenerator<Uint8Array> {
-    const hash = createHash("sha256");
-    for (let index = 0, count = 1; index < count; index++) {
-      const piece = await context.gateway.ask("file.piece", { blob, index }, signal);
-      count = piece.pieces;
-      hash.update(piece.bytes);
-      yield piece.bytes;
-    }
-    if (hash.digest("hex") !== blob) throw new Error("the stored copy is damaged; submit the job again");
+  const plugged = context.schemes.get(scheme);
+  if (plugged) {
+    return plugged.fetchUrl(url, target, { user: context.user, version: source.version, env: plugged.env, save });
   }
-  return { key: [blob], fetch: (target, signal) => save(pieces(signal), target, context, signal) };
+  if (scheme === "http" || scheme === "https") return save((await request(url, "GET")).body ?? [], target);
+  if (scheme !== "file") throw new Error(`this node cannot fetch ${scheme}: URLs`);
+  const path = fileURLToPath(url);
+  if ((await inspect(path)).isFile()) return save(createReadStream(path), target);
+  await packDirectory(path, `${target}.tar`, save);
+  await unpack({ archive: `${target}.tar`, target, budget: context.newBudget() });
+  await rm(`${target}.tar`);
 }
 
-async function fileSource(
-  path: string,
-  version: string | undefined,
-  context: SourceContext,
-  keyOf: (version: string | undefined) => unknown[],
-): Promise<Source> {
-  const stats = await stat(path).catch((error) => {
-    throw new Error(codeOf(error) === "ENOENT" ? `the node has no ${path}` : messageOf(error));
-  });
+async function* piecesOf(blob: string, { askForPiece }: SourceContext): AsyncGenerator<Uint8Array> {
+  const hash = createHash("sha256");
+  for (let index = 0, count = 1; index < count; index++) {
+    const piece = await askForPiece(index);
+    count = piece.pieces;
+    hash.update(piece.bytes);
+    yield piece.bytes;
+  }
+  if (hash.digest("hex") !== blob) throw new Error("the stored copy is damaged; submit the job again");
+}
+
+/** Refuses all but a readable file or directory. A pipe or a device may never end, and is not the same twice. */
+async function inspect(path: string): Promise<Stats> {
+  const explain = (error: unknown): never => {
+    if (codeOf(error) === "ENOENT") throw new Error(`the node has no ${path}`);
+    throw codeOf(error) === "EACCES" ? new Error(`${path}: Permission denied`) : error;
+  };
+  const stats = await stat(path).catch(explain);
+  await access(path, constants.R_OK).catch(explain);
+  if (stats.isFile() || stats.isDirectory()) return stats;
+  throw new Error(`${path} is a pipe, a socket or a device; name a plain file or a directory`);
+}
+
+async function fileVersion(path: string, version: string | undefined): Promise<string | undefined> {
+  const stats = await inspect(path);
   const modifiedAt = Math.floor(stats.mtimeMs);
   // Some clients know the time only to the second.
   if (/^\d+$/.test(version ?? "") && ![modifiedAt, modifiedAt - (modifiedAt % 1000)].includes(Number(version))) {
     throw new Error(`${path} has changed since the job was submitted (modified at ${modifiedAt}, not ${version})`);
   }
-  if (!stats.isDirectory()) {
-    const fetch = (target: string, signal: AbortSignal): Promise<void> =>
-      saveOutput(["cat", path], target, context, signal);
-    return { key: keyOf(`${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`), fetch };
-  }
-  return {
-    key: keyOf(version),
-    async fetch(target, signal) {
-      await saveOutput(["tar", "-chf", "-", "-C", path, "."], `${target}.tar`, context, signal);
-      await context.untar(`${target}.tar`, target, signal);
-      await rm(`${target}.tar`);
-    },
-  };
+  return stats.isDirectory() ? version : `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
 }
 
-/** The command runs as the task's user, so that a job cannot have the agent read for it what it may not. */
-async function saveOutput(
-  command: string[],
-  target: string,
-  context: SourceContext,
-  signal: AbortSignal,
-): Promise<void> {
-  const [program = "", ...args] = [...(context.account ? becoming(context.account) : []), ...command];
-  const child = spawn(program, args, { env: { PATH: "/usr/bin:/bin" }, cwd: "/", stdio: ["ignore", "pipe", "pipe"] });
+async function packDirectory(path: string, archive: string, save: UrlContext["save"]): Promise<void> {
+  const child = spawn("tar", ["-chf", "-", "-C", path, "."], {
+    env: { PATH: "/usr/bin:/bin" },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   const [[code], complaint] = await Promise.all([
     once(child, "close"),
     text(child.stderr),
-    save(child.stdout, target, context, signal),
+    save(child.stdout, archive),
   ]).finally(() => child.kill("SIGKILL"));
-  if (code !== 0) throw new Error(complaint.split("\n")[0]?.replace(/^\w+: /, "") || `${command[0]} failed`);
+  if (code !== 0) throw new Error(complaint.split("\n")[0]?.replace(/^\w+: /, "") || "tar failed");
 }
 
-async function request(url: URL, method: string, signal: AbortSignal): Promise<Response> {
+async function request(url: URL, method: string, signal?: AbortSignal): Promise<Response> {
   const bare = Object.assign(new URL(url), { username: "", password: "" });
   const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString("base64");
   const headers = { "accept-encoding": "identity", ...(url.username && { authorization: `Basic ${login}` }) };
@@ -130,25 +109,15 @@ async function request(url: URL, method: string, signal: AbortSignal): Promise<R
   throw new Error(`${url.host} answered ${response.status} for ${url.pathname}`);
 }
 
-/** Without an entity tag, a copy serves one job only: a time in whole seconds can miss a change. */
-async function httpVersion(url: URL): Promise<string | undefined> {
-  const response = await request(url, "HEAD", AbortSignal.timeout(HEAD_MS)).catch(() => undefined);
-  return response?.headers.get("etag") ?? undefined;
-}
-
-async function save(
-  content: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  target: string,
-  { mostBytes }: SourceContext,
-  signal: AbortSignal,
-): Promise<void> {
-  async function* bounded(): AsyncGenerator<Uint8Array> {
-    let bytes = 0;
-    for await (const chunk of content) {
-      bytes += chunk.length;
-      if (bytes > mostBytes) throw new Error("it is larger than the node's cache");
-      yield chunk;
+function saverWithin(budget: SpaceBudget): UrlContext["save"] {
+  return (content, path) => {
+    async function* counted(): AsyncGenerator<Uint8Array> {
+      budget.take(ENTRY_BYTES);
+      for await (const chunk of content) {
+        budget.take(chunk.length);
+        yield chunk;
+      }
     }
-  }
-  await pipeline(bounded, createWriteStream(target), { signal });
+    return pipeline(counted, createWriteStream(path));
+  };
 }

@@ -1,16 +1,17 @@
 import { chownSync } from "node:fs";
-import { join } from "node:path";
-import { type Allocation, type Launch, PLACEHOLDERS } from "../../protocol/container.ts";
+import type { Allocation, Launch } from "../../protocol/container.ts";
 import { type Account, Accounts, switchesUsers } from "../accounts.ts";
-import type { Directories } from "../directories.ts";
 import { freePorts } from "../free-ports.ts";
-import type { GatewayLink } from "../gateway-link.ts";
-import type { Inputs } from "../inputs/inputs.ts";
+import type { Gpus } from "../hardware/gpus.ts";
+import { Fetcher } from "../inputs/fetcher.ts";
+import { Inputs, type InputsParts } from "../inputs/inputs.ts";
+import type { Isolation } from "../isolation/isolation.ts";
 import type { LogPlace } from "../logs.ts";
-import { MIB, type Settings } from "../settings.ts";
+import { NodeFault } from "../node-fault.ts";
+import { ShortPaths } from "../short-paths.ts";
 import { runCommand } from "../system.ts";
+import { completeLaunch, loginVariables } from "./node-environment.ts";
 
-const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
 const MKFIFO_MS = 30_000;
 
 /** A container on its way to its start. Nothing of it is on record yet, so after a crash it is simply ordered again. */
@@ -25,26 +26,30 @@ export interface Preparation {
   ports?: Record<string, number>;
   abort?: AbortController;
   paused?: boolean;
+  /** Of a task with input files. Its time counts from then, since getting them is part of its work. */
+  startedAt?: number;
+  fetcher?: Fetcher;
 }
 
-export interface PreparerParts {
-  settings: Settings;
-  directories: Directories;
-  gateway: GatewayLink;
-  secret: string;
-  /** The cache entries that the node's containers use now. */
-  inUse(): ReadonlySet<string>;
+export interface PreparerParts extends InputsParts {
+  isolation: Isolation;
+  gpus: Gpus;
 }
 
 /** The slow steps before a start: the account, input files, ports and the input's pipe. Most tasks need none. */
 export class Preparer {
+  readonly inputs: Inputs;
+  readonly shortPaths: ShortPaths;
   private readonly parts: PreparerParts;
   private readonly accounts: Accounts | undefined;
-  private inputs: Promise<Inputs> | undefined;
+  private readonly ownDefaults: Record<string, string>;
 
   constructor(parts: PreparerParts) {
     this.parts = parts;
+    this.inputs = new Inputs(parts);
+    this.shortPaths = new ShortPaths(parts.directories.work, parts.secret);
     this.accounts = switchesUsers(parts.settings) ? new Accounts(parts.settings) : undefined;
+    this.ownDefaults = this.defaultsFor(undefined);
   }
 
   isNeeded({ files, ports, stdin }: Launch): boolean {
@@ -52,18 +57,16 @@ export class Preparer {
   }
 
   async prepare(preparation: Preparation, pipe: string, signal: AbortSignal): Promise<void> {
-    const { allocation, launch, work, cached } = preparation;
+    const { launch, work } = preparation;
     const found = await this.accounts?.of(launch.user);
     const account = found?.uid === 0 ? undefined : found;
     preparation.account = account;
-    if (launch.files?.length) {
-      this.inputs ??= this.loadInputs();
-      await (await this.inputs).deliver({ job: allocation.job, launch, account, directory: work, cached, signal });
-    }
+    signal.throwIfAborted();
+    if (launch.files?.length) await this.deliverInputs(preparation, signal);
     if (account) chownSync(work, account.uid, account.gid);
     if (launch.stdin === "piped") {
       const { failure } = await runCommand(["mkfifo", pipe], MKFIFO_MS);
-      if (failure) throw new Error(`mkfifo ${failure}`);
+      if (failure) throw new NodeFault(`mkfifo ${failure}`);
     }
     const ports = launch.ports?.length ? freePorts(launch.ports.length) : [];
     for (const [at, name] of launch.ports?.entries() ?? [])
@@ -71,43 +74,36 @@ export class Preparer {
   }
 
   /** The launch with what only the node knows filled in. */
-  complete({ allocation, launch, work, gpus, account, ports = {} }: Preparation, logs: LogPlace): Launch {
-    const logDirectory = launch.logDirectory ? logs.prefix.slice(0, -1) : undefined;
-    const own = account && { HOME: account.home, USER: account.name, LOGNAME: account.name };
-    const defaults = { PATH: FALLBACK_PATH, ...own, ...this.parts.settings.taskEnv };
-    // The order is this container's alone, and copying a whole environment for each task shows in their rate.
-    const { env } = launch;
-    for (const [name, value] of Object.entries(defaults)) env[name] ??= value;
-    env.HEDDLE_CONTAINER_ID = String(allocation.id);
-    env.HEDDLE_WORK_DIR = work;
-    env.TMPDIR = work;
-    env.CUDA_VISIBLE_DEVICES = gpus.join(",");
-    if (logDirectory) env.HEDDLE_LOG_DIR = logDirectory;
-    for (const [name, port] of Object.entries(ports)) env[name] = String(port);
-    if (!launch.placeholders) return launch;
-    const fill = (text: string): string =>
-      text
-        .replaceAll(PLACEHOLDERS.workDirectory, () => work)
-        .replaceAll(PLACEHOLDERS.logDirectory, () => logDirectory ?? work);
-    for (const [name, value] of Object.entries(env)) env[name] = fill(value);
-    return { ...launch, env, command: launch.command.map(fill) };
+  complete({ allocation, launch, work, gpus, account, ports }: Preparation, logs: LogPlace): Launch {
+    return completeLaunch(launch, {
+      container: allocation.id,
+      defaults: account ? this.defaultsFor(account) : this.ownDefaults,
+      work,
+      temporary: this.shortPaths.of(work),
+      logDirectory: launch.logDirectory ? logs.prefix.slice(0, -1) : undefined,
+      gpus: this.parts.gpus.devices.length > 0 ? gpus : undefined,
+      ports,
+    });
   }
 
-  /** A container that used the cache has ended. */
-  trimCache(): void {
-    void this.inputs?.then(({ cache }) => cache.evict()).catch(() => {});
+  private defaultsFor(account: Account | undefined): Record<string, string> {
+    return { ...loginVariables(account), ...this.parts.settings.taskEnv };
   }
 
-  private async loadInputs(): Promise<Inputs> {
-    const { settings, directories, gateway, secret, inUse } = this.parts;
-    const { Inputs } = await import("../inputs/inputs.ts");
-    const directory = join(directories.work[0] ?? "", "cache");
-    const cache = { directory, mode: directories.mode, limitBytes: settings.cacheMiB * MIB, secret, inUse };
+  private async deliverInputs(preparation: Preparation, signal: AbortSignal): Promise<void> {
+    const { isolation, settings } = this.parts;
+    const { allocation, launch, account, work, cached } = preparation;
+    const fetcher = new Fetcher({
+      setup: { user: launch.user, account, urlSchemes: settings.urlSchemes ?? {} },
+      limits: isolation.limitsOf(allocation),
+      parent: isolation.parent,
+    });
+    preparation.fetcher = fetcher;
+    signal.addEventListener("abort", () => void fetcher.close());
     try {
-      return new Inputs(cache, gateway, settings.urlSchemes);
-    } catch (error) {
-      this.inputs = undefined;
-      throw error;
+      await this.inputs.deliver({ job: allocation.job, launch, account, directory: work, cached, fetcher, signal });
+    } finally {
+      await fetcher.close();
     }
   }
 }

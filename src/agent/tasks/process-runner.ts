@@ -1,24 +1,31 @@
+import { existsSync, mkdirSync } from "node:fs";
 import { messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import type { Allocation, ContainerEnd, Launch, Stop } from "../../protocol/container.ts";
 import type { Request, Result } from "../../protocol/messages.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
+import type { Cancel } from "../../runtime/ports.ts";
 import { birthOf } from "../../runtime/processes.ts";
+import { systemClock } from "../../runtime/system-clock.ts";
 import type { Directories } from "../directories.ts";
 import { freePorts } from "../free-ports.ts";
 import type { GatewayLink } from "../gateway-link.ts";
 import type { Gpus } from "../hardware/gpus.ts";
 import type { NumaPlacer, NumaShare } from "../hardware/numa.ts";
+import { OutOfMemory } from "../inputs/fetcher.ts";
 import { Cgroup } from "../isolation/cgroup.ts";
 import type { Limits } from "../isolation/enclosure.ts";
 import type { Isolation } from "../isolation/isolation.ts";
 import { LogKeeper } from "../log-keeper.ts";
 import { Logs, settleLogs } from "../logs.ts";
+import { isNodeFault, NoGateway } from "../node-fault.ts";
+import { Readiness } from "../readiness.ts";
 import type { Adopted, Runner, RunnerEvents } from "../runner.ts";
 import { Scratch } from "../scratch.ts";
 import type { Settings } from "../settings.ts";
 import type { StateDirectory } from "../state-directory.ts";
 import { attempt } from "../system.ts";
+import { enforceTimeLimit } from "../time-limit.ts";
 import { launchScript } from "./launch-script.ts";
 import { feedInput } from "./piped-input.ts";
 import { type Preparation, Preparer } from "./preparation.ts";
@@ -39,10 +46,14 @@ export interface RunnerParts {
   measured(uses: ReadonlyMap<ContainerId, LiveUse>): void;
 }
 
+/** How a container ends that never had a process. */
+type EarlyEnd = Omit<ContainerEnd, "at">;
+
 /** Runs containers as processes that outlive the agent. */
 export class ProcessRunner implements Runner {
   readonly logs: Logs;
   readonly scratch: Scratch;
+  readonly readiness: Readiness;
   readonly freePorts = freePorts;
   private readonly parts: RunnerParts;
   private readonly records: Records;
@@ -52,16 +63,27 @@ export class ProcessRunner implements Runner {
   private readonly watch: TaskWatch;
   private readonly preparing = new Map<ContainerId, Preparation>();
   private events: RunnerEvents | undefined;
+  private hasSwept = false;
 
   constructor(parts: RunnerParts) {
     const { settings, state, directories, isolation, gateway } = parts;
     this.parts = parts;
     this.logs = new Logs(directories, settings);
+    this.readiness = new Readiness({
+      settings,
+      stateDirectory: state.path,
+      directories,
+      isolation,
+      restoreState: () => this.restoreState(),
+      freeSpace: () => this.preparer.inputs.trim(),
+    });
+    const { badDisks } = this.readiness;
     this.scratch = new Scratch(directories);
+    this.scratch.avoided = badDisks;
     this.records = new Records(state.path);
     this.keeper = new LogKeeper(this.logs, gateway, settings.keptLogMiB);
     this.supervisors = new Supervisors(this.records.directory, isolation, (name) => this.logs.closeStreams(name));
-    this.preparer = new Preparer({ ...parts, secret: state.secret, inUse: () => this.cachedInUse() });
+    this.preparer = new Preparer({ ...parts, secret: state.secret, badDisks, inUse: () => this.cachedInUse() });
     this.watch = new TaskWatch(
       {
         rulesOf: ({ record }) => ({
@@ -107,15 +129,15 @@ export class ProcessRunner implements Runner {
     const { id, resources } = allocation;
     const gpus = this.parts.gpus.take(id, resources.gpu ?? 0)?.map((gpu) => gpu.id);
     const preparation: Preparation = { allocation, launch, work: "", gpus: gpus ?? [], cached: [] };
-    const fail = (error: unknown): void =>
-      this.abandon(preparation, { reason: "unstartable", exitCode: 126, message: messageOf(error) });
     this.preparing.set(id, preparation);
+    const fault = gpus ? this.readiness.checkBeforeStart() : "a GPU has failed";
     try {
-      if (!gpus) this.abandon(preparation, { reason: "returned", message: "a GPU of its node has failed" });
-      else if (this.preparer.isNeeded(launch)) this.prepare(preparation).catch(fail);
+      if (fault) this.abandon(preparation, { reason: "returned", nodeFault: true, message: `on its node, ${fault}` });
+      else if (this.preparer.isNeeded(launch))
+        this.prepare(preparation).catch((error) => this.fail(preparation, error));
       else this.launch(Object.assign(preparation, { work: this.scratch.create() }));
     } catch (error) {
-      fail(error);
+      this.fail(preparation, error);
     }
   }
 
@@ -161,23 +183,45 @@ export class ProcessRunner implements Runner {
 
   /** Removes old logs, and what a crash has left. */
   async sweep(): Promise<void> {
-    if (this.watch.tasks.size === 0) this.parts.isolation.parent?.sweep();
-    await this.scratch.sweep(new Set(Array.from(this.watch.tasks.values(), ({ record }) => record.work)));
+    const records = this.runningRecords();
+    if (records.length === 0 && this.preparing.size === 0) this.parts.isolation.parent?.sweep();
+    this.preparer.shortPaths.sweep();
+    const closingLogs = this.hasSwept ? undefined : this.logs.closeToOthers();
+    this.hasSwept = true;
+    await Promise.all([
+      closingLogs,
+      this.preparer.inputs.sweep(records),
+      this.scratch.sweep(new Set(records.map(({ work }) => work))),
+    ]);
     await this.logs.sweep((name) => this.supervisors.has(name));
   }
 
   /** Leaves the tasks running. */
   async close(): Promise<void> {
+    const preparations = [...this.preparing.values()];
     this.events = undefined;
+    if (this.running === 0) this.preparer.shortPaths.remove();
     this.watch.close();
     this.scratch.dropSpares();
-    for (const preparation of this.preparing.values()) this.abandon(preparation, { reason: "returned" });
-    await this.supervisors.close();
+    for (const preparation of preparations) this.abandon(preparation, { reason: "returned" });
+    await Promise.all([this.supervisors.close(), ...preparations.map(({ fetcher }) => fetcher?.close())]);
+  }
+
+  private runningRecords(): TaskRecord[] {
+    return Array.from(this.watch.tasks.values(), ({ record }) => record);
+  }
+
+  /** After its directory was emptied, writes down again what the next agent needs to adopt the running tasks. */
+  private restoreState(): void {
+    this.parts.state.restore();
+    if (existsSync(this.records.directory)) return;
+    mkdirSync(this.records.directory, { mode: 0o700 });
+    this.supervisors.replaceAll();
+    for (const record of this.runningRecords()) this.records.amend(record, record);
   }
 
   private cachedInUse(): Set<string> {
-    const running = Array.from(this.watch.tasks.values(), ({ record }) => record);
-    return new Set([...this.preparing.values(), ...running].flatMap(({ cached = [] }) => cached));
+    return new Set([...this.preparing.values(), ...this.runningRecords()].flatMap(({ cached = [] }) => cached));
   }
 
   private change(id: ContainerId, change: (task: Task) => void): void {
@@ -192,13 +236,27 @@ export class ProcessRunner implements Runner {
     const { id } = preparation.allocation;
     const abort = new AbortController();
     Object.assign(preparation, { abort, work: this.scratch.create() });
+    const cancelTimeLimit = preparation.launch.files?.length ? this.startClock(preparation) : undefined;
     try {
       await this.preparer.prepare(preparation, this.records.path(id, ".stdin"), abort.signal);
     } finally {
+      cancelTimeLimit?.();
       preparation.abort = undefined;
       if (abort.signal.aborted) this.discard(preparation);
     }
     if (!abort.signal.aborted) this.launch(preparation);
+  }
+
+  /** Once the task has a process, the reconciler takes over its time limit, and counts from the same moment. */
+  private startClock(preparation: Preparation): Cancel | undefined {
+    const { timeLimit } = preparation.launch;
+    preparation.startedAt = Date.now();
+    if (!timeLimit) return undefined;
+    return enforceTimeLimit(systemClock, preparation.startedAt, timeLimit, {
+      signal() {},
+      stop: ({ reason, message }) =>
+        this.abandon(preparation, { reason, message: `${message} while its inputs were fetched and unpacked` }),
+    });
   }
 
   private place(allocation: Allocation, held: string[]): { numa?: NumaShare[]; limits: Limits } {
@@ -223,7 +281,12 @@ export class ProcessRunner implements Runner {
         ? this.logs.openDirectory(job, id, account)
         : this.logs.openStreams(job, id, supervisor.record.name, account);
       const assigned = { host: this.parts.host, ports, gpus: gpus.length > 0 ? gpus : undefined };
-      const origin = { supervisor: supervisor.record, earlierCpuSeconds: supervisor.cpuSeconds, startedAt: Date.now() };
+      const origin = {
+        supervisor: supervisor.record,
+        // Lowered by what its fetcher has used, which so counts as the task's.
+        earlierCpuSeconds: supervisor.cpuSeconds - (preparation.fetcher?.cpuSeconds ?? 0),
+        startedAt: preparation.startedAt ?? Date.now(),
+      };
       const record = { allocation, ...origin, work, logs, assigned, numa, cached, timeLimit: launch.timeLimit };
       const places = {
         id,
@@ -244,14 +307,14 @@ export class ProcessRunner implements Runner {
           this.watch.attend(task);
         },
         died: (message) => {
-          if (message) task.exit = { reason: "unstartable", exitCode: 126, message, at: Date.now() };
+          if (message) task.exit = { reason: "returned", message, at: Date.now() };
           this.watch.inspect(task);
         },
       });
       if (paused) this.pause(id, true);
     } catch (error) {
       this.supervisors.giveBack(supervisor, false);
-      throw new Error(`its node could not prepare it: ${messageOf(error)}`);
+      throw error;
     }
   }
 
@@ -291,6 +354,8 @@ export class ProcessRunner implements Runner {
     if (!exit) return;
     const logBytes = settleLogs(record.logs, this.parts.directories.mode);
     const end = { ...task.conclude(exit, this.parts.isolation.hardLimitMiB(record.allocation)), logBytes };
+    // Only its node gives back a task that already had a supervisor.
+    if (end.reason === "returned") end.nodeFault = true;
     // On record before the supervisor is lent again, since its log files and its group then speak of another task.
     this.records.amend(record, { end });
     this.logs.untrack(id);
@@ -300,20 +365,63 @@ export class ProcessRunner implements Runner {
     if (!isPlain || !supervisor || task.hasExtras) this.records.removeExtras(id);
     if (logBytes.stdout + logBytes.stderr > 0 || !record.logs.endPrefix) this.keeper.keep(job, id);
     this.scratch.release(record.work, supervisor !== undefined && !task.hasExtras);
-    if (record.cached?.length) this.preparer.trimCache();
+    if (record.cached?.length) {
+      this.preparer.inputs.trim();
+      // Only an adopted task can have used the legacy cache.
+      if (!supervisor) void this.preparer.inputs.retireLegacy(this.runningRecords());
+    }
     this.release(id);
+    if (end.nodeFault) {
+      void this.review(record.allocation, end).then((reviewed) => {
+        this.records.amend(record, { end: reviewed });
+        this.events?.ended(id, reviewed);
+      });
+      return;
+    }
+    this.readiness.hasRun(job);
     this.announce(task);
     this.events?.ended(id, end);
   }
 
-  /** Ends a container that never had a process. */
-  private abandon(preparation: Preparation, end: Omit<ContainerEnd, "at">): void {
-    const { id } = preparation.allocation;
-    if (!this.preparing.delete(id)) return;
+  /** Decides whose fault it is that a container could not be started. */
+  private fail(preparation: Preparation, error: unknown): void {
+    const cause = (error instanceof Error && error.cause) || error;
+    const message = messageOf(error);
+    if (cause instanceof OutOfMemory) {
+      this.abandon(preparation, { reason: "memory", message, memoryLimitMiB: preparation.allocation.resources.memory });
+    } else if (cause instanceof NoGateway) this.abandon(preparation, { reason: "returned", nodeFault: true, message });
+    else if (isNodeFault(cause)) {
+      const end = {
+        reason: "returned",
+        nodeFault: true,
+        message: `its node could not prepare it: ${message}`,
+      } as const;
+      this.abandon(preparation, end, { needsReview: true });
+    } else this.abandon(preparation, { reason: "unstartable", exitCode: 126, message });
+  }
+
+  /** Checks the node before the cluster hears of the end, so that the task is not sent straight back to it. */
+  private async review<End extends EarlyEnd>({ job }: Allocation, end: End): Promise<End> {
+    if (await this.readiness.mayReturn(job)) return end;
+    const message = `${end.message}; this has happened to the job repeatedly, on a node that passes its checks`;
+    return { ...end, reason: "unstartable", exitCode: 126, nodeFault: undefined, message };
+  }
+
+  /** Ends a container that never had a process of its own, once its fetcher is gone. */
+  private abandon(preparation: Preparation, early: EarlyEnd, { needsReview = false } = {}): void {
+    const { allocation, fetcher, startedAt } = preparation;
+    if (!this.preparing.delete(allocation.id)) return;
     if (preparation.abort) preparation.abort.abort();
     else this.discard(preparation);
-    this.release(id);
-    setImmediate(() => this.events?.ended(id, { ...end, at: Date.now(), logBytes: { stdout: 0, stderr: 0 } }));
+    this.release(allocation.id);
+    setImmediate(async () => {
+      await fetcher?.close();
+      const end = needsReview ? await this.review(allocation, early) : early;
+      // So that the time that it has spent on its inputs counts as its use.
+      const hasUsedNode = startedAt !== undefined && end.reason !== "returned";
+      if (hasUsedNode) this.events?.started(allocation.id, startedAt, { host: this.parts.host });
+      this.events?.ended(allocation.id, { ...end, at: Date.now(), logBytes: { stdout: 0, stderr: 0 } });
+    });
   }
 
   private discard({ allocation, work }: Preparation): void {

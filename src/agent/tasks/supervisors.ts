@@ -1,11 +1,15 @@
 import { randomBytes } from "node:crypto";
+import { messageOf } from "../../model/errors.ts";
 import type { Limits } from "../isolation/enclosure.ts";
 import type { Isolation } from "../isolation/isolation.ts";
 import { Forest } from "../isolation/watched-tree.ts";
+import { NodeFault } from "../node-fault.ts";
 import { Supervisor } from "./supervisor.ts";
 
 const IDLE_MS = 5000;
 const MOST_IDLE = 256;
+/** The kind of a supervisor that takes no further task. */
+const STRANDED = "stranded";
 
 /** Lends out supervisors. One is used again, cgroup and all, by the next task of the same user and limits. */
 export class Supervisors {
@@ -34,17 +38,22 @@ export class Supervisors {
     const at = this.idle.findLastIndex(({ supervisor }) => supervisor.isAlive && this.kinds.get(supervisor) === kind);
     const waiting = at < 0 ? undefined : this.idle.splice(at, 1)[0]?.supervisor;
     if (waiting) return waiting;
-    const name = `${this.isolation.tag}${randomBytes(6).toString("hex")}`;
-    const supervisor = new Supervisor(name, this.directory, this.isolation.parent?.create(name, limits) ?? this.forest);
+    const supervisor = this.create(limits);
     this.kinds.set(supervisor, kind);
     return supervisor;
   }
 
   giveBack(supervisor: Supervisor, isReusable: boolean): void {
-    if (isReusable && this.idle.length < MOST_IDLE) {
+    if (isReusable && this.kinds.get(supervisor) !== STRANDED && this.idle.length < MOST_IDLE) {
       this.idle.push({ supervisor, since: Date.now() });
       this.timer ??= setTimeout(() => this.retireIdle(IDLE_MS), IDLE_MS);
     } else this.retire(supervisor);
+  }
+
+  /** Their working directory has been removed, so none of them could find another task's script. */
+  replaceAll(): void {
+    this.retireIdle(Number.NEGATIVE_INFINITY);
+    for (const supervisor of this.kinds.keys()) this.kinds.set(supervisor, STRANDED);
   }
 
   /** For an enclosure whose supervisor is on its way out. */
@@ -59,6 +68,15 @@ export class Supervisors {
     this.retireIdle(Number.NEGATIVE_INFINITY);
     for (const supervisor of this.kinds.keys()) supervisor.dismiss();
     await Promise.race([Promise.all(this.removals), new Promise((resolve) => setTimeout(resolve, IDLE_MS).unref())]);
+  }
+
+  private create(limits: Limits): Supervisor {
+    const name = `${this.isolation.tag}${randomBytes(6).toString("hex")}`;
+    try {
+      return new Supervisor(name, this.directory, this.isolation.parent?.create(name, limits) ?? this.forest);
+    } catch (error) {
+      throw new NodeFault(messageOf(error));
+    }
   }
 
   private retireIdle(idleMs: number): void {

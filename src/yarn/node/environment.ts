@@ -18,6 +18,13 @@ export function environmentScript(agent: NodeJS.ProcessEnv, own: Record<string, 
   return [...variables].map(([name, value]) => `export ${name}=${quoted(value)}\n`).join("");
 }
 
+/** What fetching from HDFS needs of the agent's environment. It runs as the task's user, who must not see the rest. */
+export function hadoopVariables(agent: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const isWanted = (name: string): boolean =>
+    PASSED_ON.includes(name) || /^HADOOP_(OPTS|CLIENT_OPTS|CLASSPATH)$/.test(name);
+  return Object.fromEntries(Object.entries(agent).filter(([name]) => isWanted(name)));
+}
+
 function findJava(path = ""): string | undefined {
   const java = path
     .split(delimiter)

@@ -1,22 +1,15 @@
 // Fetches `hdfs:` resources as the application's user: through WebHDFS, or else with the node's `hadoop` command.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createWriteStream } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
+import type { UrlContext } from "../../agent/inputs/url-scheme.ts";
 import { codeOf } from "../../model/errors.ts";
+import { readPropertyValues } from "../config/properties.ts";
 
 const WEB_PORT = "9870";
 const DEEPEST_DIRECTORY = 32;
-
-interface Wish {
-  user: string;
-  /** The modification time that the application saw. */
-  version?: string;
-  signal: AbortSignal;
-}
 
 interface FileStatus {
   type: string;
@@ -27,15 +20,16 @@ interface FileStatus {
 /** The name node is away, or is not the active one. */
 class NoAnswer extends Error {}
 
-export async function fetchFromHdfs(url: URL, target: string, wish: Wish, env: NodeJS.ProcessEnv): Promise<void> {
-  const addresses = webAddresses(url, await readSite(env.HADOOP_CONF_DIR));
+/** Runs in a task's fetcher process. The context's version is the modification time that the application saw. */
+export async function fetchUrl(url: URL, target: string, context: UrlContext): Promise<void> {
+  const addresses = webAddresses(url, await readSite(context.env.HADOOP_CONF_DIR));
   for (const address of addresses) {
     try {
-      const web = new WebHdfs(address, wish);
+      const web = new WebHdfs(address, context);
       const { FileStatus: status } = await web.json<{ FileStatus: FileStatus }>(url.pathname, "GETFILESTATUS");
-      if (wish.version && String(status.modificationTime) !== wish.version) {
+      if (context.version && String(status.modificationTime) !== context.version) {
         throw new Error(
-          `it has changed since the job was submitted (modified at ${status.modificationTime}, not ${wish.version})`,
+          `it has changed since the job was submitted (modified at ${status.modificationTime}, not ${context.version})`,
         );
       }
       return await web.copy(url.pathname, status, target, 0);
@@ -43,7 +37,7 @@ export async function fetchFromHdfs(url: URL, target: string, wish: Wish, env: N
       if (!(error instanceof NoAnswer)) throw error;
     }
   }
-  await fetchWithCommand(url, target, wish, env).catch((error) => {
+  await fetchWithCommand(url, target, context).catch((error) => {
     if (codeOf(error) !== "ENOENT") throw error;
     const fix = "set dfs.namenode.http-address in the agent's HADOOP_CONF_DIR, or put hadoop on its PATH";
     throw new Error(`WebHDFS does not answer at ${addresses.join(" or ") || url.href}; ${fix}`);
@@ -51,7 +45,6 @@ export async function fetchFromHdfs(url: URL, target: string, wish: Wish, env: N
 }
 
 async function readSite(directory: string | undefined): Promise<Map<string, string>> {
-  const { readPropertyValues } = await import("../config/properties.ts");
   const site = new Map<string, string>();
   for (const name of directory ? ["core-site.xml", "hdfs-site.xml"].map((file) => join(directory, file)) : []) {
     const text = await readFile(name, "utf8").catch(() => undefined);
@@ -74,11 +67,11 @@ function webAddresses(url: URL, site: Map<string, string>): string[] {
 
 class WebHdfs {
   private readonly address: string;
-  private readonly wish: Wish;
+  private readonly context: UrlContext;
 
-  constructor(address: string, wish: Wish) {
+  constructor(address: string, context: UrlContext) {
     this.address = address;
-    this.wish = wish;
+    this.context = context;
   }
 
   async json<T>(path: string, operation: string): Promise<T> {
@@ -86,11 +79,7 @@ class WebHdfs {
   }
 
   async copy(path: string, { type }: FileStatus, target: string, depth: number): Promise<void> {
-    if (type !== "DIRECTORY") {
-      return pipeline((await this.get(path, "OPEN")).body ?? [], createWriteStream(target), {
-        signal: this.wish.signal,
-      });
-    }
+    if (type !== "DIRECTORY") return this.context.save((await this.get(path, "OPEN")).body ?? [], target);
     if (depth > DEEPEST_DIRECTORY) throw new Error("its directories are nested too deeply");
     await mkdir(target, { recursive: true });
     const listing = await this.json<{ FileStatuses: { FileStatus: FileStatus[] } }>(path, "LISTSTATUS");
@@ -102,10 +91,10 @@ class WebHdfs {
   }
 
   private async get(path: string, op: string): Promise<Response> {
-    const { user, signal } = this.wish;
+    const { user } = this.context;
     const query = new URLSearchParams({ op, "user.name": user });
-    const response = await fetch(`http://${this.address}/webhdfs/v1${path}?${query}`, { signal }).catch((error) => {
-      throw signal.aborted ? error : new NoAnswer();
+    const response = await fetch(`http://${this.address}/webhdfs/v1${path}?${query}`).catch(() => {
+      throw new NoAnswer();
     });
     if (response.ok) return response;
     const body = (await response.json().catch(() => ({}))) as {
@@ -116,23 +105,13 @@ class WebHdfs {
   }
 }
 
-async function fetchWithCommand(
-  url: URL,
-  target: string,
-  { user, signal }: Wish,
-  env: NodeJS.ProcessEnv,
-): Promise<void> {
+async function fetchWithCommand(url: URL, target: string, { user, env, save }: UrlContext): Promise<void> {
   // The command would take these characters for a pattern.
   const path = decodeURIComponent(url.pathname).replace(/[\\*?[\]{}]/g, "\\$&");
   const child = spawn("hadoop", ["fs", "-cat", `hdfs://${url.host}${path}`], {
     env: { ...env, HADOOP_USER_NAME: user, PATH: env.HADOOP_HOME ? `${env.PATH}:${env.HADOOP_HOME}/bin` : env.PATH },
     stdio: ["ignore", "pipe", "pipe"],
-    signal,
   });
-  const [[code], complaint] = await Promise.all([
-    once(child, "close"),
-    text(child.stderr),
-    pipeline(child.stdout, createWriteStream(target)),
-  ]);
+  const [[code], complaint] = await Promise.all([once(child, "close"), text(child.stderr), save(child.stdout, target)]);
   if (code !== 0) throw new Error(complaint.trim().split("\n").at(-1) || "hadoop fs -cat failed");
 }

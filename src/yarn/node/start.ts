@@ -1,8 +1,11 @@
 import { once } from "node:events";
-import { chmodSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { makeDirectory } from "../../agent/directories.ts";
+import type { UrlScheme } from "../../agent/inputs/url-scheme.ts";
+import { attempt } from "../../agent/system.ts";
 import { listenError } from "../../gateway/listen-error.ts";
 import type { NodeName } from "../../model/ids.ts";
 import type { Subjects } from "../../protocol/layout.ts";
@@ -15,10 +18,11 @@ import { RpcError } from "../rpc/exceptions.ts";
 import { unsupported } from "../rpc/methods.ts";
 import { type Listener, listenRpc } from "../rpc/server.ts";
 import { PROTOCOLS } from "../schemas/rpc.ts";
-import { environmentScript } from "./environment.ts";
+import { environmentScript, hadoopVariables } from "./environment.ts";
 import { createShuffleServer } from "./shuffle.ts";
 
 const SWEEP_MS = 10_000;
+const RESTORE_MS = 500;
 
 export interface YarnNodeSettings {
   name: NodeName;
@@ -37,6 +41,7 @@ export interface YarnNodeSettings {
 export interface YarnNode {
   ports: YarnPorts;
   taskEnv: Record<string, string>;
+  urlSchemes: Record<string, UrlScheme>;
   stop(): void;
 }
 
@@ -44,9 +49,7 @@ export interface YarnNode {
 export async function startYarnNode(settings: YarnNodeSettings, bus: Bus, subjects: Subjects): Promise<YarnNode> {
   const { name, directory, host, address = "0.0.0.0" } = settings;
   const applications = join(directory, APPLICATIONS);
-  mkdirSync(applications, { recursive: true });
-  // Each application's user makes a directory of their own there.
-  chmodSync(applications, 0o1733);
+  const mode = statSync(directory).mode & 0o777;
 
   const relay = new Relay(bus, subjects, name);
   const rpc = await listenAgain(join(directory, "port"), settings.port, (port) =>
@@ -59,12 +62,26 @@ export async function startYarnNode(settings: YarnNodeSettings, bus: Bus, subjec
   const shufflePort = Buffer.alloc(4);
   shufflePort.writeInt32BE(shuffle.port);
   const services = { NM_AUX_SERVICE_mapreduce_shuffle: shufflePort.toString("base64") };
-  replaceFile(join(directory, ENVIRONMENT_FILE), environmentScript(settings.env, { ...own, ...services }));
+  const environmentFile = join(directory, ENVIRONMENT_FILE);
+  const writeFiles = (): void => {
+    makeDirectory(directory, mode);
+    // Each application's user makes a directory of their own there.
+    makeDirectory(applications, 0o1733);
+    replaceFile(environmentFile, environmentScript(settings.env, { ...own, ...services }));
+  };
+  writeFiles();
+  // No container could start after somebody had emptied the directory.
+  const restorer = setInterval(
+    () => [environmentFile, applications].every(existsSync) || attempt(writeFiles),
+    RESTORE_MS,
+  ).unref();
   const sweeper = setInterval(() => sweep(applications, relay).catch(() => {}), SWEEP_MS).unref();
   return {
     ports: { port: rpc.port, shufflePort: shuffle.port },
     taskEnv: { [YARN_DIRECTORY]: directory },
+    urlSchemes: { hdfs: { module: new URL("./hdfs.js", import.meta.url).href, env: hadoopVariables(settings.env) } },
     stop() {
+      clearInterval(restorer);
       clearInterval(sweeper);
       rpc.stop();
       shuffle.stop();

@@ -1,0 +1,47 @@
+// What an agent and a fetcher process say to each other. One request is open at a time.
+import type { FileSource } from "../../model/input-file.ts";
+import type { Account } from "../accounts.ts";
+import type { SpaceLimits } from "./space.ts";
+import type { Unpacking } from "./unpack.ts";
+import type { UrlScheme } from "./url-scheme.ts";
+
+export interface FetcherSetup {
+  user: string;
+  /** Who to become, if not the agent's user. */
+  account?: Account;
+  urlSchemes: Record<string, UrlScheme>;
+}
+
+/** Makes `<directory>/content`. */
+export interface FillRequest {
+  source: FileSource;
+  directory: string;
+  isArchive: boolean;
+  only?: Unpacking["only"];
+  space: SpaceLimits;
+}
+
+export interface FetcherCalls {
+  setUp: { request: FetcherSetup; result: undefined };
+  /** What tells the source's present content from any other. Undefined if nothing does. */
+  version: { request: { url: string; version?: string }; result: string | undefined };
+  /** The result is the content's size. */
+  fill: { request: FillRequest; result: number };
+}
+
+export type FetcherCall = {
+  [M in keyof FetcherCalls]: { kind: M; request: FetcherCalls[M]["request"] };
+}[keyof FetcherCalls];
+
+export interface Piece {
+  bytes: Uint8Array;
+  pieces: number;
+}
+
+export type ToFetcher = FetcherCall | { kind: "piece"; piece: Piece };
+
+export type FromFetcher =
+  | { kind: "done"; result: unknown }
+  | { kind: "failed"; message: string; cause: "input" | "space" | "node" }
+  /** Of the upload that it is fetching. Only the agent can reach a gateway. */
+  | { kind: "needsPiece"; index: number };
