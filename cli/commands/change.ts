@@ -101,7 +101,7 @@ function parseCount(text: string): { group?: string; count: number } {
 }
 
 async function scale(client: Client, id: JobId, { group, count }: ReturnType<typeof parseCount>): Promise<JobView> {
-  const names = group === undefined ? ((await client.job(id)).groups ?? []).map(({ name }) => name) : [group];
+  const names = group === undefined ? ((await client.job(id, 0)).groups ?? []).map(({ name }) => name) : [group];
   if (names.length > 1)
     throw new HeddleError("invalid", `name one of its groups (${names.join(", ")}), as GROUP=${count}`);
   return client.change(id, { counts: { [names[0] ?? "main"]: count } });

@@ -2,6 +2,7 @@
 // clients poll, and in a history record that could not hold it. The whole list then comes from the job's shard or,
 // failing that, from its containers, each of which the history keeps.
 import { setImmediate as breathe } from "node:timers/promises";
+import type { JobId } from "../model/ids.ts";
 import { formatIndices, ordinalOf, parseArray, pickIndices } from "../model/indices.ts";
 import { isFinished, type JobSpec } from "../model/job.ts";
 import { union } from "../model/ranges.ts";
@@ -11,6 +12,10 @@ import type { ClusterAccess } from "./cluster-access.ts";
 import { wasCutShort } from "./history/cut-short.ts";
 
 const PAGE = 10_000;
+const JOBS_KEPT = 4;
+
+/** Reading a million containers takes seconds, and a finished job's list never changes. */
+const recentlyCompleted = new WeakMap<ClusterAccess, Map<JobId, Promise<JobView>>>();
 
 /** How likely it is that a task has failed, by its last container. The others were cancelled before they ran again. */
 const SUSPICION = { outOfRetries: 3, interrupted: 2, hadRetriesLeft: 1, none: 0 };
@@ -26,10 +31,16 @@ function suspicionOf(last: ContainerView, spec: JobSpec | undefined): number {
   return attempt > retries ? SUSPICION.outOfRetries : SUSPICION.hadRetriesLeft;
 }
 
-/** Of a finished job, whether the task has failed whose last container this is. */
-export function hasFailed(group: GroupView, last: ContainerView, spec: JobSpec | undefined): boolean {
+/** For a task of a finished job, given its last container. */
+export function hasFailed(
+  group: GroupView,
+  task: number,
+  last: ContainerView | undefined,
+  spec: JobSpec | undefined,
+): boolean {
   if (group.failed === undefined) return false;
-  if (!isCut(group)) return ordinalOf(parseArray(group.failed).indices, last.task) !== undefined;
+  if (!isCut(group)) return ordinalOf(parseArray(group.failed).indices, task) !== undefined;
+  if (!last) return false;
   return suspicionOf(last, spec) >= (group.tasks.cancelled > 0 ? SUSPICION.outOfRetries : SUSPICION.hadRetriesLeft);
 }
 
@@ -44,8 +55,19 @@ export async function withFinalFailures(cluster: ClusterAccess, job: JobView): P
 
 export async function withAllFailures(cluster: ClusterAccess, job: JobView): Promise<JobView> {
   if (!job.groups?.some(isCut)) return job;
+  if (!isFinished(job.state)) return completed(cluster, job);
+  const kept = recentlyCompleted.get(cluster) ?? new Map<JobId, Promise<JobView>>();
+  recentlyCompleted.set(cluster, kept);
+  const whole = kept.get(job.id) ?? completed(cluster, job);
+  whole.catch(() => kept.delete(job.id));
+  kept.set(job.id, whole);
+  for (const id of [...kept.keys()].slice(0, -JOBS_KEPT)) kept.delete(id);
+  return whole;
+}
+
+async function completed(cluster: ClusterAccess, job: JobView): Promise<JobView> {
   const suspects = await suspectsIn(cluster, job);
-  const groups = job.groups.map((group) => {
+  const groups = job.groups?.map((group) => {
     if (!isCut(group)) return group;
     const likeliest = [...(suspects.get(group.name) ?? [])].sort(([, a], [, b]) => b - a).slice(0, group.tasks.failed);
     const ranges = union(likeliest.map(([task]) => [task, task]));

@@ -60,7 +60,7 @@ function chooseGroup({ id, groups = [] }: JobView, { task, group }: TaskChoice, 
 export async function taskView(cluster: ClusterAccess, found: FoundTask, asker: Principal): Promise<TaskView> {
   const { job, group, task, containers } = found;
   const last = containers.at(-1);
-  const state = found.state ?? stateByContainer(cluster, job, last);
+  const state = found.state ?? stateByContainer(cluster, found);
   const end = isFinished(state) ? last?.end : undefined;
   const groupView = job.groups?.find(({ name }) => name === group);
   const commands = await readableCommands(cluster, job, asker, found.commands);
@@ -91,12 +91,17 @@ export async function taskView(cluster: ClusterAccess, found: FoundTask, asker: 
 }
 
 /** For the tasks of a finished job, and for the containers of a master. */
-function stateByContainer({ history }: ClusterAccess, job: JobView, last: ContainerView | undefined): JobState {
-  if (!last) return isFinished(job.state) ? "cancelled" : "pending";
-  if (!last.end) return "running";
-  const verdict = verdictOn(last.end);
-  const group = job.groups?.find(({ name }) => name === last.group);
-  if (!group) return verdict === "interrupted" ? "cancelled" : verdict;
-  if (group.tasks.succeeded > 0 && (verdict === "succeeded" || job.state === "succeeded")) return "succeeded";
-  return hasFailed(group, last, history.spec(job.id)) ? "failed" : "cancelled";
+function stateByContainer({ history }: ClusterAccess, found: FoundTask): JobState {
+  const { job, task } = found;
+  const last = found.containers.at(-1);
+  if (!last && !isFinished(job.state)) return "pending";
+  if (last && !last.end) return "running";
+  const verdict = last?.end && verdictOn(last.end);
+  const group = job.groups?.find(({ name }) => name === found.group);
+  if (!group) return verdict === "succeeded" || verdict === "failed" ? verdict : "cancelled";
+  if (hasFailed(group, task, last, history.spec(job.id))) return "failed";
+  const { succeeded, cancelled } = group.tasks;
+  // The counts decide for a task whose containers have left the history, and for a service that its gang stopped.
+  const endedWell = verdict === "succeeded" || ((!last || job.gang) && cancelled === 0);
+  return succeeded > 0 && endedWell ? "succeeded" : "cancelled";
 }

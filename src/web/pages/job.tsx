@@ -132,11 +132,15 @@ function Details({ job, changed }: { job: JobView; changed(): void }): JSX.Eleme
     Tasks: Object.entries(tasks)
       .flatMap(([name, number]) => (number > 0 ? `${count(number)} ${name}` : []))
       .join(", "),
+    "Time limit": job.timeLimitMs && duration(job.timeLimitMs),
+    Node: job.node,
+    Directory: job.directory,
     Holds: tasks.running > 0 ? resources(job.used) : undefined,
     "Still asks for": tasks.pending > 0 ? resources(job.asked) : undefined,
     Submitted: moment(submittedAt),
     Waited: duration((startedAt ?? endedAt ?? Date.now()) - submittedAt),
     Ran: startedAt && duration((endedAt ?? Date.now()) - startedAt),
+    Restarts: job.restarts || undefined,
     Preemptions: job.preemptions || undefined,
     "Exit code": job.exitCode,
   };
