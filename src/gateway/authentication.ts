@@ -60,6 +60,8 @@ export class Authentication {
   private readonly administratorDigest: Buffer;
   private readonly administrator: Principal;
   private readonly cache = new Map<string, { askedAt: number; token: Promise<TokenRecord | undefined> }>();
+  /** The ids that have been found before. They are looked up however many others wait. */
+  private readonly found = new Set<string>();
   private lookups = 0;
 
   /** The administrator's token is the gateway's own setting, so it works even while no manager does. */
@@ -134,11 +136,16 @@ export class Authentication {
     const cached = this.cache.get(id);
     const askedAt = performance.now();
     if (cached && askedAt - cached.askedAt < CACHE_MS) return cached.token;
-    if (this.lookups >= MOST_LOOKUPS) throw new HeddleError("unavailable", "too many tokens await a check; try again");
+    if (this.lookups >= MOST_LOOKUPS && !this.found.has(id))
+      throw new HeddleError("unavailable", "too many tokens await a check; try again");
     if (this.cache.size >= MOST_CACHED) this.cache.clear();
     this.lookups++;
     const reply = this.caller.ask("control", "token.find", { id }).finally(() => this.lookups--);
-    const token = reply.then((found) => found.token);
+    const token = reply.then(({ token: record }) => {
+      if (record) this.found.add(id);
+      else this.found.delete(id);
+      return record;
+    });
     this.cache.set(id, { askedAt, token });
     return token;
   }

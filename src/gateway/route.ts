@@ -25,6 +25,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Result
   access: Access;
   /** A gateway with open reading serves it without a token. */
   mayBeOpen?: true;
+  /** With the access `anyone`: it takes the master key of the job `:id` in place of a token. */
+  forMasters?: true;
   params?: z.ZodType<Params>;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;

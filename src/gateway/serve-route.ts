@@ -4,36 +4,62 @@ import type { Principal } from "../model/job.ts";
 import { parseWith } from "../model/schema.ts";
 import { checkRole, tokenIdOf, tokenOf } from "./authentication.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
-import { checkNesting, LARGEST_BODY_BYTES, type Throttle } from "./limits.ts";
+import type { Connections } from "./connections.ts";
+import { countAnswer, countBody } from "./held-bytes.ts";
+import {
+  type Claim,
+  checkNesting,
+  LARGEST_ANONYMOUS_BODY_BYTES,
+  LARGEST_BODY_BYTES,
+  type Sender,
+  type Throttle,
+} from "./limits.ts";
+import { type MasterKeys, masterKeyOf } from "./master-keys.ts";
 import type { Route } from "./route.ts";
 import { jobParams } from "./schemas.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
     principal: Principal;
+    /** Absent for a caller without a token or a key, whom only `Connections` bounds. */
+    claim?: Claim;
   }
+}
+
+/** What all routes of a gateway share in order to bound their callers. */
+export interface Guards {
+  throttle: Throttle;
+  connections: Connections;
+  masterKeys: MasterKeys;
 }
 
 /** Fields that may hold a secret, or be large, stay out of the audit log. */
 const UNAUDITED = /^(env|environment|command|commands|script|token|tokens|credentials|secret|password|text|content)$/i;
 
 /** Takes every request to a route through the same steps: who asks, limits, validation, ownership, and the audit log. */
-export function serveRoute(server: FastifyInstance, route: Route, cluster: ClusterAccess, throttle: Throttle): void {
+export function serveRoute(server: FastifyInstance, route: Route, cluster: ClusterAccess, guards: Guards): void {
+  const { throttle, connections, masterKeys } = guards;
+  const isAnonymous = route.access === "anyone" && !route.forMasters;
   const changes = route.method !== "GET";
 
   async function admit(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const token = tokenOf(request);
     request.principal = await cluster.authentication.admitToken(token, route.access === "anyone" ? "anyone" : "reader");
-    const { user, role } = request.principal;
-    const limited = route.access === "anyone" || role === "administrator" ? undefined : user;
-    // A client that left while its token was checked would never be counted out.
-    if (!reply.raw.destroyed) reply.raw.once("close", throttle.enter(limited, bodyBytes(request), performance.now()));
+    if (isAnonymous) return;
+    const sender = route.forMasters ? await masterOf(request) : senderOf(request.principal);
+    request.claim = throttle.enter(sender, performance.now());
+    connections.identify(request.raw, reply.raw, request.claim.release);
     try {
       checkRole(request.principal, route.access);
     } catch (error) {
       if (changes) audit(request, outcomeOf(error));
       throw error;
     }
+  }
+
+  async function masterOf(request: FastifyRequest): Promise<Sender> {
+    const key = masterKeyOf(request);
+    return { kind: "master", user: await masterKeys.userOf(parseWith(jobParams, request.params).id, key) };
   }
 
   async function handle(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
@@ -83,9 +109,20 @@ export function serveRoute(server: FastifyInstance, route: Route, cluster: Clust
     method: route.method,
     url: route.path,
     config: { route },
+    bodyLimit: isAnonymous ? LARGEST_ANONYMOUS_BODY_BYTES : LARGEST_BODY_BYTES,
     onRequest: admit,
+    preParsing: (request, _, body, done) =>
+      done(null, changes && request.claim ? countBody(request, body, request.claim) : body),
+    onSend: (request, reply, answer, done) => {
+      if (request.claim) countAnswer(request, reply, answer, request.claim);
+      done();
+    },
     handler: changes ? handleChange : handle,
   });
+}
+
+function senderOf({ user, role }: Principal): Sender {
+  return { user, kind: role === "administrator" ? "administrator" : "user" };
 }
 
 function isPlain(value: unknown): boolean {
@@ -94,10 +131,4 @@ function isPlain(value: unknown): boolean {
 
 function outcomeOf(error: unknown): string {
   return error instanceof HeddleError ? error.code : "failed";
-}
-
-/** A body of unknown length counts as the largest. One that is larger is streamed or refused, and never held. */
-function bodyBytes({ headers }: FastifyRequest): number {
-  if (headers["transfer-encoding"] !== undefined) return LARGEST_BODY_BYTES;
-  return Math.min(Number(headers["content-length"] ?? 0), LARGEST_BODY_BYTES);
 }

@@ -6,7 +6,9 @@ import { fromXml } from "../yarn/rest/formats.ts";
 import { refuse as refuseAsYarn } from "../yarn/rest/resource.ts";
 import { RpcError } from "../yarn/rpc/exceptions.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
-import { LARGEST_BODY_BYTES, type Limits, Throttle } from "./limits.ts";
+import { Connections } from "./connections.ts";
+import { LARGEST_ANONYMOUS_BODY_BYTES, type Limits, Throttle, Throttled } from "./limits.ts";
+import { MasterKeys } from "./master-keys.ts";
 import type { Route } from "./route.ts";
 import { ROUTES } from "./routes/index.ts";
 import { serveRoute } from "./serve-route.ts";
@@ -19,6 +21,8 @@ declare module "fastify" {
 
 /** For a whole request to arrive. Uploads count too, so it is generous. */
 const REQUEST_MS = 30 * 60_000;
+/** A connection on which nothing moves for this long is closed. The longest poll takes half of it. */
+const STALLED_MS = 120_000;
 const STATUS: Record<ErrorCode, number> = {
   invalid: 400,
   unauthenticated: 401,
@@ -29,13 +33,14 @@ const STATUS: Record<ErrorCode, number> = {
   unavailable: 503,
 };
 
-function refuse(reply: FastifyReply, status: number, code: string, message: string): void {
+/** `quota` tells a client that a short wait will not lift the limit. */
+function refuse(reply: FastifyReply, status: number, code: string, message: string, quota?: true): void {
   const own =
     reply.request.routeOptions?.config?.route?.refuse ??
     (reply.request.url.startsWith("/ws/") ? refuseAsYarn : undefined);
   if (status === 429 || status === 503) reply.header("retry-after", 1);
   if (own) own(reply, status, message);
-  else reply.code(status).type("application/json").send({ error: { code, message } });
+  else reply.code(status).type("application/json").send({ error: { code, message, quota } });
 }
 
 /** Zod does the validating, so fastify need not load its own compilers. */
@@ -56,9 +61,10 @@ export function createServer(
   log: Log,
 ): FastifyInstance {
   const server = fastify({
-    bodyLimit: LARGEST_BODY_BYTES,
+    bodyLimit: LARGEST_ANONYMOUS_BODY_BYTES,
     https: tls ?? null,
     requestTimeout: REQUEST_MS,
+    connectionTimeout: STALLED_MS,
     forceCloseConnections: true,
     schemaController: { compilersFactory: { buildValidator: unused, buildSerializer: unused } },
     frameworkErrors: (error, _, reply) => refuse(reply, 400, "invalid", error.message),
@@ -76,9 +82,13 @@ export function createServer(
     text === "" ? done(null) : parseJson(request, text, done),
   );
   server.setErrorHandler((error: FastifyError, request, reply) => {
-    if (error instanceof HeddleError) return refuse(reply, STATUS[error.code], error.code, error.message);
+    if (error instanceof HeddleError) {
+      const isQuota = error.code === "limit" && !(error instanceof Throttled);
+      return refuse(reply, STATUS[error.code], error.code, error.message, isQuota || undefined);
+    }
     if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {
-      const limit = `${request.routeOptions.bodyLimit / 2 ** 20} MiB`;
+      const { bodyLimit } = request.routeOptions;
+      const limit = bodyLimit < 2 ** 20 ? `${bodyLimit / 1024} KiB` : `${bodyLimit / 2 ** 20} MiB`;
       return refuse(reply, 413, "invalid", `the request is larger than ${limit}, which is the limit`);
     }
     if (error.statusCode && error.statusCode < 500) return refuse(reply, error.statusCode, "invalid", error.message);
@@ -105,9 +115,13 @@ export function createServer(
     reply.header("x-content-type-options", "nosniff");
     done();
   });
-  const throttle = new Throttle(limits);
+  const guards = {
+    throttle: new Throttle(limits),
+    connections: new Connections(server.server, limits.anonymousConnections),
+    masterKeys: new MasterKeys(cluster),
+  };
   for (const route of ROUTES) {
-    serveRoute(server, openReading && route.mayBeOpen ? { ...route, access: "anyone" } : route, cluster, throttle);
+    serveRoute(server, openReading && route.mayBeOpen ? { ...route, access: "anyone" } : route, cluster, guards);
   }
   return server;
 }

@@ -2,9 +2,14 @@ import { createHash, randomUUID } from "node:crypto";
 import { buffer } from "node:stream/consumers";
 import { HeddleError } from "../model/errors.ts";
 import type { Blobs } from "../runtime/ports.ts";
+import { UPLOAD_BYTES } from "./held-bytes.ts";
 
 /** A blob can only be read from its start, so a file is stored in pieces that an agent can ask for one by one. */
 const PIECE_BYTES = 2 * 2 ** 20;
+/** The pieces that all of one user's uploads are filling. Those who upload many files at once get smaller ones. */
+const FILLING_BYTES = 32 * 2 ** 20;
+/** A sender of single bytes would otherwise cost a hundred times what it has sent. */
+const MOST_CHUNKS = 4096;
 export const LARGEST_UPLOAD_BYTES = 10 * 2 ** 30;
 /** How long a file is kept after the last upload, or the last sweep that saw a job name it. */
 export const UPLOAD_KEEP_MS = 86_400_000;
@@ -34,12 +39,16 @@ export class Uploads {
     return manifest !== undefined;
   }
 
-  async put(digest: string, content: AsyncIterable<Uint8Array>): Promise<void> {
+  /** `openUploads` says how many its user has open at the moment. */
+  async put(digest: string, content: AsyncIterable<Uint8Array>, openUploads = () => 1): Promise<void> {
     const manifest = { upload: randomUUID(), pieces: 0 };
     const hash = createHash("sha256");
+    const pieceBytes = (): number => Math.min(PIECE_BYTES, Math.max(UPLOAD_BYTES, FILLING_BYTES / openUploads()));
+    let bytes = 0;
     try {
-      for await (const piece of inPieces(content)) {
-        if (manifest.pieces * PIECE_BYTES >= LARGEST_UPLOAD_BYTES) {
+      for await (const piece of inPieces(content, pieceBytes)) {
+        bytes += piece.length;
+        if (bytes > LARGEST_UPLOAD_BYTES) {
           throw new HeddleError(
             "invalid",
             `an upload holds at most ${LARGEST_UPLOAD_BYTES / 2 ** 30} GiB; name it by URL`,
@@ -92,11 +101,11 @@ export class Uploads {
 }
 
 /** At least one, even of nothing. */
-async function* inPieces(content: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
+async function* inPieces(content: AsyncIterable<Uint8Array>, pieceBytes: () => number): AsyncGenerator<Buffer> {
   let chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of content) {
-    if (bytes >= PIECE_BYTES) {
+    if (bytes >= pieceBytes() || chunks.length >= MOST_CHUNKS) {
       yield Buffer.concat(chunks);
       [chunks, bytes] = [[], 0];
     }

@@ -1,6 +1,4 @@
-import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import { HeddleError } from "../../model/errors.ts";
 import { asText, toCommand, toPlacement, toTaskResources } from "../../model/job-file.ts";
 import { parseResources } from "../../model/resources.ts";
 import {
@@ -12,17 +10,11 @@ import {
 } from "../../protocol/master-api.ts";
 import { MASTER_EVENTS, MASTER_KEY_HEADER, type MasterAsk } from "../../protocol/masters.ts";
 import { containerSchema } from "../job-schemas.ts";
+import { masterKeyOf } from "../master-keys.ts";
 import { type Route, route } from "../route.ts";
 import { jobParams, timeSchema, whole } from "../schemas.ts";
 
 const containerParams = jobParams.extend({ container: whole(1) });
-
-/** A master holds no token of its user's. Its key is good for its own job only, and the job's actor checks it. */
-function keyOf({ headers }: FastifyRequest): string {
-  const key = headers[MASTER_KEY_HEADER];
-  if (typeof key === "string" && key !== "") return key;
-  throw new HeddleError("unauthenticated", `give the job's master key, HEDDLE_MASTER_KEY, in ${MASTER_KEY_HEADER}`);
-}
 
 function toAsk(ask: WrittenAsk): MasterAsk {
   const { key, count, rank, opportunistic, resources = {} } = ask;
@@ -45,17 +37,19 @@ export const masterRoutes: Route[] = [
     path: "/v1/jobs/:id/master/register",
     summary: "Register as the job's master, and learn of the containers that an earlier attempt left running",
     access: "anyone",
+    forMasters: true,
     params: jobParams,
     body: registerSchema,
     response: z.object({ attempt: z.int(), queue: z.string(), containers: z.array(containerSchema) }),
     handle: async ({ cluster, params: { id }, body, request }) =>
-      cluster.caller.ask(cluster.layout.jobShard(id), "master.register", { ...body, id, key: keyOf(request) }),
+      cluster.caller.ask(cluster.layout.jobShard(id), "master.register", { ...body, id, key: masterKeyOf(request) }),
   }),
   route({
     method: "POST",
     path: "/v1/jobs/:id/master/allocate",
     summary: "Set asks, release and resize containers, and hear of grants, ends and preemption",
     access: "anyone",
+    forMasters: true,
     params: jobParams,
     body: allocateSchema,
     response: z.object({
@@ -66,7 +60,7 @@ export const masterRoutes: Route[] = [
       priority: z.int(),
     }),
     async handle({ cluster, params: { id }, body, request }) {
-      const key = keyOf(request);
+      const key = masterKeyOf(request);
       const resize = body.resize?.map((change) => ({ ...change, resources: parseResources(change.resources) }));
       const call = { ...body, id, key, asks: body.asks?.map(toAsk), resize };
       return cluster.caller.ask(cluster.layout.jobShard(id), "master.allocate", call, { waitMs: body.waitMs });
@@ -77,11 +71,12 @@ export const masterRoutes: Route[] = [
     path: "/v1/jobs/:id/master/containers/:container/launch",
     summary: "Say what runs in a granted container",
     access: "anyone",
+    forMasters: true,
     params: containerParams,
     body: launchSchema,
     response: z.object({ container: containerSchema }),
     async handle({ cluster, params, body: { attempt, command, env, ...rest }, request }) {
-      const key = keyOf(request);
+      const key = masterKeyOf(request);
       const launch = { ...rest, command: toCommand(command), env: asText(env), inherit: true };
       return cluster.caller.ask(cluster.layout.jobShard(params.id), "master.launch", {
         ...params,
@@ -96,11 +91,16 @@ export const masterRoutes: Route[] = [
     path: "/v1/jobs/:id/master/finish",
     summary: "End the job with this outcome. Its remaining containers are stopped",
     access: "anyone",
+    forMasters: true,
     params: jobParams,
     body: finishSchema,
     response: z.object({}),
     async handle({ cluster, params: { id }, body, request }) {
-      await cluster.caller.ask(cluster.layout.jobShard(id), "master.finish", { ...body, id, key: keyOf(request) });
+      await cluster.caller.ask(cluster.layout.jobShard(id), "master.finish", {
+        ...body,
+        id,
+        key: masterKeyOf(request),
+      });
       return {};
     },
   }),

@@ -82,10 +82,10 @@ export const taskFileRoutes: Route[] = [
     access: "user",
     params: fileParams,
     response: z.object({ blob: z.string() }),
-    async handle({ cluster, params: { digest }, request: { body } }) {
+    async handle({ cluster, params: { digest }, request: { body, claim } }) {
       if (!(body instanceof Readable)) throw new HeddleError("invalid", "send the file as application/octet-stream");
       cluster.disk.check();
-      await new Uploads(cluster.blobs).put(digest, body);
+      await new Uploads(cluster.blobs).put(digest, body, () => claim?.uploads ?? 1);
       return { blob: digest };
     },
   }),

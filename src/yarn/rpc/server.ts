@@ -8,6 +8,8 @@ const HANDSHAKE_MS = 60_000;
 const IDLE_MS = 600_000;
 const LINGER_MS = 2000;
 const MOST_CONNECTIONS = 10_000;
+/** Past this the oldest gives way, so that strangers who stall cannot take every connection. */
+const MOST_HANDSHAKES = 2000;
 
 export interface Listener {
   port: number;
@@ -16,12 +18,18 @@ export interface Listener {
 
 export async function listenRpc(host: string, port: number, service: Service): Promise<Listener> {
   const sockets = new Set<Socket>();
+  const handshaking = new Set<Socket>();
   const server = createServer({ noDelay: true }, async (socket) => {
     sockets.add(socket);
     socket.on("close", () => sockets.delete(socket));
+    handshaking.add(socket);
+    socket.on("close", () => handshaking.delete(socket));
+    const [oldest] = handshaking;
+    if (oldest && handshaking.size > MOST_HANDSHAKES && handshaking.delete(oldest)) oldest.destroy();
     socket.on("error", () => socket.destroy());
     socket.setTimeout(IDLE_MS, () => socket.destroy());
-    await new Connection(wireOf(socket), service).serve();
+    const wire = wireOf(socket, () => handshaking.delete(socket));
+    await new Connection(wire, service).serve();
     // Closing with input unread would reset the connection, and the client would never see why it was refused.
     socket.end().resume();
     setTimeout(() => socket.destroy(), LINGER_MS).unref();
@@ -49,7 +57,7 @@ function eventOrClose(socket: Socket, event: string): Promise<void> {
   });
 }
 
-export function wireOf(socket: Socket): Wire {
+export function wireOf(socket: Socket, onEstablished?: () => void): Wire {
   const deadline = setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref();
   socket.on("close", () => clearTimeout(deadline));
   let drained: Promise<void> | undefined;
@@ -75,6 +83,9 @@ export function wireOf(socket: Socket): Wire {
       });
       await drained;
     },
-    established: () => clearTimeout(deadline),
+    established() {
+      clearTimeout(deadline);
+      onEstablished?.();
+    },
   };
 }
