@@ -1,20 +1,27 @@
 import { once } from "node:events";
 import type { Client } from "../src/client/client.ts";
 import { readOutput } from "../src/client/output.ts";
+import { HeddleError } from "../src/model/errors.ts";
 import type { JobId } from "../src/model/ids.ts";
 import { isFinished } from "../src/model/job.ts";
 import type { LogStream } from "../src/protocol/container.ts";
+import type { TaskChoice } from "../src/protocol/job-queries.ts";
 import type { ContainerView, JobView } from "../src/protocol/jobs.ts";
 import { note } from "./print.ts";
 import { ProgressBar } from "./progress-bar.ts";
 
-const TOLD_EVENTS = new Set(["preempted", "requeued", "retry", "attempt"]);
+const TOLD_EVENTS = new Set(["notice", "preempted", "requeued", "retry", "attempt"]);
+/** A broken store would otherwise cost a line for each task of an array. */
+const MOST_MISSING_NOTES = 5;
+const EVENT_POLL_MS = 2000;
 const NEWLINE = 0x0a;
 const LONGEST_HELD_LINE_BYTES = 65_536;
 
 export interface OutputOptions {
   follow: boolean;
   label?: boolean;
+  /** Only this task's output, and nothing about the rest of the job. */
+  task?: TaskChoice;
 }
 
 /** With several tasks it writes whole lines only, so that they do not cut into each other's. */
@@ -62,35 +69,88 @@ async function write(stream: LogStream, bytes: Buffer): Promise<void> {
   await once(target, "drain").catch(() => {});
 }
 
+/** Notes each event that a job's user should hear of, once. */
+class EventNotes {
+  private told: number;
+
+  /** `told` is the sequence of the last event that is no news. */
+  constructor(told: number) {
+    this.told = told;
+  }
+
+  tell({ events = [] }: JobView): void {
+    for (const { sequence, kind, message } of events) {
+      if (sequence <= this.told || !TOLD_EVENTS.has(kind)) continue;
+      note(kind === "preempted" || kind === "requeued" ? `${kind}: ${message}` : message);
+    }
+    this.told = events.at(-1)?.sequence ?? this.told;
+  }
+}
+
 /** Copies a job's output to this process's. Returns the job as last seen, and whether any output could not be had. */
 export async function printOutput(
   client: Client,
   id: JobId,
-  { follow, label }: OutputOptions,
+  { follow, label, task }: OutputOptions,
+  eventNotes?: EventNotes,
 ): Promise<{ job: JobView; missing: boolean }> {
-  let job = await client.job(id);
-  let missing = false;
+  let job = await client.job(id, 0);
+  let missing = 0;
   const isMany = job.master !== undefined || Object.values(job.tasks).reduce((sum, count) => sum + count) > 1;
-  const interleaver = isMany || label ? new Interleaver(label ? labellerOf(job) : undefined) : undefined;
+  const interleaver = (isMany && !task) || label ? new Interleaver(label ? labellerOf(job) : undefined) : undefined;
   const bar = new ProgressBar();
-  let told = job.startedAt === undefined ? 0 : (job.events?.at(-1)?.sequence ?? 0);
-  for await (const event of readOutput(client, id, follow)) {
+  const notes = eventNotes ?? new EventNotes(job.startedAt === undefined ? 0 : (job.events?.at(-1)?.sequence ?? 0));
+  try {
+    for await (const event of readOutput(client, id, follow, task)) {
+      bar.clear();
+      if (event.kind === "job") {
+        job = event.job;
+        if (task) continue;
+        notes.tell(job);
+        if (follow && !isFinished(job.state)) bar.draw(job);
+      } else if (event.kind === "output") {
+        await (interleaver?.write(event.container, event.stream, event.bytes) ?? write(event.stream, event.bytes));
+      } else if ("message" in event) {
+        if (event.kind !== "missing" || ++missing <= MOST_MISSING_NOTES) note(event.message);
+      } else await interleaver?.flush(event.container);
+    }
+  } finally {
     bar.clear();
-    if (event.kind === "job") {
-      job = event.job;
-      const news = (job.events ?? []).filter(({ sequence, kind }) => sequence > told && TOLD_EVENTS.has(kind));
-      for (const { kind, message } of news) note(kind === "preempted" ? `preempted: ${message}` : message);
-      told = job.events?.at(-1)?.sequence ?? told;
-      if (follow && !isFinished(job.state)) bar.draw(job);
-    } else if (event.kind === "output") {
-      await (interleaver?.write(event.container, event.stream, event.bytes) ?? write(event.stream, event.bytes));
-    } else if ("message" in event) {
-      missing ||= event.kind === "missing";
-      note(event.message);
-    } else await interleaver?.flush(event.container);
+    await interleaver?.flush();
   }
-  await interleaver?.flush();
-  return { job, missing };
+  if (missing > MOST_MISSING_NOTES) note(`the output of ${missing - MOST_MISSING_NOTES} more tasks is missing too`);
+  return { job, missing: missing > 0 };
+}
+
+/** Shows a job that this command has submitted, from its first event, and returns its end even if its output fails. */
+export async function followToEnd(
+  client: Client,
+  id: JobId,
+  { label, withOutput }: { label?: boolean; withOutput: boolean },
+): Promise<JobView> {
+  const notes = new EventNotes(0);
+  if (withOutput) {
+    try {
+      return (await printOutput(client, id, { follow: true, label }, notes)).job;
+    } catch (error) {
+      if (!(error instanceof HeddleError && (await isAnswering(client, id)))) throw error;
+      note(`cannot get the output of job ${id}: ${error.message}; heddle logs ${id} tries again`);
+    }
+  }
+  for (let waitMs = 0; ; waitMs = EVENT_POLL_MS) {
+    const job = await client.job(id, waitMs);
+    notes.tell(job);
+    if (isFinished(job.state)) return job;
+  }
+}
+
+/** One attempt only: a cluster that is gone has been waited for already. */
+function isAnswering({ transport }: Client, id: JobId): Promise<boolean> {
+  const patienceMs = { unreachable: 0, proxy: 0, unavailable: 0, throttled: 0 };
+  return transport.send({ method: "GET", path: `/v1/jobs/${id}`, query: { waitMs: 0 }, patienceMs }).then(
+    () => true,
+    () => false,
+  );
 }
 
 /** Exits as the job did. A lone task's own exit code needs no comment. */

@@ -39,7 +39,7 @@ export function noteWaiting(client: Client, id: JobId): () => void {
   let timer: NodeJS.Timeout | undefined;
   let noted = "starting";
   const look = async (delayMs: number): Promise<void> => {
-    if ((await client.job(id)).state !== "pending") return;
+    if ((await client.job(id, 0)).state !== "pending") return;
     const [main] = (await client.why(id)).reasons;
     if (!timer) return;
     if (main && main.code !== noted && main.code !== "starting") {

@@ -25,7 +25,7 @@ export class KeyMemory {
     this.budget = budgetFor("keys", effects) / effects.layout.jobShards.length;
   }
 
-  refuse({ user, key, id, keepKeyMs }: Submission): Refusal | undefined {
+  refuse({ user, key, id, keepKeyMs }: Pick<Submission, "user" | "key" | "id" | "keepKeyMs">): Refusal | undefined {
     if (id !== undefined || keepKeyMs <= BRIEF_MS) return undefined;
     const [own, allowance] = [this.held.of(user), this.held.allowanceOf(user, this.budget)];
     if (own + bytesOf(`${user}\0${key}`) <= allowance) return undefined;

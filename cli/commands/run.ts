@@ -1,13 +1,10 @@
-import { constants } from "node:os";
 import type { Command } from "commander";
-import type { Client } from "../../src/client/client.ts";
-import { messageOf } from "../../src/model/errors.ts";
-import type { JobId } from "../../src/model/ids.ts";
+import { cancelOnSignal } from "../interruption.ts";
 import { fieldsOf, type JobFlags, withJobFlags } from "../job-flags.ts";
 import { type InputFlags, inputFor, startForwarding, withInputFlags, withInputs } from "../job-inputs.ts";
-import { exitLike, printOutput } from "../job-output.ts";
+import { exitLike, followToEnd } from "../job-output.ts";
 import { clientCommand, clientOf } from "../options.ts";
-import { note, report } from "../print.ts";
+import { report } from "../print.ts";
 import { noteWaiting } from "../waiting-text.ts";
 
 interface RunOptions extends JobFlags, InputFlags {
@@ -47,28 +44,13 @@ async function run(command: string[], options: RunOptions, self: Command): Promi
   const input = options.stdin && !options.detach ? await inputFor(file) : undefined;
   const submitted = client.submit({ ...file, pipeStdin: input && true }, { as, idempotencyKey: key });
   if (options.detach) return report(options.json, { id: await submitted }, ({ id }) => String(id));
-  const interruption = cancelOnSignal(client, submitted);
+  cancelOnSignal(client, submitted);
   const id = await submitted;
   const stopForwarding = input && (await startForwarding(client, id, input));
   const stopNoting = noteWaiting(client, id);
-  const job = options.json ? await client.wait(id) : (await printOutput(client, id, { follow: true, label })).job;
+  const job = await followToEnd(client, id, { label, withOutput: !options.json });
   stopNoting();
   stopForwarding?.();
   if (options.json) report(true, job, String);
   exitLike(job);
-  process.exitCode = interruption.exitCode ?? process.exitCode;
-}
-
-/** The first signal cancels the job and goes on waiting for its end. A second Ctrl-C leaves at once. */
-function cancelOnSignal(client: Client, submitted: Promise<JobId>): { exitCode?: number } {
-  const interruption: { exitCode?: number } = {};
-  const interrupt = (name: NodeJS.Signals): void => {
-    if (interruption.exitCode !== undefined && name === "SIGINT") process.exit(interruption.exitCode);
-    if (interruption.exitCode !== undefined) return;
-    interruption.exitCode = 128 + constants.signals[name];
-    submitted.then((id) => client.cancel(id)).catch((error) => note(`could not cancel the job: ${messageOf(error)}`));
-  };
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, interrupt);
-  process.stdout.removeAllListeners("error").on("error", () => interrupt("SIGPIPE"));
-  return interruption;
 }

@@ -21,7 +21,7 @@ export function register(program: Command): void {
 
 async function waitWithBar(client: Client, id: number): Promise<JobView> {
   const bar = new ProgressBar();
-  let job = await client.job(id);
+  let job = await client.job(id, 0);
   for (; !isFinished(job.state); job = await client.job(id, REDRAW_MS)) bar.draw(job);
   bar.clear();
   return job;

@@ -54,7 +54,7 @@ test("Ctrl-C cancels the job and leaves no process behind", async () => {
   const run = heddle.start(["run", "--", "sh", "-c", "sleep 600 & echo $$ $!; wait"]);
   await expect.poll(() => run.stdout).toMatch(/\n/);
   run.child.kill("SIGINT");
-  expect((await run.done).code).toBe(130);
+  expect((await run.done).code).toBe("SIGINT");
   expect(run.stdout.trim().split(" ").map(Number).filter(isAlive)).toEqual([]);
   expect((await heddle.json("jobs")).jobs).toMatchObject([{ state: "cancelled" }]);
 });

@@ -57,7 +57,15 @@ test("slow uploads and bodies of a user and of strangers hold up nobody, not eve
   expect(retries).toEqual([]);
   expect((await fetch(`${url}/healthz`)).status).toBe(200);
   // It was stored in small pieces, since its user had many uploads open.
-  const sum = await heddle.succeed("run", "--file", "input-0", "--", "sh", "-c", 'sha256sum "$HEDDLE_FILES/input-0"');
+  const sum = await heddle.succeed(
+    "run",
+    "--file",
+    "input-0",
+    "--",
+    "sh",
+    "-c",
+    'sha256sum "$HEDDLE_WORK_DIR/input-0"',
+  );
   expect(sum).toContain(blob);
 
   // What has really arrived does count, against its sender alone.
