@@ -3,7 +3,7 @@ import type { NameTakenFrame } from "../protocol/frames.ts";
 import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import type { Layout, Peer, ShardName } from "../protocol/layout.ts";
 import type { Computation, Computations, Handlers, Message, Method } from "../protocol/messages.ts";
-import type { Log, Timings } from "./ports.ts";
+import type { Log, Thresholds, Timings } from "./ports.ts";
 
 /** A later message under the same key replaces an earlier one that has not left yet. */
 export type LinkKey = string | number;
@@ -16,6 +16,7 @@ export interface Effects {
   readonly shard: ShardName;
   readonly layout: Layout;
   readonly timings: Timings;
+  readonly thresholds?: Thresholds;
   readonly log: Log;
   /** As in `World`. */
   readonly heapBytes?: number;

@@ -3,13 +3,12 @@ import { packVersioned, unpackVersioned } from "../protocol/codec.ts";
 import { blockOf, type ContainerView, type Finished, type HistoryEntry } from "../protocol/jobs.ts";
 import { HISTORY_PREFIX, packEntry, unpackEntry } from "../protocol/stored-values.ts";
 import { savedUnder } from "./actor.ts";
-import { type Cancel, LARGEST_RECORD_BYTES, type World } from "./ports.ts";
+import { type Cancel, DEFAULT_THRESHOLDS, LARGEST_RECORD_BYTES, type World } from "./ports.ts";
 import type { ShardStore } from "./shard-store.ts";
 
 export const HISTORY_JOURNAL = "history";
 /** Entries gather this long, so that history adds few writes to the path of a job. */
 const GATHER_MS = 100;
-const CONTAINERS_AN_ENTRY = 128;
 
 export function readHistoryRecord(bytes: Uint8Array): HistoryEntry[] {
   return unpackVersioned<Uint8Array[]>(bytes).map(unpackEntry);
@@ -76,7 +75,7 @@ export class Archive {
     // An entry must fit a record, so one whose size has no small bound starts a new one.
     const isSmall =
       container.end?.message === undefined && container.earlier === undefined && container.earlierQueues === undefined;
-    if (isSmall && open && open.length < CONTAINERS_AN_ENTRY) {
+    if (isSmall && open && open.length < (this.world.thresholds ?? DEFAULT_THRESHOLDS).historyBatch) {
       open.push(container);
       return;
     }

@@ -5,10 +5,9 @@ import type { Message } from "../protocol/messages.ts";
 import { isFromAgent } from "../protocol/shapes.ts";
 import type { LinkKey } from "./actor.ts";
 import { BETWEEN_SHARDS, Link, SLOWEST_RESEND_MS, Watch, WITH_AN_AGENT } from "./link.ts";
-import type { Clock } from "./ports.ts";
+import { type Clock, DEFAULT_THRESHOLDS } from "./ports.ts";
 
 /** Bodies in flight to one peer. Beyond it, state is coalesced by key instead of queued. */
-const WINDOW = 32;
 const LARGEST_EARLY_BYTES = 2 ** 20;
 
 export interface LinkOwner {
@@ -31,6 +30,7 @@ export interface LinkOwner {
 export class Links {
   private readonly self: Peer;
   private readonly epoch: number;
+  private readonly window: number;
   private readonly clock: Clock;
   private readonly owner: LinkOwner;
   private readonly floors: ReadonlyMap<Peer, number>;
@@ -41,7 +41,15 @@ export class Links {
   private readonly withAgents = new Watch(WITH_AN_AGENT);
 
   /** `floors` holds the highest epoch of each peer that an earlier life of this end has saved. */
-  constructor(self: Peer, epoch: number, clock: Clock, owner: LinkOwner, floors: ReadonlyMap<Peer, number>) {
+  constructor(
+    self: Peer,
+    epoch: number,
+    clock: Clock,
+    owner: LinkOwner,
+    floors: ReadonlyMap<Peer, number>,
+    window = DEFAULT_THRESHOLDS.linkWindow,
+  ) {
+    this.window = window;
     this.self = self;
     this.epoch = epoch;
     this.clock = clock;
@@ -73,7 +81,7 @@ export class Links {
   /** Like `put`, for what `releaseAhead` may let out. Nothing overtakes the report, or passes a full window. */
   putAhead(peer: Peer, key: LinkKey, message: Message): void {
     const link = this.links.get(peer);
-    if (!link || link.acknowledged === 0 || link.sealed - link.acknowledged >= WINDOW) {
+    if (!link || link.acknowledged === 0 || link.sealed - link.acknowledged >= this.window) {
       this.put(peer, key, message);
       return;
     }
@@ -142,7 +150,7 @@ export class Links {
   seal(): () => void {
     const bodies: [Link, Uint8Array][] = [];
     for (const link of this.sealable) {
-      if (link.sealed - link.acknowledged >= WINDOW) continue;
+      if (link.sealed - link.acknowledged >= this.window) continue;
       bodies.push([link, packBody(link.unsent?.values() ?? [])]);
       link.unsent = undefined;
       link.isUrgent = false;
@@ -209,7 +217,7 @@ export class Links {
       // A repeat means that an acknowledgement was lost.
       link.confirmed = Math.min(link.confirmed, link.received - 1);
     } else if (sequence > link.received + 1) {
-      if (sequence > link.received + WINDOW || body.length > LARGEST_EARLY_BYTES) return;
+      if (sequence > link.received + this.window || body.length > LARGEST_EARLY_BYTES) return;
       link.early ??= new Map();
       // A copy, since a view would keep all of the buffer behind it.
       link.early.set(sequence, new Uint8Array(body));
@@ -234,7 +242,7 @@ export class Links {
       if (messages.length < all) this.owner.malformed(link.peer);
     }
     link.received++;
-    if (link.received - link.confirmed >= WINDOW / 2) this.transmit(link.peer, link);
+    if (link.received - link.confirmed >= this.window / 2) this.transmit(link.peer, link);
     this.owner.deliver(link.peer, messages, link.received === 1);
   }
 

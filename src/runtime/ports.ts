@@ -83,6 +83,32 @@ export interface Timings {
 
 export const DEFAULT_TIMINGS: Timings = { beaconMs: 500, takeoverMs: 3000, heartbeatMs: 1000, nodeLossMs: 120_000 };
 
+/** The sizes at which work is cut up. A simulation lowers them, so that a small cluster reaches them. */
+export interface Thresholds {
+  /** A snapshot starts after this many records, and one more for every four saved keys. */
+  snapshotAfterRecords: number;
+  snapshotKeysPerCommit: number;
+  /** A larger commit is cut into several records. */
+  recordBytes: number;
+  /** The records that a replay asks for at once. */
+  replayBatch: number;
+  /** The bodies that a link may have in flight. */
+  linkWindow: number;
+  /** The containers in one entry of the history. */
+  historyBatch: number;
+  grantsPerTurn: number;
+}
+
+export const DEFAULT_THRESHOLDS: Thresholds = {
+  snapshotAfterRecords: 1000,
+  snapshotKeysPerCommit: 1000,
+  recordBytes: LARGEST_RECORD_BYTES - 1000,
+  replayBatch: 2048,
+  linkWindow: 32,
+  historyBatch: 128,
+  grantsPerTurn: 2000,
+};
+
 /** All that a shard host touches outside itself. Real and simulated clusters differ only in this. */
 export interface World {
   clock: Clock;
@@ -91,6 +117,7 @@ export interface World {
   pool: Pool;
   log: Log;
   timings: Timings;
+  thresholds?: Thresholds;
   /** What this thread's heap may grow to. A simulated host has no such limit. */
   heapBytes?: number;
 }

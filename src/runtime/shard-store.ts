@@ -4,17 +4,13 @@ import type { Layout, ShardName } from "../protocol/layout.ts";
 import type { Change, ShardRecord } from "../protocol/shard-records.ts";
 import { idsSkipped } from "./damage.ts";
 import { FencedJournal } from "./fenced-journal.ts";
-import { LARGEST_RECORD_BYTES, type World } from "./ports.ts";
+import { DEFAULT_THRESHOLDS, type Thresholds, type World } from "./ports.ts";
 import { changeOf, Replay } from "./replay.ts";
 
-const PART_BYTES = LARGEST_RECORD_BYTES - 1000;
-const READ_BATCH = 2048;
 const READ_RETRY_MS = 250;
 /** A replay is given up only when this many reads in a row have failed. On a busy thread, time-outs are common. */
 const MOST_FAILED_READS = 10;
-const SNAPSHOT_AFTER_RECORDS = 1000;
 const SNAPSHOT_AFTER_BYTES = 8_000_000;
-const SNAPSHOT_KEYS_A_COMMIT = 1000;
 const SNAPSHOT_BYTES_A_COMMIT = 4_000_000;
 /** More ids than one commit can have given. */
 const IDS_IN_A_RECORD = { jobs: 10_000, containers: 1_000_000 };
@@ -30,8 +26,13 @@ export interface StoreOwner {
 }
 
 /** `bytes` is the msgpack of the commit's changes. */
-export function commitRecords(bytes: Uint8Array, epoch: number, startsSnapshot: boolean): Uint8Array[] {
-  const parts = Math.ceil(bytes.length / PART_BYTES);
+export function commitRecords(
+  bytes: Uint8Array,
+  epoch: number,
+  startsSnapshot: boolean,
+  { recordBytes } = DEFAULT_THRESHOLDS,
+): Uint8Array[] {
+  const parts = Math.ceil(bytes.length / recordBytes);
   return Array.from({ length: parts }, (_, part) =>
     packVersioned({
       kind: "commit",
@@ -39,7 +40,7 @@ export function commitRecords(bytes: Uint8Array, epoch: number, startsSnapshot: 
       part,
       parts,
       snapshot: (startsSnapshot && part === 0) || undefined,
-      bytes: bytes.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
+      bytes: bytes.subarray(part * recordBytes, (part + 1) * recordBytes),
     } satisfies ShardRecord),
   );
 }
@@ -50,6 +51,7 @@ export class ShardStore {
   /** The live values. They are the actors' own objects, so this costs no copy. */
   values = new Map<string, unknown>();
   private readonly world: World;
+  private readonly thresholds: Thresholds;
   private readonly layout: Layout;
   private readonly shard: ShardName;
   private readonly owner: StoreOwner;
@@ -64,6 +66,7 @@ export class ShardStore {
 
   constructor(world: World, layout: Layout, shard: ShardName, owner: StoreOwner) {
     this.world = world;
+    this.thresholds = world.thresholds ?? DEFAULT_THRESHOLDS;
     this.layout = layout;
     this.shard = shard;
     this.owner = owner;
@@ -99,7 +102,7 @@ export class ShardStore {
     for (const [key, value] of this.changed) changes.push(changeOf(key, value));
     this.changed = new Map();
     const bytes = pack(changes);
-    const records = commitRecords(bytes, this.epoch, startsSnapshot);
+    const records = commitRecords(bytes, this.epoch, startsSnapshot, this.thresholds);
     this.sinceSnapshot.records += records.length;
     this.sinceSnapshot.bytes += bytes.length;
     const write = (): void => {
@@ -120,7 +123,7 @@ export class ShardStore {
   }
 
   private replay(replay: Replay, attempt: string, failedReads = 0): void {
-    this.world.journals.read(this.shard, replay.next, READ_BATCH).then(
+    this.world.journals.read(this.shard, replay.next, this.thresholds.replayBatch).then(
       (records) => {
         if (this.closed) return;
         try {
@@ -174,7 +177,7 @@ export class ShardStore {
   private startSnapshotIfDue(): boolean {
     const { records, bytes } = this.sinceSnapshot;
     const due =
-      records > SNAPSHOT_AFTER_RECORDS + this.values.size / 4 ||
+      records > this.thresholds.snapshotAfterRecords + this.values.size / 4 ||
       bytes > SNAPSHOT_AFTER_BYTES + 2 * this.lastSnapshotBytes;
     const starts = due && !this.snapshot;
     if (starts) {
@@ -187,7 +190,7 @@ export class ShardStore {
   /** This commit's share of the snapshot, less the keys that it saves anyway. */
   private nextOfSnapshot(): Change[] {
     const changes: Change[] = [];
-    for (let bytes = 0; changes.length < SNAPSHOT_KEYS_A_COMMIT && bytes < SNAPSHOT_BYTES_A_COMMIT; ) {
+    for (let bytes = 0; changes.length < this.thresholds.snapshotKeysPerCommit && bytes < SNAPSHOT_BYTES_A_COMMIT; ) {
       const key = this.snapshot?.keys.pop();
       if (key === undefined) break;
       if (this.changed.has(key)) continue;

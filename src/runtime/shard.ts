@@ -28,7 +28,7 @@ import { Archive } from "./archive.ts";
 import { CallOrder } from "./call-order.ts";
 import { damageIn } from "./damage.ts";
 import { type LinkOwner, Links } from "./links.ts";
-import type { Cancel, Log, Timings, World } from "./ports.ts";
+import type { Cancel, Log, Thresholds, Timings, World } from "./ports.ts";
 import type { ShardStore } from "./shard-store.ts";
 
 const EARLIEST_TIMER_MS = 100;
@@ -51,6 +51,7 @@ export class Shard implements Effects {
   readonly shard: ShardName;
   readonly layout: Layout;
   readonly timings: Timings;
+  readonly thresholds?: Thresholds;
   readonly log: Log;
   readonly heapBytes?: number;
   now: number;
@@ -81,12 +82,13 @@ export class Shard implements Effects {
     this.store = store;
     this.layout = home.layout;
     this.timings = world.timings;
+    this.thresholds = world.thresholds;
     this.log = world.log;
     this.heapBytes = world.heapBytes;
     this.now = world.clock.now();
     this.peers = new Set(home.layout.peersOf(name));
     const floors = new Map(savedUnder<number>(store.values, "peer/")) as Map<Peer, number>;
-    this.links = new Links(name, store.epoch, world.clock, this.linkOwner(), floors);
+    this.links = new Links(name, store.epoch, world.clock, this.linkOwner(), floors, world.thresholds?.linkWindow);
     this.history = new Archive(world, store, () => this.requestTurn());
     this.order = new CallOrder(store);
     this.damage = damageIn(store.values);
