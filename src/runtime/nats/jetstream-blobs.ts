@@ -12,7 +12,8 @@ import type { BlobInfo, Blobs } from "../ports.ts";
 import type { NatsSettings } from "./connection.ts";
 import { ensureStream, readBatch } from "./streams.ts";
 
-const RECORDS_A_BATCH = 2000;
+/** Batches of records start small and double, since an expiry often needs only the first few. */
+const RECORDS_A_BATCH = { first: 32, most: 4096 };
 /** The client waits for ever for the chunks of a blob that is deleted while it is read. */
 const STALLED_MS = 30_000;
 /** Anyone may ask whether a gateway is ready, so one test write answers for this long. */
@@ -107,8 +108,8 @@ export class JetStreamBlobs implements Blobs {
   /** Oldest first. A record's `revision` is its sequence in the stream. */
   private async *recordsFrom(sequence: number): AsyncGenerator<ObjectInfo> {
     const subject = `$O.${this.bucket}.M.>`;
-    for (let from = sequence; ; ) {
-      const messages = await readBatch(await this.manager, this.stream, { from, limit: RECORDS_A_BATCH, subject });
+    for (let from = sequence, limit = RECORDS_A_BATCH.first; ; limit = Math.min(2 * limit, RECORDS_A_BATCH.most)) {
+      const messages = await readBatch(await this.manager, this.stream, { from, limit, subject });
       for (const message of messages) yield { ...message.json<ObjectInfo>(), revision: message.seq };
       const last = messages.at(-1);
       if (!last || last.info.pending === 0) return;

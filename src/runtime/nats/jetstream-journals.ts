@@ -8,18 +8,24 @@ const WRONG_LAST_SEQUENCE = 10071;
 /** Up to this many records are asked for one by one, all at once. For more, a consumer is worth its making. */
 const READS_IN_FLIGHT = 32;
 const TIMEOUT_MS = 3000;
+/** For a while after a server has died, making a consumer may go unanswered, and that is just when shards move. */
+const CONSUMER_TIMEOUT_MS = 1000;
+const CONSUMER_REST_MS = 10_000;
 
 /** A stream for each journal, fenced by its last sequence, the one check that holds on replicated NATS 2.9 too. */
 export class JetStreamJournals implements Journals {
   private readonly client: JetStreamClient;
   private readonly manager: Promise<JetStreamManager>;
+  private readonly impatientManager: Promise<JetStreamManager>;
   private readonly cluster: string;
   private readonly replicas: number;
   private readonly streams = new Map<string, Promise<string>>();
+  private consumerFailedAt = Number.NEGATIVE_INFINITY;
 
   constructor(connection: NatsConnection, { cluster, replicas }: NatsSettings) {
     this.client = connection.jetstream({ timeout: TIMEOUT_MS });
     this.manager = connection.jetstreamManager({ timeout: TIMEOUT_MS, checkAPI: false });
+    this.impatientManager = connection.jetstreamManager({ timeout: CONSUMER_TIMEOUT_MS, checkAPI: false });
     this.cluster = encodeToken(cluster);
     this.replicas = replicas;
   }
@@ -83,8 +89,16 @@ export class JetStreamJournals implements Journals {
    * whether a record is really missing is left to the stream's leader, which answers for single records.
    */
   private async consecutiveRecords(name: string, from: number, limit: number): Promise<JournalRecord[]> {
-    const messages = await readBatch(await this.manager, await this.stream(name), { from, limit }).catch(() => []);
-    return messages.filter(({ seq }, at) => seq === from + at).map(({ seq, data }) => ({ sequence: seq, bytes: data }));
+    if (performance.now() - this.consumerFailedAt < CONSUMER_REST_MS) return [];
+    try {
+      const messages = await readBatch(await this.impatientManager, await this.stream(name), { from, limit });
+      return messages
+        .filter(({ seq }, at) => seq === from + at)
+        .map(({ seq, data }) => ({ sequence: seq, bytes: data }));
+    } catch {
+      this.consumerFailedAt = performance.now();
+      return [];
+    }
   }
 
   private async record(name: string, sequence: number): Promise<JournalRecord | undefined> {

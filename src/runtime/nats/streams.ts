@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import {
   AckPolicy,
   DeliverPolicy,
@@ -7,6 +8,7 @@ import {
   NatsError,
   nanos,
   StorageType,
+  type StreamAPI,
   type StreamConfig,
 } from "nats";
 
@@ -14,6 +16,8 @@ export const NO_MESSAGE_FOUND = 10037;
 const STREAM_NOT_FOUND = 10059;
 const BATCH_BYTES = 4_000_000;
 const BATCH_MS = 5000;
+const ELECTION_MS = 15_000;
+const ELECTION_POLL_MS = 100;
 /** The server removes a consumer that its reader has left behind. */
 const ABANDONED_MS = 30_000;
 
@@ -27,12 +31,24 @@ type StreamPlan = Pick<StreamConfig, "name" | "subjects" | "num_replicas"> & Par
 export async function ensureStream({ streams }: JetStreamManager, plan: StreamPlan): Promise<void> {
   try {
     const { config } = await streams.info(plan.name);
-    // Until the new servers are there this fails, and the stream serves as it is.
-    if (config.num_replicas < plan.num_replicas)
-      await streams.update(plan.name, { num_replicas: plan.num_replicas }).catch(() => {});
+    if (config.num_replicas < plan.num_replicas) await grow(streams, plan);
   } catch (error) {
     if (apiCode(error) !== STREAM_NOT_FOUND) throw error;
     await streams.add({ storage: StorageType.File, discard: DiscardPolicy.New, ...plan });
+  }
+}
+
+/** Until the new servers are there this fails, and the stream serves as it is. */
+async function grow(streams: StreamAPI, { name, num_replicas }: StreamPlan): Promise<void> {
+  const failure = await streams.update(name, { num_replicas }).then(
+    () => undefined,
+    (error: unknown) => error,
+  );
+  if (apiCode(failure) !== undefined) return;
+  // The replicas now elect a leader, and the requests that come meanwhile are never answered.
+  for (const deadline = Date.now() + ELECTION_MS; Date.now() < deadline; await delay(ELECTION_POLL_MS)) {
+    const info = await streams.info(name).catch(() => undefined);
+    if (info?.cluster?.leader && info.cluster.replicas?.some(({ current }) => current)) return;
   }
 }
 
