@@ -5,16 +5,17 @@ import { TASK_VARIABLES } from "../src/model/submitter.ts";
 import { readLimits } from "../src/runtime/read-limits.ts";
 
 const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS"];
-/** They describe the submitter's machine, and a task gets its node's. */
+/** They describe the submitter's machine, and a task gets its node's unless the job names them. */
 const OF_THIS_MACHINE = ["TMPDIR", "CUDA_VISIBLE_DEVICES"];
-/** A shell sets these anew. Their absence tells an agent that any of the above was asked for, not inherited. */
+/** A shell sets these anew. Their absence tells an agent that a TMPDIR was asked for, not inherited. */
 const OF_THIS_SHELL = ["PWD", "_"];
-const NOT_INHERITED = ["", ...CREDENTIALS, ...OF_THIS_MACHINE, ...OF_THIS_SHELL, ...TASK_VARIABLES];
+const NOT_INHERITED = ["", ...CREDENTIALS, ...OF_THIS_SHELL, ...TASK_VARIABLES];
 
 /** Gives a job the submitter's directory, environment, umask and limits. The job's own settings win. */
 export function inSurroundings(job: JobFile): JobFile {
   const env = only(job.inheritEnv, process.env as Record<string, string>);
   for (const name of NOT_INHERITED) delete env[name];
+  if (job.inheritEnv === undefined) for (const name of OF_THIS_MACHINE) delete env[name];
   return {
     ...job,
     directory: job.directory === undefined ? undefined : resolve(job.directory),

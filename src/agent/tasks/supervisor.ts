@@ -105,7 +105,9 @@ export class Supervisor {
 }
 
 const FAULTS = new Map<number | null, string>([
+  [126, "its node cannot run bash"],
   [127, "its node has no bash in /bin or /usr/bin"],
+  [254, "its node could not start another process"],
   [CANNOT_RUN, "its node could not run its launch script"],
   [CANNOT_ENTER, "its node could not move it into its cgroup; --no-cgroups on the agent does without"],
 ]);

@@ -1,0 +1,37 @@
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { launchScript } from "../../src/agent/tasks/launch-script.ts";
+import { parseStartReport } from "../../src/agent/tasks/start-report.ts";
+import { scratch } from "../support/scratch.ts";
+
+test.each([
+  ["its private directory is gone", {}, { work: "/gone" }, { fault: expect.stringContaining("private directory") }],
+  ["its logs' directory is gone", {}, { logs: { prefix: "/gone/" } }, { fault: expect.stringContaining("log files") }],
+  [
+    "the directory that it names is relative",
+    { directory: ".", directoryRequired: "implied" },
+    {},
+    { error: expect.stringContaining("absolute path") },
+  ],
+  [
+    "its program was in a directory that the node lacks",
+    { directory: "/gone\n'$(x)%s", command: ["./train"] },
+    {},
+    { notice: expect.stringContaining("/gone\n'$(x)%s"), error: "cannot run ./train: no such file" },
+  ],
+])("what a task reports when %s", (_, launch, places, expected) => {
+  const directory = scratch();
+  const errorFile = join(directory, "error");
+  const script = launchScript(
+    { user: "ana", command: ["true"], env: {}, ...launch },
+    { id: 1, logs: { prefix: `${directory}/` }, work: directory, errorFile, exported: new Map(), ...places },
+  );
+  spawnSync("bash", ["-c", `${script}wait`], { cwd: directory });
+  expect(parseStartReport(readFileSync(errorFile, "utf8"))).toEqual(expected);
+});
+
+test("the error of a task that the first release started is still read", () => {
+  expect(parseStartReport("cannot run x: no such file")).toEqual({ error: "cannot run x: no such file" });
+});
