@@ -13,6 +13,8 @@ const SERIAL_KEY = "next-serial";
 const KEY_SWEEP_MS = 60_000;
 const MOST_UNDECIDED = 10_000;
 const MOST_UNDECIDED_BYTES = 32 * 2 ** 20;
+/** A cancellation is never refused for its key's sake. Where a user has too many, it is kept only this long. */
+const SPARE_KEY_MS = 600_000;
 const RESERVATION_MS = 86_400_000;
 /** The fingerprint of an id that has been handed out and not used yet. */
 const UNUSED = "";
@@ -98,7 +100,7 @@ export class Submissions {
     if (kept && kept.fingerprint !== fingerprint) {
       return refusal("conflict", `the idempotency key "${key}" was used for a different request; use a new one`);
     }
-    const expiresAt = now + keepKeyMs;
+    const expiresAt = now + (this.keyMemory.refuse({ user, key, keepKeyMs }) ? SPARE_KEY_MS : keepKeyMs);
     const cutOff = kept ?? { job: this.highestId, at: now, fingerprint, expiresAt };
     if (!kept) this.keep(ownKey, cutOff);
     return { id: cutOff.job, at: cutOff.at ?? now };

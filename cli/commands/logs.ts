@@ -3,25 +3,31 @@ import type { Client } from "../../src/client/client.ts";
 import { readOutput } from "../../src/client/output.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { type OutputOptions, printOutput } from "../job-output.ts";
-import { clientCommand, clientOf, jobId } from "../options.ts";
+import { clientCommand, clientOf } from "../options.ts";
 import { note } from "../print.ts";
+import { chosenTask, type JobOrTask, jobOrTask, withTaskOptions } from "../task-options.ts";
 
 export function register(program: Command): void {
-  clientCommand(program, "logs", "print a job's output; with --json, a line for each piece")
-    .argument("<id>", "the job", jobId)
-    .option("-f, --follow", "go on until the job finishes")
+  withTaskOptions(clientCommand(program, "logs", "print a job's output; with --json, a line for each piece"))
+    .argument("<id>", "the job, or ID_N for one task", jobOrTask)
+    .option("-f, --follow", "go on until the job or the task finishes")
     .option("-l, --label", "start each line with its task")
-    .action(async (id: JobId, { follow = false, label, json }, command: Command) => {
-      const { missing } = await (json ? printJsonLines : printOutput)(clientOf(command), id, { follow, label });
+    .action(async (named: JobOrTask, { follow = false, label, json }, command: Command) => {
+      const options = { follow, label, task: chosenTask(command, named) };
+      const { missing } = await (json ? printJsonLines : printOutput)(clientOf(command), named.id, options);
       if (missing) process.exitCode = 1;
     });
 }
 
-async function printJsonLines(client: Client, id: JobId, { follow }: OutputOptions): Promise<{ missing: boolean }> {
+async function printJsonLines(
+  client: Client,
+  id: JobId,
+  { follow, task }: OutputOptions,
+): Promise<{ missing: boolean }> {
   // A character can be cut between two pieces, so each stream has a decoder that remembers.
   const decoders = new Map<string, InstanceType<typeof TextDecoder>>();
   let missing = false;
-  for await (const event of readOutput(client, id, follow)) {
+  for await (const event of readOutput(client, id, follow, task)) {
     if ("message" in event) {
       missing ||= event.kind === "missing";
       note(event.message);

@@ -45,6 +45,9 @@ test("containers that end in any order are paged by id, and counted once even if
     for (const limit of [1, 100, 1000])
       expect(tables.of(1, from, limit)).toEqual(ofJob.filter(({ id }) => id >= from).slice(0, limit));
 
+  for (const task of [0, 256, 2998]) expect(tables.ofTask(1, task)).toEqual(ofJob.filter((one) => one.task === task));
+  expect([tables.ofTask(1, 1), tables.nodesOf(1), tables.nodesOf(3)]).toEqual([[], ["n"], []]);
+
   const since = async (time) => {
     const ids = [];
     for await (const { id } of tables.endedSince(time)) ids.push(id);
@@ -55,4 +58,7 @@ test("containers that end in any order are paged by id, and counted once even if
   while (tables.removeBefore(15_000) > 0) await root.committed;
   expect(await since(15_000)).toEqual(later);
   expect((await since(0)).length).toBeLessThan(later.length + 900);
+  expect(tables.nodesOf(1)).toEqual(["n"]);
+  while (tables.removeBefore(50_000) > 0) await root.committed;
+  expect([tables.ofTask(1, 2998), tables.nodesOf(1)]).toEqual([[], []]);
 });
