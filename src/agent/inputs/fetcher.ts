@@ -7,10 +7,12 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { messageOf } from "../../model/errors.ts";
+import type { MeasuredUse } from "../../protocol/container.ts";
 import { signal } from "../../runtime/processes.ts";
 import type { Cgroup, ParentGroup } from "../isolation/cgroup.ts";
 import type { Limits } from "../isolation/enclosure.ts";
 import { NodeFault } from "../node-fault.ts";
+import { MIB } from "../settings.ts";
 import type { FetcherCalls, FetcherSetup, FromFetcher, Piece } from "./fetcher-messages.ts";
 import { Interrupted } from "./shared-work.ts";
 import { OutOfSpace } from "./space.ts";
@@ -52,8 +54,8 @@ interface OpenCall {
 
 /** One task's fetcher. Its process starts with the first call, so a task whose inputs are cached has none. */
 export class Fetcher {
-  /** Known once it is closed. */
-  cpuSeconds = 0;
+  /** Known once it is closed, if it had a cgroup. */
+  use: MeasuredUse | undefined;
   private readonly parts: FetcherParts;
   private readonly hardMiB: number | undefined;
   private group: Cgroup | undefined;
@@ -147,7 +149,9 @@ export class Fetcher {
     this.end(new Interrupted("its task was stopped"));
     this.shell?.stdio?.[4]?.destroy();
     if (this.exited) await Promise.race([this.exited, delay(EXIT_WAIT_MS, undefined, { ref: false })]);
-    this.cpuSeconds = this.group?.cpuSeconds() ?? 0;
-    await this.group?.remove();
+    if (!this.group) return;
+    const peakMemoryMiB = Math.ceil((this.group.peakBytes() ?? 0) / MIB);
+    this.use = { peakMemoryMiB, cpuSeconds: Math.round(this.group.cpuSeconds() * 1000) / 1000 };
+    await this.group.remove();
   }
 }

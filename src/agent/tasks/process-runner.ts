@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
-import { messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
-import type { Allocation, ContainerEnd, Launch, Stop } from "../../protocol/container.ts";
+import type { Allocation, Launch, Stop } from "../../protocol/container.ts";
 import type { Request, Result } from "../../protocol/messages.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import type { Cancel } from "../../runtime/ports.ts";
@@ -12,13 +11,12 @@ import { freePorts } from "../free-ports.ts";
 import type { GatewayLink } from "../gateway-link.ts";
 import type { Gpus } from "../hardware/gpus.ts";
 import type { NumaPlacer, NumaShare } from "../hardware/numa.ts";
-import { OutOfMemory } from "../inputs/fetcher.ts";
 import { Cgroup } from "../isolation/cgroup.ts";
 import type { Limits } from "../isolation/enclosure.ts";
 import type { Isolation } from "../isolation/isolation.ts";
+import { processes } from "../isolation/process-table.ts";
 import { LogKeeper } from "../log-keeper.ts";
 import { Logs, settleLogs } from "../logs.ts";
-import { isNodeFault, NoGateway } from "../node-fault.ts";
 import { Readiness } from "../readiness.ts";
 import type { Adopted, Runner, RunnerEvents } from "../runner.ts";
 import { Scratch } from "../scratch.ts";
@@ -26,6 +24,7 @@ import type { Settings } from "../settings.ts";
 import type { StateDirectory } from "../state-directory.ts";
 import { attempt } from "../system.ts";
 import { enforceTimeLimit } from "../time-limit.ts";
+import { type EarlyEnd, endOfFailure, returnedFor, review } from "./failed-start.ts";
 import { launchScript } from "./launch-script.ts";
 import { feedInput } from "./piped-input.ts";
 import { type Preparation, Preparer } from "./preparation.ts";
@@ -45,9 +44,6 @@ export interface RunnerParts {
   gateway: GatewayLink;
   measured(uses: ReadonlyMap<ContainerId, LiveUse>): void;
 }
-
-/** How a container ends that never had a process. */
-type EarlyEnd = Omit<ContainerEnd, "at">;
 
 /** Runs containers as processes that outlive the agent. */
 export class ProcessRunner implements Runner {
@@ -132,7 +128,7 @@ export class ProcessRunner implements Runner {
     this.preparing.set(id, preparation);
     const fault = gpus ? this.readiness.checkBeforeStart() : "a GPU has failed";
     try {
-      if (fault) this.abandon(preparation, { reason: "returned", nodeFault: true, message: `on its node, ${fault}` });
+      if (fault) this.abandon(preparation, returnedFor(`its node cannot start it: ${fault}`));
       else if (this.preparer.isNeeded(launch))
         this.prepare(preparation).catch((error) => this.fail(preparation, error));
       else this.launch(Object.assign(preparation, { work: this.scratch.create() }));
@@ -217,7 +213,10 @@ export class ProcessRunner implements Runner {
     if (existsSync(this.records.directory)) return;
     mkdirSync(this.records.directory, { mode: 0o700 });
     this.supervisors.replaceAll();
-    for (const record of this.runningRecords()) this.records.amend(record, record);
+    this.supervisors.forest.look();
+    for (const task of this.watch.tasks.values()) {
+      this.records.amend(task.record, { ...task.record, pid: task.record.pid ?? mainProcessOf(task) });
+    }
   }
 
   private cachedInUse(): Set<string> {
@@ -284,7 +283,7 @@ export class ProcessRunner implements Runner {
       const origin = {
         supervisor: supervisor.record,
         // Lowered by what its fetcher has used, which so counts as the task's.
-        earlierCpuSeconds: supervisor.cpuSeconds - (preparation.fetcher?.cpuSeconds ?? 0),
+        earlierCpuSeconds: supervisor.cpuSeconds - (preparation.fetcher?.use?.cpuSeconds ?? 0),
         startedAt: preparation.startedAt ?? Date.now(),
       };
       const record = { allocation, ...origin, work, logs, assigned, numa, cached, timeLimit: launch.timeLimit };
@@ -372,7 +371,7 @@ export class ProcessRunner implements Runner {
     }
     this.release(id);
     if (end.nodeFault) {
-      void this.review(record.allocation, end).then((reviewed) => {
+      void review(end, record.allocation, this.readiness).then((reviewed) => {
         this.records.amend(record, { end: reviewed });
         this.events?.ended(id, reviewed);
       });
@@ -383,32 +382,13 @@ export class ProcessRunner implements Runner {
     this.events?.ended(id, end);
   }
 
-  /** Decides whose fault it is that a container could not be started. */
   private fail(preparation: Preparation, error: unknown): void {
-    const cause = (error instanceof Error && error.cause) || error;
-    const message = messageOf(error);
-    if (cause instanceof OutOfMemory) {
-      this.abandon(preparation, { reason: "memory", message, memoryLimitMiB: preparation.allocation.resources.memory });
-    } else if (cause instanceof NoGateway) this.abandon(preparation, { reason: "returned", nodeFault: true, message });
-    else if (isNodeFault(cause)) {
-      const end = {
-        reason: "returned",
-        nodeFault: true,
-        message: `its node could not prepare it: ${message}`,
-      } as const;
-      this.abandon(preparation, end, { needsReview: true });
-    } else this.abandon(preparation, { reason: "unstartable", exitCode: 126, message });
-  }
-
-  /** Checks the node before the cluster hears of the end, so that the task is not sent straight back to it. */
-  private async review<End extends EarlyEnd>({ job }: Allocation, end: End): Promise<End> {
-    if (await this.readiness.mayReturn(job)) return end;
-    const message = `${end.message}; this has happened to the job repeatedly, on a node that passes its checks`;
-    return { ...end, reason: "unstartable", exitCode: 126, nodeFault: undefined, message };
+    const { end, needsReview } = endOfFailure(error, preparation.allocation);
+    this.abandon(preparation, end, { needsReview });
   }
 
   /** Ends a container that never had a process of its own, once its fetcher is gone. */
-  private abandon(preparation: Preparation, early: EarlyEnd, { needsReview = false } = {}): void {
+  private abandon(preparation: Preparation, early: EarlyEnd, { needsReview }: { needsReview?: true } = {}): void {
     const { allocation, fetcher, startedAt } = preparation;
     if (!this.preparing.delete(allocation.id)) return;
     if (preparation.abort) preparation.abort.abort();
@@ -416,11 +396,12 @@ export class ProcessRunner implements Runner {
     this.release(allocation.id);
     setImmediate(async () => {
       await fetcher?.close();
-      const end = needsReview ? await this.review(allocation, early) : early;
+      const end = needsReview ? await review(early, allocation, this.readiness) : early;
       // So that the time that it has spent on its inputs counts as its use.
       const hasUsedNode = startedAt !== undefined && end.reason !== "returned";
       if (hasUsedNode) this.events?.started(allocation.id, startedAt, { host: this.parts.host });
-      this.events?.ended(allocation.id, { ...end, at: Date.now(), logBytes: { stdout: 0, stderr: 0 } });
+      const logBytes = { stdout: 0, stderr: 0 };
+      this.events?.ended(allocation.id, { ...end, at: Date.now(), logBytes, use: fetcher?.use });
     });
   }
 
@@ -433,6 +414,12 @@ export class ProcessRunner implements Runner {
     this.parts.gpus.release(id);
     this.parts.numa.release(id);
   }
+}
+
+/** Its supervisor's youngest child. An older one only holds a piped input open. */
+function mainProcessOf({ enclosure, record }: Task): number | undefined {
+  const children = enclosure.members().filter((pid) => processes.facts(pid)?.parent === record.supervisor.pid);
+  return children.length > 0 ? Math.max(...children) : undefined;
 }
 
 function isReused({ pid, birth }: TaskRecord["supervisor"]): boolean {
