@@ -4,6 +4,7 @@ import type { ContainerId } from "../../src/model/ids.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import type { ContainerStatus } from "../../src/protocol/container.ts";
 import type { Admission } from "../../src/protocol/control.ts";
+import { CANCELLED_EXIT_CODE } from "../../src/protocol/exit-codes.ts";
 import type { ContainerRecord, Finished, JobChange, Outcome } from "../../src/protocol/jobs.ts";
 import type { MasterRecord } from "../../src/protocol/masters.ts";
 import type { Changed, Demand, Grant, Reclaim } from "../../src/protocol/scheduler.ts";
@@ -13,7 +14,7 @@ import { type Handle, Job, type SavedJob } from "./job.ts";
 import { Master } from "./master.ts";
 import { Move } from "./move.ts";
 import { Tasks } from "./tasks.ts";
-import { CANCELLED_EXIT_CODE, historyEntry } from "./views.ts";
+import { historyEntry } from "./views.ts";
 import { applicationOf } from "./wishes.ts";
 
 /** How long a job that has missed its start deadline waits for the scheduler to say why. */

@@ -47,18 +47,6 @@ export class Containers {
     if (container.change) this.changing = (this.changing ?? new Set()).add(container);
   }
 
-  /** Takes in a new one for a run that has had `restarts` runs before it. */
-  add(container: ContainerRecord, restarts: number | undefined): void {
-    const { progress } = this.job;
-    if (restarts) {
-      container.restarts = restarts;
-      progress.restarts = (progress.restarts ?? 0) + 1;
-      this.job.save();
-    }
-    this.keep(container);
-    this.save(container);
-  }
-
   save(container: ContainerRecord): void {
     this.job.effects.save(CONTAINER_PREFIX + container.allocation.id, container);
     this.order(container);
@@ -140,6 +128,7 @@ export class Containers {
     const { effects, progress, driver } = this.job;
     const view = containerView(this.job, container, end);
     this.drop(container);
+    effects.archive({ kind: "container", container: view });
     progress.resourceSeconds = addResourceSeconds(progress.resourceSeconds ?? {}, container, end.at);
     if (end.use) {
       const { cpuSeconds = 0, peakMemoryMiB = 0 } = progress.measured ?? {};
@@ -149,7 +138,6 @@ export class Containers {
       };
     }
     driver.ended(container, end);
-    effects.archive({ kind: "container", container: view });
     this.job.save();
   }
 

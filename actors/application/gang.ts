@@ -69,13 +69,15 @@ export class Gang extends Grouped implements Driver {
         job.effects.send("scheduler", id, { kind: "release", id });
       return;
     }
+    const { failures, restarts } = this.state;
     // Neighbours in rank share a node where they can.
     for (const { allocation, ask } of grants.sort(
       (a, b) => Number(a.allocation.node > b.allocation.node) - Number(a.allocation.node < b.allocation.node),
     )) {
       const task = this.groups[ask]?.takeTask() ?? 0;
-      const container = { allocation, group: ask, task, attempt: this.state.failures + 1, grantedAt: job.now };
-      job.containers.add(container, this.state.restarts);
+      const container = { allocation, group: ask, task, attempt: failures + 1, restarts, grantedAt: job.now };
+      job.containers.keep(container);
+      job.containers.save(container);
     }
     job.start();
     job.save();
@@ -215,7 +217,7 @@ export class Gang extends Grouped implements Driver {
     job.timeline.add("retry", `${message}; the gang runs again${inWords(delayMs)}`);
     job.progress.retries = (job.progress.retries ?? 0) + 1;
     job.avoidance.failed(node);
-    countRestart(state);
+    countRestart(job, state);
     return delayMs;
   }
 
@@ -224,10 +226,10 @@ export class Gang extends Grouped implements Driver {
     const { job } = this;
     // A manager of the first release does not say what kind it was.
     const { kind = "eviction", ranMs = 0, group = 0, task = 0 } = interruption ?? {};
-    const rules = { requeue: job.record.spec.requeue, service: this.groups.every(({ spec }) => spec.service) };
+    const isService = this.groups.every(({ spec }) => spec.service);
     // A gang that is lost before any member is launched cannot have caused that.
     const counted = kind === "loss" && !hadStarted ? "eviction" : kind;
-    const next = countInterruption(this.state, { kind: counted, hadStarted, ranMs }, rules);
+    const next = countInterruption(job, this.state, { kind: counted, hadStarted, ranMs }, isService);
     if ("delayMs" in next) return next.delayMs;
     job.progress.failure = { exitCode: 1, message: `${message}; ${next.final}` };
     if (this.groups[group]?.isPending(task)) this.groups[group].giveUp(task, "failed");

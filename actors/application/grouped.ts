@@ -1,21 +1,12 @@
 import { indexAt } from "../../src/model/indices.ts";
 import type { JobState } from "../../src/model/job.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
+import { exitCodeOf } from "../../src/protocol/exit-codes.ts";
 import type { ContainerRecord, Failure } from "../../src/protocol/jobs.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
 import { causeOf } from "./driver.ts";
 import type { Job } from "./job.ts";
 import { TaskGroup } from "./task-group.ts";
-
-/** As the `timeout` command has it. */
-const TIME_LIMIT_EXIT_CODE = 124;
-/** That of the kernel's kill, also where the agent had to stop it by itself. */
-const MEMORY_EXIT_CODE = 137;
-
-export function exitCodeOf({ reason, exitCode }: ContainerEnd): number {
-  if (reason === "memory") return MEMORY_EXIT_CODE;
-  return reason === "time-limit" ? TIME_LIMIT_EXIT_CODE : exitCode || 1;
-}
 
 /** What jobs that are made of task groups have in common, gang or not. A group's place is its ask's id. */
 export class Grouped {

@@ -2,12 +2,12 @@ import { formatDuration } from "../../src/model/duration.ts";
 import type { JobState, MasterSpec } from "../../src/model/job.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, type Stop, verdictOn } from "../../src/protocol/container.ts";
+import { exitCodeOf } from "../../src/protocol/exit-codes.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { MasterAddress, MasterOutcome, MasterRecord, MasterView } from "../../src/protocol/masters.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/scheduling/terms.ts";
 import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
-import { exitCodeOf } from "./grouped.ts";
 import type { Job } from "./job.ts";
 import { countInterruption, countRestart, interruptionOf, requeueDelayMs, STEADY_MS } from "./restarts.ts";
 import { Workers } from "./workers.ts";
@@ -78,9 +78,11 @@ export class Master implements Driver {
     if (grant.ask !== OWN) return this.workers.accept(grant);
     if (this.own || this.isSpent || record.notBefore !== undefined) return false;
     const { allocation } = grant;
-    const container = { allocation, group: OWN, task: 0, attempt: record.attempt, grantedAt: job.now };
+    const { attempt, restarts } = record;
+    const container = { allocation, group: OWN, task: 0, attempt, restarts, grantedAt: job.now };
     Object.assign(record.attempts.at(-1) ?? {}, { container: allocation.id, node: allocation.node });
-    job.containers.add(container, record.restarts);
+    job.containers.keep(container);
+    job.containers.save(container);
     job.start();
     job.demandChanged = true;
     this.watch();
@@ -195,10 +197,9 @@ export class Master implements Driver {
     Object.assign(record.attempts.at(-1) ?? {}, { endedAt: job.now, message });
     record.diagnostics = message;
     job.clearTimer("liveness");
-    const rules = { requeue: job.record.spec.requeue, service: false };
     const next =
       verdictOn(end) === "interrupted"
-        ? countInterruption(record, interruptionOf(container, end, isNewFault), rules)
+        ? countInterruption(job, record, interruptionOf(container, end, isNewFault))
         : this.countFailure(container);
     if ("final" in next || record.failedAt.length >= spec.maxAttempts) {
       record.diagnostics = "final" in next ? `${message}; ${next.final}` : message;
@@ -221,7 +222,7 @@ export class Master implements Driver {
     const since = job.now - (spec.failuresValidityMs ?? Number.POSITIVE_INFINITY);
     record.failedAt = [...record.failedAt.filter((at) => at > since), job.now];
     job.avoidance.failed(allocation.node);
-    countRestart(record);
+    if (record.failedAt.length < spec.maxAttempts) countRestart(job, record);
     // Not by `failedAt`, which a short validity keeps nearly empty.
     record.quickFailures = job.now - grantedAt >= STEADY_MS ? 1 : (record.quickFailures ?? 0) + 1;
     return { delayMs: requeueDelayMs(record.quickFailures) };

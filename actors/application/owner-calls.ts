@@ -2,11 +2,11 @@ import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { indexAt } from "../../src/model/indices.ts";
 import { mayAccess, type Principal } from "../../src/model/job.ts";
+import { CANCELLED_EXIT_CODE } from "../../src/protocol/exit-codes.ts";
 import type { JobView, OwnerCalls } from "../../src/protocol/jobs.ts";
 import type { Handlers, Request } from "../../src/protocol/messages.ts";
 import type { Application } from "./application.ts";
 import { cancelTask, requeue } from "./task-calls.ts";
-import { CANCELLED_EXIT_CODE } from "./views.ts";
 
 const TOKENS_KEPT = 16;
 

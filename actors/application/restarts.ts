@@ -5,6 +5,7 @@
 import type { TaskGroupSpec } from "../../src/model/job.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
 import type { ContainerRecord, Interruption, RunCounts } from "../../src/protocol/jobs.ts";
+import type { Job } from "./job.ts";
 
 /** A run that lasts this long starts the back-off anew. */
 export const STEADY_MS = 60_000;
@@ -43,31 +44,30 @@ export function interruptionOf(container: ContainerRecord, end: ContainerEnd, is
   return { kind: end.reason === "released" || isNewFault ? "move" : "eviction", hadStarted, ranMs };
 }
 
-export interface RestartRules {
-  /** As in the job's specification. */
-  requeue: boolean | undefined;
-  service: boolean | undefined;
-}
-
 /** Adds an interruption to `counts`. Returns the wait before the next run, or why there is none. */
 export function countInterruption(
+  job: Job,
   counts: RunCounts,
   { kind, hadStarted, ranMs }: Interruption,
-  { requeue, service }: RestartRules,
+  isService = false,
 ): { delayMs: number } | { final: string } {
-  if (hadStarted && requeue === false) return { final: "it does not run again, since its job forbids requeueing" };
-  if (hadStarted) countRestart(counts);
-  if (kind === "move") return { delayMs: 0 };
-  if (kind === "eviction") {
-    counts.evictions = ranMs >= STEADY_MS ? 1 : (counts.evictions ?? 0) + 1;
-    return { delayMs: requeueDelayMs(counts.evictions) };
+  if (hadStarted && job.record.spec.requeue === false)
+    return { final: "it does not run again, since its job forbids requeueing" };
+  if (kind === "loss") {
+    counts.losses = isService && ranMs >= SERVICE_STEADY_MS ? 1 : (counts.losses ?? 0) + 1;
+    if (counts.losses >= MOST_LOSSES) {
+      const suspicion = "it may be what kills its supervisor or its node";
+      return { final: `it was lost ${MOST_LOSSES} times, which is the limit, and does not run again: ${suspicion}` };
+    }
   }
-  counts.losses = service && ranMs >= SERVICE_STEADY_MS ? 1 : (counts.losses ?? 0) + 1;
-  if (counts.losses < MOST_LOSSES) return { delayMs: requeueDelayMs(counts.losses) };
-  const suspicion = "it may be what kills its supervisor or its node";
-  return { final: `it was lost ${MOST_LOSSES} times, which is the limit, and does not run again: ${suspicion}` };
+  if (kind === "eviction") counts.evictions = ranMs >= STEADY_MS ? 1 : (counts.evictions ?? 0) + 1;
+  if (hadStarted) countRestart(job, counts);
+  const inARow = { loss: counts.losses, eviction: counts.evictions, move: 0 }[kind];
+  return { delayMs: requeueDelayMs(inARow ?? 0) };
 }
 
-export function countRestart(counts: RunCounts): void {
+/** Adds a restart to `counts`, and to the job's total. */
+export function countRestart({ progress }: Job, counts: RunCounts): void {
   counts.restarts = (counts.restarts ?? 0) + 1;
+  progress.restarts = (progress.restarts ?? 0) + 1;
 }

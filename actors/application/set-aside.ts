@@ -44,6 +44,7 @@ function viewOf({ id, record, progress, containers }: BrokenJob, now: number, ca
     name: String(record?.spec?.name ?? "unknown"),
     user: String(record?.user ?? "unknown"),
     queue: String(progress.admission?.queue ?? "unknown"),
+    acls: record?.spec?.acls,
     state: "failed",
     tasks: {
       pending: 0,

@@ -1,5 +1,5 @@
 import { type Refusal, refusal } from "../../src/model/errors.ts";
-import { indexAt } from "../../src/model/indices.ts";
+import { ordinalOf } from "../../src/model/indices.ts";
 import type { JobState } from "../../src/model/job.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Application } from "./application.ts";
@@ -53,14 +53,7 @@ export function findTask(job: Application, wanted: { group?: string; task: numbe
   return { group, task, state, restarts, attempt: failures + 1, notBefore };
 }
 
-/** Indices rise with the ordinals, so this is a binary search. */
 function ordinalIn({ spec, count }: TaskGroup, index: number): number | undefined {
-  let low = 0;
-  let high = count;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (indexAt(spec.indices, middle) < index) low = middle + 1;
-    else high = middle;
-  }
-  return low < count && indexAt(spec.indices, low) === index ? low : undefined;
+  const ordinal = ordinalOf(spec.indices, index);
+  return ordinal !== undefined && ordinal < count ? ordinal : undefined;
 }

@@ -17,6 +17,9 @@ import {
 } from "./restarts.ts";
 import type { TaskGroup } from "./task-group.ts";
 
+/** A pause that follows the last one by more than this starts the back-off anew. */
+const PAUSE_MEMORY_MS = 30_000;
+
 /** A group that only faulty nodes can hold asks for nothing `until` then, or a big array would pour through them. */
 interface Pause {
   count: number;
@@ -54,7 +57,9 @@ export class Tasks extends Grouped implements Driver {
     const container: ContainerRecord = { allocation, group: ask, task, grantedAt: this.job.now };
     const record = group.recordOf(task);
     if (record?.failures) container.attempt = record.failures + 1;
-    this.job.containers.add(container, record?.restarts);
+    if (record?.restarts) container.restarts = record.restarts;
+    this.job.containers.keep(container);
+    this.job.containers.save(container);
     this.job.start();
     this.job.save();
     return true;
@@ -141,7 +146,7 @@ export class Tasks extends Grouped implements Driver {
   /** Its group was made smaller. The task comes back if the group grows again. */
   private drop(group: TaskGroup, container: ContainerRecord): void {
     const record: TaskRecord = { ...group.recordOf(container.task) };
-    if (container.startedAt !== undefined) countRestart(record);
+    if (container.startedAt !== undefined) countRestart(this.job, record);
     group.requeue(container.task, record);
     this.job.demandChanged = true;
   }
@@ -160,8 +165,7 @@ export class Tasks extends Grouped implements Driver {
     }
     const wasPreempted = end.reason === "preempted" || end.reason === "displaced";
     if (wasPreempted) job.progress.preemptions++;
-    const rules = { requeue: job.record.spec.requeue, service: group.spec.service };
-    const next = countInterruption(record, interruption, rules);
+    const next = countInterruption(job, record, interruption, group.spec.service);
     if ("final" in next) {
       const { exitCode, message } = this.failureOf(container, end);
       this.fail(group, container, { exitCode, message: `${message}; ${next.final}` });
@@ -187,7 +191,7 @@ export class Tasks extends Grouped implements Driver {
     // Containers that were granted together count as one try.
     if (last && returned.grantedAt <= last.since) return;
     // The fault that made it avoid the node was the first.
-    const count = (last?.count ?? 1) + 1;
+    const count = last && job.now - last.until < PAUSE_MEMORY_MS ? last.count + 1 : 2;
     const until = job.now + requeueDelayMs(count);
     this.pauses ??= new Map();
     this.pauses.set(group, { count, since: job.now, until });
@@ -210,7 +214,7 @@ export class Tasks extends Grouped implements Driver {
       const next = service ? "it starts again" : `retry ${failures} of ${retries}`;
       job.timeline.add("retry", `${what}; ${next} in ${formatDuration(delayMs)}`);
       job.progress.retries = (job.progress.retries ?? 0) + 1;
-      countRestart(record);
+      countRestart(job, record);
       group.requeue(container.task, { ...record, failures }, job.now + delayMs);
       this.scheduleWake();
     } else this.fail(group, container, failure);

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Application } from "../../actors/application/application.ts";
+import { Tasks } from "../../actors/application/tasks.ts";
 import { SimulatedProcess } from "../../actors/simulation/process.ts";
 import { FORMAT_VERSION, pack, packVersioned } from "../../src/protocol/codec.ts";
 import { bucketOf, Subjects } from "../../src/protocol/layout.ts";
@@ -48,6 +50,48 @@ test.each(Object.keys(DAMAGE))("a job record with %s is named and set aside, and
   expect(running(victim)).toBe(0);
   expect(submit({ seconds: 1 })).toBeGreaterThan(1000);
   expectOthersToEnd();
+});
+
+/** Breaks the victim's saved records, or makes a method throw for it alone. */
+const POISONS = {
+  "as it is loaded": { change: ({ record }) => Object.assign(record.spec, { groups: null }) },
+  "when it is shown": { change: ({ progress }) => Object.assign(progress.groups[0], { firstFailed: 7 }) },
+  "when it reports to its queue": { method: [Application, "reportToQueue"] },
+  "when it orders its containers": { method: [Tasks, "instructions"] },
+  "at the end of every turn": { method: [Tasks, "settle"] },
+  "when its task ends": { method: [Tasks, "ended"] },
+  "when it is closed": { method: [Application, "close"] },
+  "in a timer": {
+    change: ({ progress }) => Object.assign(progress, { deadline: progress.startedAt + 20_000 }),
+    method: [Application, "halt"],
+  },
+};
+
+test.each(Object.keys(POISONS))("a job that throws %s ends as failed with the cause, and the others go on", (when) => {
+  const { cluster, lines, victim, job, submit, running, runsOf, nodes, expectOthersToEnd } = setUp();
+  const { change, method: [owner, name] = [] } = POISONS[when];
+  const dependant = submit({ after: `failure:${victim}`, seconds: 1 });
+  const application = cluster.residents.get("jobs-0").live.get(victim);
+  change?.(application);
+  application.effects.save(`job/${victim}`, application.record);
+  application.save();
+  job(dependant);
+  if (owner) {
+    const original = owner.prototype[name];
+    const spy = vi.spyOn(owner.prototype, name).mockImplementation(function (...values) {
+      if ((this.job ?? this).id === victim) throw new Error("poison");
+      return original.apply(this, values);
+    });
+    onTestFinished(() => spy.mockRestore());
+  }
+  cluster.startManager("manager", true);
+  expectOthersToEnd();
+  expect(lines).toEqual(["a job could not be handled, and was set aside"]);
+  const message = expect.stringMatching(/set aside after an internal error.*: \w+/);
+  expect(job(victim)).toMatchObject({ name: "victim", user: "ana", state: "failed", exitCode: 1, message });
+  expect([running(victim), runsOf(victim).length, job(dependant).state]).toEqual([0, 1, "succeeded"]);
+  if (!["when its task ends", "when it is closed"].includes(when)) expect(runsOf(victim)[0].stop).toBeDefined();
+  expect(nodes()[0].used.vcores ?? 0).toBe(0);
 });
 
 test("a host that meets a record of a newer format stops, and writes nothing to that journal", () => {
