@@ -13,6 +13,7 @@ import { Gang } from "./gang.ts";
 import { type Handle, Job, type SavedJob } from "./job.ts";
 import { Master } from "./master.ts";
 import { Move } from "./move.ts";
+import { recordDeparture } from "./queue-stays.ts";
 import { Tasks } from "./tasks.ts";
 import { historyEntry } from "./views.ts";
 import { applicationOf } from "./wishes.ts";
@@ -97,8 +98,10 @@ export class Application extends Job {
     const { priority, progress } = this;
     const before = progress.admission;
     progress.admission = { ...admission, terms: admission.terms ?? before.terms };
-    if (admission.queue !== before.queue)
+    if (admission.queue !== before.queue) {
+      recordDeparture(this, before.queue);
       this.timeline.add("moved", `moved from ${before.queue} to ${admission.queue}`);
+    }
     if (this.priority !== priority)
       this.timeline.add("changed", `its priority went from ${priority} to ${this.priority}`);
     this.demandChanged = true;

@@ -4,6 +4,7 @@ import type { ContainerId, JobId } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job.ts";
 import type { ContainerStatus, Order } from "../../src/protocol/container.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
+import type { JobQueryCalls } from "../../src/protocol/job-queries.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { ContainerRecord, JobCalls, JobRecord, JobView, ProgressRecord } from "../../src/protocol/jobs.ts";
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
@@ -21,6 +22,7 @@ import { withinMasterMemory } from "./master-memory.ts";
 import { ownerCalls } from "./owner-calls.ts";
 import { Parts, savedParts } from "./parts.ts";
 import { Queries } from "./queries.ts";
+import { queryCalls } from "./query-calls.ts";
 import { setAside } from "./set-aside.ts";
 import { Submissions } from "./submissions.ts";
 import { newGroupProgress } from "./task-group.ts";
@@ -36,7 +38,7 @@ function jobOf(message: Message): JobId {
 /** The application actors of one shard: it routes to them, and answers for jobs that it does not have. */
 export class Applications implements Residents {
   readonly live = new Map<JobId, Application>();
-  readonly calls: Handlers<keyof JobCalls>;
+  readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls>;
   readonly startDelays = newHistogram();
   private readonly effects: Effects;
   private readonly submissions: Submissions;
@@ -59,7 +61,7 @@ export class Applications implements Residents {
   };
 
   private readonly ownCalls: Handlers<Exclude<keyof JobCalls, keyof MasterCalls>> = {
-    "job.reserve": (_, reply) => reply(this.submissions.reserve()),
+    "job.reserve": ({ above }, reply) => reply(this.submissions.reserve(above)),
     "job.submit": (submission, reply) => this.submissions.submit(submission, reply),
     "job.get": ({ id, waitMs }, reply) => {
       const answer = (): void => reply({ job: this.queries.job(id) });
@@ -79,7 +81,11 @@ export class Applications implements Residents {
     this.dependencies = new Dependencies(effects, saved, this.live, this.handle);
     this.waiters = new Waiters(effects);
     this.queries = new Queries(effects, this.live);
-    this.calls = { ...this.ownCalls, ...withinMasterMemory(effects, this.live, masterCalls(this.touch)) };
+    this.calls = {
+      ...this.ownCalls,
+      ...withinMasterMemory(effects, this.live, masterCalls(this.touch)),
+      ...queryCalls(this.queries, this.submissions, this.live, this.touch),
+    };
     this.load(saved);
   }
 

@@ -25,10 +25,6 @@ export function newGroupProgress(spec: TaskGroupSpec): GroupProgress {
   return { waiting: rangeOf(spec.count), failed: 0, firstFailed: [], succeeded: 0, cancelled: 0 };
 }
 
-export function pendingIn({ waiting, delayed }: GroupProgress): number {
-  return sizeOf(waiting) + (delayed?.length ?? 0);
-}
-
 export class TaskGroup {
   readonly spec: TaskGroupSpec;
   readonly progress: GroupProgress;

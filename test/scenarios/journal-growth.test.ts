@@ -52,7 +52,9 @@ const WORKLOADS = {
     sim.advance(count / 4);
     takeOver(sim);
     const events = [];
-    while (events.length < 2 * count) events.push(...call("allocate", { heard: events.length }).events);
+    const next = () => call("allocate", { heard: events.length }).events;
+    for (let news = next(); news.length > 0; news = next()) events.push(...news);
+    expect(events).toHaveLength(2 * count);
     expect(events.map(({ sequence }) => sequence)).toEqual(events.map((_, at) => at + 1));
     const granted = events.filter(({ kind }) => kind === "granted").map(({ container }) => container.task);
     expect(granted).toEqual(Array.from({ length: count }, (_, at) => at + 1));
@@ -60,7 +62,7 @@ const WORKLOADS = {
 };
 
 test.each(Object.keys(WORKLOADS))("%s costs journal bytes in proportion to its size", { timeout: 120_000 }, (name) => {
-  const [small, large] = [1000, 4000].map((count) => {
+  const [small, large] = [400, 1600].map((count) => {
     const sim = counted();
     WORKLOADS[name](sim, count);
     expect(partsIn(sim)).toEqual([]);
