@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { heddleHome } from "../support/heddle.ts";
 
 /** It saves at a signal, for long enough that a shell that the signal killed would take it along. */
@@ -52,7 +52,8 @@ test("a signal reaches a script's program and spares what only serves it", async
   ];
   const run = async ([name, script, expected]) => {
     const { id, end } = await start(script);
-    await client.signal(id, name);
+    // It is refused until word of the task's start has reached the job.
+    await vi.waitFor(() => client.signal(id, name), { timeout: 30_000 });
     expect(await end(), script).toEqual(expected);
   };
   await Promise.all(cases.map(run));
