@@ -1,5 +1,5 @@
 import { formatDuration } from "../../src/model/duration.ts";
-import type { NodeName } from "../../src/model/ids.ts";
+import type { ContainerId, NodeName } from "../../src/model/ids.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
@@ -18,7 +18,7 @@ const FAULTS_EXPLAINED = 3;
  */
 export class Avoidance {
   private readonly shunned = new Set<NodeName>();
-  private faults: Map<NodeName, { since: number; message: string }> | undefined;
+  private faults: Map<NodeName, { lastGrant: ContainerId; message: string }> | undefined;
   private readonly job: Job;
   private readonly strikes = new Map<NodeName, number>();
 
@@ -33,20 +33,20 @@ export class Avoidance {
   }
 
   /** Notes a fault of the node, if the end names one. Returns true if the container was granted before that was known. */
-  noteFault({ allocation: { node }, grantedAt }: ContainerRecord, end: ContainerEnd): boolean {
+  noteFault({ allocation: { id, node } }: ContainerRecord, end: ContainerEnd): boolean {
     if (!end.nodeFault) return false;
     const { job } = this;
     const known = this.faults?.get(node);
     const message = `${node} cannot run its tasks: ${causeOf(end)}`;
     this.faults ??= new Map();
-    this.faults.set(node, { since: known?.since ?? job.now, message });
+    this.faults.set(node, { lastGrant: known?.lastGrant ?? job.lastGrant, message });
     job.demandChanged = true;
     job.tellOnce("avoiding", `${message}; other nodes go first`);
     job.at(`fault/${node}`, job.now + AVOID_MS, () => {
       this.faults?.delete(node);
       job.demandChanged = true;
     });
-    return !known || grantedAt <= known.since;
+    return !known || id <= known.lastGrant;
   }
 
   waiting(): Reason[] {

@@ -44,6 +44,7 @@ export class Containers {
   /** Takes in a saved one, or a new one that is yet to be saved. */
   keep(container: ContainerRecord): void {
     this.byId.set(container.allocation.id, container);
+    this.job.lastGrant = Math.max(this.job.lastGrant, container.allocation.id);
     if (container.change) this.changing = (this.changing ?? new Set()).add(container);
   }
 

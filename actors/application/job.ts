@@ -1,5 +1,5 @@
 import { normalise } from "../../src/model/allocation.ts";
-import { type JobId, stableHash } from "../../src/model/ids.ts";
+import { type ContainerId, type JobId, stableHash } from "../../src/model/ids.ts";
 import type { TaskGroupSpec } from "../../src/model/job.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { Halt, JobRecord, ProgressRecord } from "../../src/protocol/jobs.ts";
@@ -38,6 +38,8 @@ export abstract class Job {
   abstract readonly driver: Driver;
   /** The scheduler counts a grant off by itself. For any other change of the asks it needs a new demand. */
   demandChanged = false;
+  /** Container ids rise, so this tells the containers that it had before some moment from later ones. */
+  lastGrant: ContainerId = 0;
   private readonly progressKey: string;
   private readonly handle: Handle;
   private timers: Set<string> | undefined;

@@ -1,5 +1,6 @@
 import { formatDuration } from "../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../src/model/errors.ts";
+import type { ContainerId } from "../../src/model/ids.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord, Failure, TaskRecord } from "../../src/protocol/jobs.ts";
@@ -23,7 +24,7 @@ const PAUSE_MEMORY_MS = 30_000;
 /** A group that only faulty nodes can hold asks for nothing `until` then, or a big array would pour through them. */
 interface Pause {
   count: number;
-  since: number;
+  lastGrant: ContainerId;
   until: number;
 }
 
@@ -189,12 +190,12 @@ export class Tasks extends Grouped implements Driver {
     const { job } = this;
     const last = this.pauses?.get(group);
     // Containers that were granted together count as one try.
-    if (last && returned.grantedAt <= last.since) return;
+    if (last && returned.allocation.id <= last.lastGrant) return;
     // The fault that made it avoid the node was the first.
     const count = last && job.now - last.until < PAUSE_MEMORY_MS ? last.count + 1 : 2;
     const until = job.now + requeueDelayMs(count);
     this.pauses ??= new Map();
-    this.pauses.set(group, { count, since: job.now, until });
+    this.pauses.set(group, { count, lastGrant: job.lastGrant, until });
     job.at(`pause/${returned.group}`, until, () => {
       job.demandChanged = true;
     });
