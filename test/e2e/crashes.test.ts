@@ -96,3 +96,20 @@ test("shard threads that crash are replaced, and the tasks go on", async () => {
     await expect.poll(() => up.stderr.match(/a shard thread crashed/g)).toHaveLength(4);
   });
 });
+
+test("preemption goes on after the pool's threads die with its rounds in hand", async () => {
+  const heddle = heddleHome({
+    NODE_OPTIONS: `--require ${JSON.stringify(resolve("test/support/kill-pool-tasks.cjs"))}`,
+  });
+  const queues = heddle.write(
+    "queues.yaml",
+    "preemption: {grace: 1s}\nqueues: {a: {capacity: 50%}, b: {capacity: 50%}}",
+  );
+  const up = await heddle.up("--resources", "memory=2Gi,vcores=2", "--queues", queues);
+  const borrower = await heddle.detach("--queue", "b", "--count", 2, "--", "sleep", 600);
+  await expect.poll(async () => (await heddle.client().job(borrower)).tasks.running).toBe(2);
+  expect(await heddle.succeed("run", "--queue", "a", "--", "echo", "mine")).toBe("mine\n");
+  expect(heddle.lines("pool-kills")).toHaveLength(2);
+  expect(up.stderr.match(/a pool task failed/g)).toHaveLength(2);
+  expect(up.stderr).not.toMatch(/shard (thread )?crashed/);
+});
