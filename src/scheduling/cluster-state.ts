@@ -20,6 +20,7 @@ import { Selection } from "./selection.ts";
 import { Shapes } from "./shapes.ts";
 import type { AskSpec, Beneficiary, ContainerChange, JobStanding, NodeOffer } from "./terms.ts";
 import { add, Dimensions } from "./vector.ts";
+import { rerankBySize } from "./waiting.ts";
 
 /** A container that an earlier scheduler granted. */
 export interface Granted extends Terms, Omit<ContainerChange, "version"> {
@@ -163,6 +164,7 @@ export class ClusterState {
     invariant(ask.count > 0, "a grant answers an ask that waits");
     invariant(id > this.lastGrant, "container ids rise");
     this.demands.setCount(ask, ask.count - 1);
+    if (job.stakes.length > 1) rerankBySize(job);
     shape.uses++;
     const stake = node.partition === ask.stake.partition ? ask.stake : this.books.stakeOf(job, node.partition);
     const container = new Container(id, stake, node, shape, spec, ask.id, this.now);

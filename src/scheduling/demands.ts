@@ -5,7 +5,7 @@ import type { ClusterState } from "./cluster-state.ts";
 import { Ask, Job, type Node, type Stake } from "./ledger.ts";
 import { rulesOf } from "./rules.ts";
 import type { AskSpec, JobStanding, NodeOffer } from "./terms.ts";
-import { joinLane, leaveLane, rerankAsks, startWaiting, stopWaiting } from "./waiting.ts";
+import { joinLane, leaveLane, rerankBySize, startWaiting, stopWaiting } from "./waiting.ts";
 
 function isSameList(a: readonly unknown[] | undefined, b: readonly unknown[] | undefined): boolean {
   return a === b || JSON.stringify(a ?? []) === JSON.stringify(b ?? []);
@@ -80,8 +80,7 @@ export class Demands {
     for (let at = 0; at < known.length; at++) {
       this.setCount(job.asks[at] as Ask, stillWanted(job, known[at] as AskSpec, lastGrant));
     }
-    const stake = job.asks[0]?.stake;
-    if (stake?.queue?.spec.sizeBasedWeight) for (const one of job.stakes) if (one.queue) rerankAsks(one, one.queue);
+    rerankBySize(job);
     return job;
   }
 

@@ -1,8 +1,8 @@
 import { invariant } from "../model/errors.ts";
 import { Lane, type Queue, type User } from "./accounts.ts";
-import type { Ask, Stake } from "./ledger.ts";
+import type { Ask, Job, Stake } from "./ledger.ts";
 import { copyRank } from "./line.ts";
-import { dominantShare, exceeded, lower, MEMORY, type Vector } from "./vector.ts";
+import { dominantShare, exceeded, fits, lower, MEMORY, type Vector } from "./vector.ts";
 
 /** Ranks a queue with no guarantee behind every queue that has one. */
 const UNGUARANTEED_LOAD = 1e9;
@@ -46,7 +46,7 @@ export function startWaiting(ask: Ask, lane: Lane): void {
   let joining: Queue | Lane | undefined = lane;
   for (let queue: Queue | undefined = leaf; queue; queue = queue.parent) {
     const wasWaiting = queue.isWaiting;
-    if (wasWaiting) lower(queue.least, ask.shape.counted);
+    if (wasWaiting) lowerLeast(queue, ask.shape.counted);
     else {
       assign(queue.least, ask.shape.counted);
       rankQueue(queue);
@@ -54,6 +54,13 @@ export function startWaiting(ask: Ask, lane: Lane): void {
     if (joining) queue.line.add(joining);
     joining = wasWaiting ? undefined : queue;
   }
+}
+
+/** A queue's rank depends on its smallest ask, which may fit within its guarantee where the others do not. */
+function lowerLeast(queue: Queue, size: Vector): void {
+  if (fits(queue.least, size)) return;
+  lower(queue.least, size);
+  rerankQueue(queue);
 }
 
 /** `least` is left as it is: it is still a lower bound, and the next fruitless walk tightens it. */
@@ -90,6 +97,11 @@ export function rerankAsks(stake: Stake, leaf: Queue): void {
     lane.asks.settle(at);
     followFirst(leaf, lane);
   }
+}
+
+/** With `sizeBasedWeight`, what a job wants in one partition changes its rank in all. */
+export function rerankBySize({ stakes }: Job): void {
+  for (const stake of stakes) if (stake.queue?.spec.sizeBasedWeight) rerankAsks(stake, stake.queue);
 }
 
 /** Ranks anew all that waits below the queue. */
