@@ -115,3 +115,59 @@ test("when the cluster shrinks the newest is dropped and says why, and it return
   sim.advance(5);
   expect(sim.get(ids[1])).toMatchObject({ state: "scheduled", note: expect.stringMatching(/^restored/) });
 });
+
+test.each(["{reservable: true}", "{reservable: true, partitions: {fast: {capacity: 50%}}}"])(
+  "a reservation is guaranteed only on nodes without a label (plan: %s)",
+  (plan) => {
+    const sim = planned();
+    const other = plan.includes("fast") ? "{partitions: {fast: {capacity: 50%}}}" : "{}";
+    sim.applyQueues(`queues: {plan: ${plan}, other: ${other}}`);
+    sim.addNode("memory=8Gi,vcores=8");
+    sim.advance(1);
+    sim.configure("node-3", { partition: "fast" });
+    sim.reserve(10, 60, 4);
+    sim.advance(15);
+    const vcoresOf = (leaf) => sim.queue(`root.plan.${leaf}`).partitions.map(({ guaranteed }) => guaranteed.vcores);
+    expect(["reservation-1", "(unreserved)"].map(vcoresOf)).toEqual([
+      [4, 0],
+      [0, 4],
+    ]);
+  },
+);
+
+test("a drained node cannot be booked, and what was booked on it is dropped only once the drain has lasted", () => {
+  const sim = planned();
+  const id = sim.reserve(600, 60, 3);
+  sim.configure("node-2", { drain: { reason: "new disks" } });
+  sim.advance(30);
+  expect(() => sim.reserve(900, 60, 3)).toThrow(/the queue is guaranteed 2/);
+  expect(sim.get(id).state).toBe("scheduled");
+  sim.advance(40);
+  expect(sim.get(id).state).toBe("dropped");
+  sim.configure("node-2", { drain: null });
+  sim.advance(5);
+  expect([sim.get(id).state, sim.get(sim.reserve(900, 60, 3)).state]).toEqual(["scheduled", "scheduled"]);
+});
+
+test("the leaves below a reservable queue count their jobs, also after a takeover", () => {
+  const sim = planned();
+  const [now, later] = [sim.reserve(5, 600, 2), sim.reserve(900, 60, 2)];
+  sim.advance(10);
+  for (const id of [now, now, later]) sim.into(id);
+  sim.submit({ queue: "plan" });
+  sim.advance(1);
+  const counts = () =>
+    Object.fromEntries(
+      sim.ask("queues.list", {}).queues.map(({ path, runningJobs, pendingJobs }) => [path, [runningJobs, pendingJobs]]),
+    );
+  const expected = {
+    "root.plan": [3, 1],
+    "root.plan.reservation-1": [2, 0],
+    "root.plan.(not-started)": [0, 1],
+    "root.plan.(unreserved)": [1, 0],
+  };
+  expect(counts()).toMatchObject(expected);
+  sim.cluster.startManager("manager", true);
+  sim.advance(10);
+  expect(counts()).toMatchObject(expected);
+});
