@@ -1,4 +1,5 @@
-import type { ContainerId } from "../../src/model/ids.ts";
+import type { ContainerId, JobId, NodeName } from "../../src/model/ids.ts";
+import type { Resources } from "../../src/model/resources.ts";
 import type { Allocation } from "../../src/protocol/container.ts";
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
@@ -131,6 +132,17 @@ export class Scheduler implements Residents {
   checkInvariants(): void {
     checkInvariants(this.state);
     this.preemptor.checkInvariants();
+  }
+
+  /** One entry for each container that a node is held for. A judge needs them to tell a hold from idle capacity. */
+  holds(): { job: JobId; ask: number; node: NodeName; resources: Resources }[] {
+    const seats = this.state.holds.all.flatMap((hold) => hold.seats);
+    return seats.map(({ ask, node }) => ({
+      job: ask.job.id,
+      ask: ask.id,
+      node: node.name,
+      resources: ask.shape.resources,
+    }));
   }
 
   private endPass(): void {

@@ -5,6 +5,7 @@ import { queueConfig, queueSpec } from "../../src/model/queue-config.ts";
 import { addResources, shortResource } from "../../src/model/resources.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
+import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import { Why } from "../../src/scheduling/why.ts";
 
 const SEEDS = Number(process.env.SEEDS ?? 40);
@@ -131,7 +132,7 @@ function exercise(seed) {
   for (let node = 0; node < random.between(2, 8); node++) setNode(`n${node}`);
   for (let step = 1; step <= 50; step++) {
     state.now += 1000 * random.between(0, 5);
-    state.relief++;
+    if (state.now >= state.choice.relaxesAt) state.localityDelayPassed();
     const job = state.jobs.size > 0 && random.pick([...state.jobs.values()]);
     const action = random.between(0, 11);
     if (action < 5) {
@@ -150,6 +151,7 @@ function exercise(seed) {
     else state.configure(config);
     pass(state, ids, checkGrant);
     checkWaiting();
+    checkInvariants(state);
   }
   for (const job of [...state.jobs.values()]) state.removeJob(job);
   expect([state.holds.all, state.partitions.map(({ root }) => root.isWaiting || root.containers)]).toEqual([
