@@ -12,8 +12,6 @@ import type { Job } from "./job.ts";
 import { staysSince } from "./queue-stays.ts";
 import type { TaskGroup } from "./task-group.ts";
 
-export { CANCELLED_EXIT_CODE };
-
 const ASKS_SHOWN = 100;
 /** What a job's specification and its lists of failed tasks may take of its record in the history. */
 const HISTORY_BUDGET_BYTES = LARGEST_RECORD_BYTES - 100_000;
