@@ -23,6 +23,7 @@ export function describeNodes({ nodes, standing = [] }: { nodes: NodeView[]; sta
     formatResources(node.used),
     formatUse(node.measured),
     formatResources(node.capacity),
+    versionOf(node),
   ]);
   // Many nodes have the same to say, so each note is printed once.
   const namesByNote = new Map<string, string[]>();
@@ -36,7 +37,7 @@ export function describeNodes({ nodes, standing = [] }: { nodes: NodeView[]; sta
       return `${whose}: ${JSON.stringify(settings)}`;
     }),
   ];
-  const heading = ["NAME", "STATE", "PARTITION", "TASKS", "USED", "MEASURED", "CAPACITY"];
+  const heading = ["NAME", "STATE", "PARTITION", "TASKS", "USED", "MEASURED", "CAPACITY", "VERSION"];
   return [table([heading, ...rows]), ...(notes.length > 0 ? ["", ...notes.map(printable)] : [])].join("\n");
 }
 
@@ -45,6 +46,8 @@ export function describeNode({ node, containers }: NodeDetails): string {
   const facts = [
     ["node", `${node.name} on ${node.host}`],
     ["state", node.state],
+    ["version", versionOf(node)],
+    ["capabilities", node.capabilities?.join(", ") ?? ""],
     ["partition", node.partition],
     ["rack", node.rack ?? ""],
     ["attributes", attributes.join(", ")],
@@ -74,12 +77,17 @@ function tasksOf({ containers, opportunistic: { queued, running } }: NodeView): 
     : `${containers} (opportunistic: ${running} running, ${queued} queued)`;
 }
 
-function notesOf({ drain, unhealthy, isolation, warnings = [] }: NodeView): string[] {
+function versionOf({ version = "-", mismatch }: NodeView): string {
+  return mismatch ? `${version} (mismatch)` : version;
+}
+
+function notesOf({ drain, unhealthy, mismatch, isolation, warnings = [] }: NodeView): string[] {
   const leftMs = (drain?.deadline ?? 0) - Date.now();
   const deadline = leftMs > 0 ? `; its tasks are stopped in ${formatDuration(leftMs, 2)}` : "";
   return [
     ...(drain ? [`drained by ${drain.by}${drain.reason && `: ${drain.reason}`}${deadline}`] : []),
     ...(unhealthy ? [`unhealthy: ${unhealthy}`] : []),
+    ...(mismatch ? [mismatch] : []),
     ...(isolation ? [isolation] : []),
     ...warnings,
   ];

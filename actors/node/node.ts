@@ -1,12 +1,14 @@
 import type { ContainerId, NodeName } from "../../src/model/ids.ts";
 import { capacityOf, layered, type NodeSettings } from "../../src/model/node-settings.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
-import type { Allocation, ContainerStatus, Order, Stop } from "../../src/protocol/container.ts";
+import { describeMissing, missingCapabilities } from "../../src/protocol/capabilities.ts";
+import type { Allocation, ContainerEnd, ContainerStatus, Order, Stop } from "../../src/protocol/container.ts";
 import { agentPeer, type Peer } from "../../src/protocol/layout.ts";
 import { DEFAULT_OPPORTUNISTIC_BOUND, type Machine } from "../../src/protocol/nodes.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { NodeOffer } from "../../src/scheduling/terms.ts";
 import { evictions } from "./eviction.ts";
+import { NameClaim } from "./name-claim.ts";
 import type { OperatorSettings } from "./operator-settings.ts";
 
 type Claim = Exclude<Order, { kind: "forget" }>;
@@ -22,6 +24,7 @@ export class Node {
   settings: NodeSettings = {};
   readonly claims = new Map<ContainerId, Claim>();
   readonly seen = new Map<ContainerId, ContainerStatus>();
+  readonly nameClaim: NameClaim;
   private readonly effects: Effects;
   private readonly operator: OperatorSettings;
   private readonly agent: Peer;
@@ -38,6 +41,7 @@ export class Node {
     this.name = name;
     this.agent = agentPeer(name);
     this.machine = machine;
+    this.nameClaim = new NameClaim(effects);
     this.loadSettings();
   }
 
@@ -202,13 +206,22 @@ export class Node {
       this.giveUp(claim, `node ${this.name} was restarted`);
     else if (stop && claim.kind === "run")
       this.effects.send(this.agent, allocation.id, { kind: "stop", allocation, stop });
-    else if (isNews(claim, seen)) this.effects.send(this.agent, allocation.id, claim);
+    else if (isNews(claim, seen)) this.hand(claim, seen);
   }
 
-  private giveUp({ allocation }: Claim, message: string): void {
+  /** A launch never reaches an agent that would ignore a part of it. */
+  private hand(claim: Claim, seen: ContainerStatus | undefined): void {
+    const launch = claim.kind === "run" && (!seen || hasOnlyPorts(seen)) ? claim.launch : undefined;
+    const missing = launch && missingCapabilities(launch, this.machine?.capabilities);
+    if (missing?.length)
+      this.giveUp(claim, describeMissing(this.name, missing), { reason: "returned", nodeFault: true });
+    else this.effects.send(this.agent, claim.allocation.id, claim);
+  }
+
+  private giveUp({ allocation }: Claim, message: string, end: Omit<ContainerEnd, "at"> = { reason: "lost" }): void {
     // From here on it is never ordered to run, even if the node returns before the application has answered.
     this.claims.set(allocation.id, { kind: "stop", allocation, stop: { reason: "abandoned", graceMs: 0, message } });
-    this.tellApplication({ kind: "status", allocation, end: { reason: "lost", at: this.effects.now, message } });
+    this.tellApplication({ kind: "status", allocation, end: { ...end, at: this.effects.now, message } });
   }
 
   private forget(order: Extract<Order, { kind: "forget" }>): void {
@@ -263,10 +276,14 @@ function isAbandoned(claim: Claim): boolean {
   return claim.kind === "stop" && claim.stop.reason === "abandoned";
 }
 
+/** So far the agent has only named its ports. */
+function hasOnlyPorts({ ports, startedAt }: ContainerStatus): boolean {
+  return ports !== undefined && startedAt === undefined;
+}
+
 function isNews(claim: Claim, seen: ContainerStatus | undefined): boolean {
   if (claim.kind === "stop") return true;
   if (!seen) return (claim.launch ?? claim.ports) !== undefined;
-  // So far the agent has only named its ports.
-  if (seen.ports && seen.startedAt === undefined) return claim.launch !== undefined;
+  if (hasOnlyPorts(seen)) return claim.launch !== undefined;
   return (claim.allocation.version ?? 0) > (seen.allocation.version ?? 0) || Boolean(claim.signals?.length);
 }

@@ -2,6 +2,7 @@ import { type Refusal, refusal } from "../../src/model/errors.ts";
 import type { NodeName } from "../../src/model/ids.ts";
 import { formatAmount } from "../../src/model/resources.ts";
 import { containerOf, type Order } from "../../src/protocol/container.ts";
+import type { NameTakenFrame } from "../../src/protocol/frames.ts";
 import { kindOf, nodeOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
 import type { Machine, NodeCalls } from "../../src/protocol/nodes.ts";
@@ -46,6 +47,11 @@ export class Nodes implements Residents {
     this.operator = new OperatorSettings(effects, saved);
     // Known machines count towards the cluster's size from the start, so a takeover moves no guarantee.
     for (const [name, machine] of savedUnder<Machine>(saved, "machine/")) this.node(name, machine);
+  }
+
+  admit(agent: Peer, instance: string | undefined): "admitted" | "undecided" | NameTakenFrame {
+    const node = this.byAgent.get(agent) ?? this.node(nodeOf(agent));
+    return node.nameClaim.admit(instance, node.machine);
   }
 
   linked(peer: Peer): void {

@@ -1,5 +1,6 @@
 import { addResources, type Resources } from "../../src/model/resources.ts";
-import type { NodeContainerView, NodeState, NodeView } from "../../src/protocol/nodes.ts";
+import { CAPABILITIES, VERSION } from "../../src/protocol/capabilities.ts";
+import type { Machine, NodeContainerView, NodeState, NodeView } from "../../src/protocol/nodes.ts";
 import type { Node } from "./node.ts";
 
 export function nodeView(node: Node): NodeView {
@@ -12,7 +13,17 @@ export function nodeView(node: Node): NodeView {
     if (!allocation.opportunistic) addResources(used, allocation.resources);
     else opportunistic[seen?.startedAt === undefined || seen.paused ? "queued" : "running"]++;
   }
-  const { host = "", ceiling, unhealthy, warnings, isolation, gpus, yarn } = node.machine ?? {};
+  const {
+    host = "",
+    ceiling,
+    unhealthy,
+    warnings,
+    isolation,
+    gpus,
+    yarn,
+    version,
+    capabilities = [],
+  } = node.machine ?? {};
   const { partition = "", rack, attributes = {}, drain } = node.settings;
   return {
     name: node.name,
@@ -34,7 +45,19 @@ export function nodeView(node: Node): NodeView {
     gpus,
     heardAt: node.heardAt,
     yarn,
+    version,
+    capabilities,
+    mismatch: node.machine && mismatchOf(node.machine),
   };
+}
+
+function mismatchOf({ version, capabilities = [] }: Machine): string | undefined {
+  const missing = CAPABILITIES.filter((name) => !capabilities.includes(name));
+  const agent = version === undefined ? "its agent announces no version" : `its agent is version ${version}`;
+  if (missing.length > 0) {
+    return `${agent} and lacks ${missing.join(", ")}, so jobs that need them avoid it; upgrade it to the manager's ${VERSION}`;
+  }
+  return version === VERSION ? undefined : `${agent}, and the manager ${VERSION}`;
 }
 
 export function containerViews(node: Node): NodeContainerView[] {

@@ -58,7 +58,7 @@ export function machineBundle(
 }
 
 /**
- * A slice of its own also lets this unit start while an agent of version 0.1.0, which was in system.slice, still has
+ * A slice of its own also lets this unit start while an agent of the first release, which was in system.slice, still has
  * tasks beneath its cgroup.
  */
 function agentUnit(command: string): string {

@@ -2,8 +2,16 @@ import { messageOf, refusal } from "../model/errors.ts";
 import type { NodeName } from "../model/ids.ts";
 import { capacityOf } from "../model/node-settings.ts";
 import type { Resources } from "../model/resources.ts";
+import { CAPABILITIES, VERSION } from "../protocol/capabilities.ts";
 import { packVersioned } from "../protocol/codec.ts";
-import { type CallFrame, type LinkFrame, packLinkFrame, type ReplyFrame, readFrame } from "../protocol/frames.ts";
+import {
+  type CallFrame,
+  type LinkFrame,
+  type NameTakenFrame,
+  packLinkFrame,
+  type ReplyFrame,
+  readFrame,
+} from "../protocol/frames.ts";
 import { agentPeer, bucketOf, type Peer, type Subjects } from "../protocol/layout.ts";
 import type { Handlers, Message } from "../protocol/messages.ts";
 import type { AgentCalls, Machine } from "../protocol/nodes.ts";
@@ -19,6 +27,8 @@ const FIRST_GREETING_MS = 20;
 export interface AgentParts {
   name: NodeName;
   machine: Machine;
+  /** Where its state is, in a few characters. It tells this agent from one that runs on a copy of its directory. */
+  location?: string;
   clock: Clock;
   bus: Bus;
   subjects: Subjects;
@@ -29,6 +39,8 @@ export interface AgentParts {
   /** Told what the node has to give, whenever that may have changed. */
   resized?(capacity: Resources): void;
   calls: Partial<Handlers<keyof AgentCalls>>;
+  /** The cluster has accepted this agent as its node's only one. It comes once, before any report or order. */
+  admitted?(): void;
   /** The agent cannot go on, and has closed. */
   failed(cause: string): void;
 }
@@ -38,20 +50,23 @@ export class Agent {
   readonly reconciler: Reconciler;
   private readonly parts: AgentParts;
   private readonly unsubscribe: Cancel;
+  private readonly instance: string;
   private machine: Machine;
   /** What an operator has set. */
   private setCapacity: Resources | undefined;
   private links: Links;
   private epoch = 0;
   private cluster: number | undefined;
-  private hasLinked = false;
+  /** Until then, what it hears may be meant for another agent of its name. */
+  private isAdmitted = false;
   private flushRequested = false;
   private cancelHeartbeat: Cancel | undefined;
   private closed = false;
 
   constructor(parts: AgentParts) {
     const { bus, subjects, name } = parts;
-    this.machine = parts.machine;
+    this.machine = { ...parts.machine, version: VERSION, capabilities: [...CAPABILITIES] };
+    this.instance = `${parts.machine.incarnation}/${parts.location ?? ""}`;
     this.parts = parts;
     this.cluster = parts.memory.joined?.cluster;
     this.links = this.openLinks(0);
@@ -59,7 +74,8 @@ export class Agent {
     this.unsubscribe = bus.subscribe(subjects.inbox(agentPeer(name)), (bytes) => {
       const frame = this.closed ? undefined : readFrame(bytes);
       if (frame?.kind === "link") this.receive(frame);
-      else if (frame?.kind === "calls") this.answer(frame);
+      else if (frame?.kind === "calls" && this.isAdmitted) this.answer(frame);
+      else if (frame?.kind === "name-taken" && frame.instance === this.instance) this.refused(frame);
     });
     this.heartbeat(FIRST_GREETING_MS);
   }
@@ -92,7 +108,7 @@ export class Agent {
   private heartbeat(delayMs: number): void {
     const { clock, heartbeatMs } = this.parts;
     this.links.greet(SHARD);
-    const nextMs = this.hasLinked ? heartbeatMs : Math.min(delayMs, heartbeatMs);
+    const nextMs = this.isAdmitted ? heartbeatMs : Math.min(delayMs, heartbeatMs);
     this.cancelHeartbeat = clock.after(nextMs, () => this.heartbeat(nextMs * 1.3));
   }
 
@@ -105,7 +121,7 @@ export class Agent {
       this.epoch,
       clock,
       {
-        transmit: (_, frame) => bus.publish(subject, packLinkFrame(frame, this.cluster)),
+        transmit: (_, frame) => bus.publish(subject, packLinkFrame(frame, this.cluster, this.instance)),
         linked: (_, epoch) => this.linked(epoch),
         deliver: (_, messages) => this.follow(messages),
         wake: () => this.requestFlush(),
@@ -118,8 +134,29 @@ export class Agent {
 
   private receive(frame: LinkFrame): void {
     this.cluster ??= frame.cluster;
-    if (frame.cluster === this.cluster) this.links.receive(SHARD, frame);
-    else this.fail("its state directory belongs to another cluster; remove it, or name a new one with --directory");
+    if (frame.cluster !== this.cluster) {
+      this.fail("its state directory belongs to another cluster; remove it, or name a new one with --directory");
+      return;
+    }
+    if (!this.isAdmitted && frame.peerEpoch === this.epoch) {
+      this.isAdmitted = true;
+      this.parts.admitted?.();
+    }
+    if (this.isAdmitted || frame.peerEpoch > this.epoch) this.links.receive(SHARD, frame);
+  }
+
+  private refused({ host, incarnation }: NameTakenFrame): void {
+    // The same incarnation is a copy of the other agent's directory, whose tasks are the other's.
+    if (incarnation !== this.machine.incarnation) this.abandonTasks();
+    this.fail(`another agent, on ${host}, is already running as ${this.parts.name}; give each its own --name`);
+  }
+
+  /** The cluster gave them up when another agent took the name, and they run again elsewhere. */
+  private abandonTasks(): void {
+    const stop = { reason: "abandoned", graceMs: 0, message: "another agent has taken over its node" } as const;
+    for (const { allocation, end } of this.reconciler.statuses()) {
+      if (!end) this.reconciler.follow({ kind: "stop", allocation, stop });
+    }
   }
 
   private fail(cause: string): void {
@@ -128,7 +165,6 @@ export class Agent {
   }
 
   private linked(shardEpoch: number): void {
-    this.hasLinked = true;
     // Saved before any order is followed, so that a restart cannot open the door to an earlier owner.
     this.parts.memory.join(this.cluster ?? 0, shardEpoch);
     this.reconciler.returnWaiting();
@@ -148,7 +184,8 @@ export class Agent {
   }
 
   private outranked(how: "superseded" | "expelled", epoch: number): void {
-    if (how === "superseded" && this.hasLinked) {
+    if (how === "superseded" && this.isAdmitted) {
+      this.abandonTasks();
       this.fail(`another agent has joined as ${this.parts.name}; give each its own --name`);
       return;
     }

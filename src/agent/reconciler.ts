@@ -1,5 +1,6 @@
 import type { ContainerId } from "../model/ids.ts";
 import { addResources, formatAmount, type Resources, shortResource } from "../model/resources.ts";
+import { CAPABILITIES, describeMissing, missingCapabilities } from "../protocol/capabilities.ts";
 import {
   type Allocation,
   type ContainerEnd,
@@ -154,8 +155,15 @@ export class Reconciler implements RunnerEvents {
   private enqueue(allocation: Allocation, launch: Launch): Container {
     const container: Container = { status: { kind: "status", allocation }, timeLimit: launch.timeLimit };
     this.containers.set(allocation.id, container);
+    const missing = launch.requires ? missingCapabilities(launch, CAPABILITIES) : [];
     if (allocation.incarnation !== this.machine.incarnation) {
       this.giveBack(container, "its node was restarted");
+    } else if (missing.length > 0) {
+      this.endUnstarted(container, {
+        reason: "returned",
+        nodeFault: true,
+        message: describeMissing(allocation.node, missing),
+      });
     } else if (this.isSettled && this.room.shortFor(allocation) === undefined) this.launch(allocation, launch);
     else {
       this.waiting.set(container, launch);
@@ -255,7 +263,7 @@ export class Reconciler implements RunnerEvents {
       this.runner.stop(allocation.id, stop);
       this.setPaused(container, false);
     } else if (!container.status.end) {
-      this.endUnstarted(container, stop.reason, stop.message);
+      this.endUnstarted(container, { reason: stop.reason, message: stop.message });
       this.admit();
     }
   }
@@ -280,12 +288,12 @@ export class Reconciler implements RunnerEvents {
   }
 
   private giveBack(container: Container, message: string): void {
-    this.endUnstarted(container, "returned", message);
+    this.endUnstarted(container, { reason: "returned", message });
   }
 
-  private endUnstarted(container: Container, reason: ContainerEnd["reason"], message: string): void {
+  private endUnstarted(container: Container, end: Omit<ContainerEnd, "at">): void {
     this.stopWaiting(container);
-    this.update(container, { end: { reason, message, at: this.clock.now(), logBytes: { stdout: 0, stderr: 0 } } });
+    this.update(container, { end: { ...end, at: this.clock.now(), logBytes: { stdout: 0, stderr: 0 } } });
   }
 
   private stopWaiting(container: Container): void {

@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { refusal } from "../model/errors.ts";
 import type { ContainerId } from "../model/ids.ts";
@@ -12,11 +13,13 @@ import { GatewayLink } from "./gateway-link.ts";
 import { Gpus } from "./hardware/gpus.ts";
 import { NumaPlacer } from "./hardware/numa.ts";
 import { Isolation } from "./isolation/isolation.ts";
+import { type LeftoverSearch, Leftovers } from "./isolation/leftovers.ts";
 import { MachineWatch } from "./machine-watch.ts";
 import { type AgentSettings, withDefaults } from "./settings.ts";
 import { StateDirectory } from "./state-directory.ts";
 import { repeatEvery } from "./system.ts";
 import { ProcessRunner } from "./tasks/process-runner.ts";
+import { Records } from "./tasks/records.ts";
 
 const SHUTDOWN_GRACE_MS = 3000;
 const LOG_PIECE_BYTES = 512 * 1024;
@@ -39,9 +42,26 @@ export async function startAgent(
   const measured = useReporter(gateway);
   const runner = new ProcessRunner({ settings, state, directories, host, isolation, gpus, numa, gateway, measured });
   runner.scratch.avoided = machine.badDisks;
+  const leftovers = new Leftovers();
+  let maySweep = false;
+  const describe = (): void => {
+    const described = machine.describe();
+    agent.describe({ ...described, unhealthy: leftovers.trouble ?? described.unhealthy });
+  };
+  // Only once it is admitted: until then, what it finds may belong to a live agent of the same name.
+  const clearUp = async (): Promise<void> => {
+    const stopped = leftovers.stop(leftoverSearch(state, isolation));
+    describe();
+    await stopped;
+    isolation.parent?.sweepEarlier(isolation.tag);
+    describe();
+    maySweep = true;
+    await runner.sweep();
+  };
   const agent = new Agent({
     name: settings.name,
     machine: machine.describe(),
+    location: isolation.tag,
     clock: systemClock,
     bus,
     subjects,
@@ -51,13 +71,13 @@ export async function startAgent(
     memory: state,
     resized: (capacity) => machine.resized(capacity),
     calls: callsOf(runner),
+    admitted: () => void clearUp(),
     failed,
   });
-  void runner.sweep();
   const cancels = [
-    machine.watch(() => agent.describe(machine.describe())),
+    machine.watch(describe),
     repeatEvery(TRIM_MS, () => runner.logs.trimRunning()),
-    repeatEvery(Math.max(1000, Math.min(SWEEP_MS, settings.logRetentionMs / 2)), () => runner.sweep()),
+    repeatEvery(Math.max(1000, Math.min(SWEEP_MS, settings.logRetentionMs / 2)), () => maySweep && runner.sweep()),
   ];
   return async () => {
     for (const cancel of cancels) cancel();
@@ -65,6 +85,12 @@ export async function startAgent(
     gateway.close();
     await runner.close();
   };
+}
+
+function leftoverSearch(state: StateDirectory, { tag }: Isolation): LeftoverSearch {
+  const records = new Records(state.path);
+  const adopted = new Set(records.all().flatMap(({ end, supervisor }) => (end ? [] : supervisor.name)));
+  return { tag, recordsDirectory: realpathSync(records.directory), adopted };
 }
 
 function callsOf(runner: ProcessRunner): Handlers<keyof AgentCalls> {

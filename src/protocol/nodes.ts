@@ -8,6 +8,9 @@ export interface Machine {
   kind: "machine";
   incarnation: string;
   host: string;
+  /** The agent's. The first release announces neither, and has no capability. */
+  version?: string;
+  capabilities?: string[];
   capacity: Resources;
   /** Nothing raises the capacity above it. */
   ceiling?: Resources;
@@ -82,6 +85,11 @@ export interface NodeView
   attributes: Record<string, string>;
   drain?: Drain;
   heardAt?: number;
+  /** Its agent's, if it announces one. */
+  version?: string;
+  capabilities?: string[];
+  /** How its agent differs from the manager, if it does. */
+  mismatch?: string;
   /** Added by the gateway: what its containers use now. */
   measured?: LiveUse;
 }

@@ -18,6 +18,7 @@ const each =
   (check: Check): Check =>
   (value) =>
     isObject(value) && Object.values(value).every(check);
+const texts: Check = (value) => Array.isArray(value) && value.every(text);
 
 function fields<T>(checks: { [Name in keyof T]?: Check }): Check {
   const entries = Object.entries(checks as Record<string, Check>).map(([name, check]) => ({ name, check }));
@@ -38,7 +39,13 @@ const end = fields<ContainerEnd>({
   logBytes: optional(each(whole)),
 });
 const status = fields<ContainerStatus>({ allocation, startedAt: optional(amount), end: optional(end) });
-const machine = fields<Machine>({ incarnation: text, host: text, capacity: resources });
+const machine = fields<Machine>({
+  incarnation: text,
+  host: text,
+  capacity: resources,
+  version: optional(text),
+  capabilities: optional(texts),
+});
 
 /** What an agent says travels on to other shards and into the journals, so it is checked where it comes in. */
 export function isFromAgent(message: Message, node: NodeName): boolean {

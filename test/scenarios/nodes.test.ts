@@ -1,4 +1,9 @@
 import { expect, test } from "vitest";
+import { SimulatedMachine } from "../../actors/simulation/machine.ts";
+import { SimulatedProcess } from "../../actors/simulation/process.ts";
+import manifest from "../../package.json";
+import { Agent } from "../../src/agent/agent.ts";
+import { CAPABILITIES } from "../../src/protocol/capabilities.ts";
 import { simulate } from "../support/simulate.ts";
 
 const FOUR = "memory=4Gi,vcores=4";
@@ -116,4 +121,88 @@ test("scenario 17: a task that is slow to die stays charged until it is gone, an
   expect([node().state, node().used.vcores, running(slow), running(next)]).toEqual(["ready", 4, 1, 0]);
   advance(10);
   expect([node().state, running(slow), running(next)]).toEqual(["ready", 0, 1]);
+});
+
+function startAgentOn(cluster, machine, described, failed) {
+  const { name, incarnation, capacity } = machine;
+  const process = new SimulatedProcess(cluster.clock);
+  machine.deliver = (event) => process.run(event);
+  return new Agent({
+    name,
+    machine: { kind: "machine", incarnation, host: name, capacity, ...described },
+    clock: process,
+    bus: cluster.network.busFor(process),
+    subjects: cluster.subjects,
+    heartbeatMs: cluster.timings.heartbeatMs,
+    runner: machine,
+    memory: machine,
+    calls: {},
+    failed,
+  });
+}
+
+/** An agent of node-1 on another machine, which a service manager starts again a second after each refusal. */
+function startRival(cluster) {
+  const machine = new SimulatedMachine("node-1", { memory: 4096, vcores: 4 }, cluster.clock, cluster.witnesses);
+  machine.nextEpoch(1000);
+  const refusals = [];
+  const start = () =>
+    startAgentOn(cluster, machine, { incarnation: "elsewhere", host: "other-host" }, (cause) => {
+      refusals.push(cause);
+      cluster.clock.after(1000, start);
+    });
+  start();
+  return refusals;
+}
+
+test("a second agent of one name is refused for as long as the first lives, through its restart and takeovers", () => {
+  const { submit, advance, cluster, node, ends, running } = withNodes([FOUR]);
+  const job = submit({ count: 2 });
+  advance(1);
+  const refusals = startRival(cluster);
+  advance(4);
+  expect(refusals).toEqual([expect.stringContaining("another agent, on node-1, is already running as node-1")]);
+  for (const _ of [1, 2, 3]) {
+    cluster.startManager("manager", true);
+    advance(15);
+  }
+  cluster.agents.get("node-1").kill();
+  advance(6);
+  cluster.startAgent(cluster.machines.get("node-1"));
+  advance(30);
+  expect([node().state, node().host, ends(job)]).toEqual(["ready", "node-1", [undefined, undefined]]);
+  expect(refusals.length).toBeGreaterThan(10);
+
+  cluster.agents.get("node-1").kill();
+  advance(20);
+  expect([node().state, node().host, running(job)]).toEqual(["ready", "other-host", 4]);
+  cluster.startAgent(cluster.machines.get("node-1"));
+  advance(5);
+  expect([node().host, ends(job)]).toEqual(["other-host", ["abandoned", "abandoned", undefined, undefined]]);
+});
+
+test("a replacement for a dead machine joins within seconds", () => {
+  const { advance, cluster, node } = withNodes([FOUR]);
+  cluster.agents.get("node-1").kill();
+  const refusals = startRival(cluster);
+  advance(5);
+  expect([node().state, node().host, refusals]).toEqual(["ready", "other-host", []]);
+});
+
+test("a launch never reaches an agent that lacks what it needs, and runs once the agent is upgraded", () => {
+  const { submit, advance, cluster, node, runsOf, job } = withNodes([FOUR]);
+  expect(node()).toMatchObject({ version: manifest.version, capabilities: CAPABILITIES });
+  expect(node().mismatch).toBeUndefined();
+  cluster.agents.get("node-1").kill();
+  const agent = startAgentOn(cluster, cluster.machines.get("node-1"), {}, expect.fail);
+  agent.describe({ version: undefined, capabilities: undefined });
+  advance(1);
+  expect(node().mismatch).toMatch(/announces no version and lacks .*umask.*upgrade/);
+  const [plain, strict] = [submit({ seconds: 1 }), submit({ seconds: 1, umask: "077" })];
+  advance(30);
+  expect([job(plain).state, runsOf(strict)]).toEqual(["succeeded", []]);
+  agent.close();
+  cluster.startAgent(cluster.machines.get("node-1"));
+  advance(900);
+  expect([job(strict).state, runsOf(strict).length]).toEqual(["succeeded", 1]);
 });

@@ -150,6 +150,18 @@ export class ParentGroup {
     }
   }
 
+  /** Likewise for an agent whose directory was wiped. Its parent group had another name, but the same `tag` within. */
+  sweepEarlier(tag: string): void {
+    for (const own of directoriesOf(this.paths)) {
+      const parents = namesIn(dirname(own)).filter((name) => name.startsWith("heddle-"));
+      for (const parent of parents.map((name) => join(dirname(own), name))) {
+        const left = parent === own ? [] : namesIn(parent).filter((name) => name.startsWith(tag));
+        for (const name of left) attempt(() => rmdirSync(join(parent, name)));
+        if (left.length > 0) attempt(() => rmdirSync(parent));
+      }
+    }
+  }
+
   private setUp(): void {
     const { version, directories } = this.paths;
     if (version === 2) delegate(directories.memory ?? "", Object.keys(directories));

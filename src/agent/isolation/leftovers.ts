@@ -1,13 +1,14 @@
 /**
  * Finds the processes of tasks whose records are gone, as after a wiped state directory. A supervisor's name starts
  * with its agent's tag, which follows from the node's name and the directory's path and so outlives a wipe. Every task
- * has that name in its environment, and its cgroup is named after it. The supervisors of version 0.1.0 have no tag;
+ * has that name in its environment, and its cgroup is named after it. The supervisors of the first release have no tag;
  * they are known by their working directory, which was the agent's. A process that has cleared its environment is
  * found through its cgroup, or else through its session or its parent.
  */
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { signal } from "../../runtime/processes.ts";
 import { attempt, readSmall } from "../system.ts";
 import { Cgroup } from "./cgroup.ts";
@@ -16,6 +17,7 @@ import { type GroupPaths, locateGroup } from "./hierarchy.ts";
 import { processes } from "./process-table.ts";
 import { Forest } from "./watched-tree.ts";
 
+const KILL_AGAIN_MS = 100;
 const UNTAGGED_NAME = /^[0-9a-f]{12}$/;
 
 /** `directory` is the real path of the agent's state directory. */
@@ -32,13 +34,28 @@ export interface LeftoverSearch {
 }
 
 export class Leftovers {
+  /** Why the node must take no work yet. */
+  trouble: string | undefined;
   private readonly forest = new Forest();
   private readonly enclosures: Enclosure[] = [];
   /** The birth of each supervisor, by its pid. */
   private readonly supervisors = new Map<number, string | undefined>();
 
-  /** Looks at every process once. Call it before this agent starts a supervisor of its own. */
-  constructor({ tag, recordsDirectory, adopted }: LeftoverSearch) {
+  /**
+   * Call it before this agent starts a supervisor of its own. By the time that it returns its promise, the first kill
+   * is sent and `trouble` is set.
+   */
+  async stop(search: LeftoverSearch): Promise<void> {
+    this.find(search);
+    while (this.kill() > 0) {
+      this.trouble = "it is stopping the tasks that an earlier agent left";
+      await delay(KILL_AGAIN_MS, undefined, { ref: false });
+    }
+    for (const enclosure of this.enclosures) await enclosure.remove();
+    this.trouble = undefined;
+  }
+
+  private find({ tag, recordsDirectory, adopted }: LeftoverSearch): void {
     const pidsByName = new Map<string, number[]>();
     for (const pid of processes.pids()) {
       const name = processes.mark(pid);
@@ -59,18 +76,14 @@ export class Leftovers {
     }
   }
 
-  /** Kills what still lives, and returns how many processes that was. Repeat it until there is none. */
-  kill(): number {
+  /** Kills what still lives, and returns how many processes that was. */
+  private kill(): number {
     this.forest.look();
     const pids = new Set(this.enclosures.flatMap((enclosure) => enclosure.members()));
     for (const [pid, birth] of this.supervisors) if (birth && processes.facts(pid)?.birth === birth) pids.add(pid);
     pids.delete(process.pid);
     for (const pid of pids) signal(pid, "SIGKILL");
     return pids.size;
-  }
-
-  async removeGroups(): Promise<void> {
-    for (const enclosure of this.enclosures) await enclosure.remove();
   }
 }
 

@@ -46,6 +46,9 @@ const nodeSchema: z.ZodType<NodeView> = z.object({
     )
     .optional(),
   heardAt: timeSchema.optional(),
+  version: z.string().optional().describe("Its agent's. The first release announces none."),
+  capabilities: z.array(z.string()).optional().describe("It gets no task that needs another."),
+  mismatch: z.string().optional().describe("How its agent differs from the manager, if it does."),
 });
 
 const containerSchema: z.ZodType<NodeContainerView> = z.object({
