@@ -13,7 +13,7 @@ const sh = (code) => ["sh", "-c", code];
 const touching = (mib) => node(`globalThis.kept = Buffer.alloc(${mib} * 2 ** 20, 1); setInterval(() => {}, 1000)`);
 const FOR_EVER = ["sleep", "100000"];
 
-async function until(what, look) {
+export async function until(what, look) {
   for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await delay(50)) {
     const found = await look();
     if (found) return found;
@@ -137,6 +137,23 @@ export const SUITES = [
         const seconds = (end.at - container.startedAt) / 1000;
         assert.ok(end.use.cpuSeconds > 0.02, "its use is measured");
         assert.ok(end.use.cpuSeconds < 0.1 * seconds + 0.06, `it used ${end.use.cpuSeconds} s in ${seconds} s`);
+      },
+    },
+  },
+  {
+    name: "with a limit on the CPU of all tasks",
+    needsCgroups: true,
+    flags: () => ["--resources", "memory=4Gi,vcores=4", "--cpu-limit", "5"],
+    checks: {
+      async "two busy tasks together get no more than that share of the machine"({ client, submit, containers }) {
+        const id = await submit(sh("(while :; do :; done) & sleep 2"), "memory=64Mi,vcores=2", { count: 2 });
+        assert.equal((await client.wait(id)).state, "succeeded");
+        const both = await containers(id);
+        const used = both[0].end.use.cpuSeconds + both[1].end.use.cpuSeconds;
+        const seconds =
+          (Math.max(...both.map(({ end }) => end.at)) - Math.min(...both.map((one) => one.startedAt))) / 1000;
+        assert.ok(used > 0.02, "their use is measured");
+        assert.ok(used < 0.05 * availableParallelism() * (seconds + 0.5) + 0.05, `they used ${used} s in ${seconds} s`);
       },
     },
   },

@@ -6,19 +6,7 @@ import { release } from "node:os";
 import { join } from "node:path";
 import { Client } from "../../dist/src/client/index.js";
 import { rigOf, SUITES } from "./checks.mjs";
-
-const counts = { passed: 0, failed: 0 };
-
-async function check(name, action) {
-  try {
-    await action();
-    counts.passed++;
-    console.log(`ok      ${name}`);
-  } catch (error) {
-    counts.failed++;
-    console.log(`FAILED  ${name}: ${error.message}`);
-  }
-}
+import { check, finish } from "./tally.mjs";
 
 async function start(command, group, directory) {
   const leaf = join(group, "heddle-agent");
@@ -50,5 +38,4 @@ for (const [at, { name, flags, checks }] of SUITES.entries()) {
     if (left.length > 0) throw new Error(left.join());
   });
 }
-console.log(`result: ${counts.passed} passed, ${counts.failed} failed`);
-process.exit(0);
+finish();

@@ -1,107 +1,99 @@
-// Boots Debian's kernel under qemu, with cgroups v2 and two NUMA nodes, and runs checks.mjs there. The guest has no
-// network, and sees this machine's files read-only. It needs Debian on x86-64, qemu-system-x86, busybox-static and cpio.
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
-import { basename, dirname, join } from "node:path";
-import { createInterface } from "node:readline";
+// Runs Heddle on Debian's kernel with cgroups v2, under qemu, in two guests. Name one to boot it alone.
+//   isolation  two NUMA nodes and no service manager; runs checks.mjs through guest.mjs
+//   systemd    Debian 12, with what heddle init installs; runs systemd-guest.mjs
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { findNatsVersion, PINNED_VERSION } from "../../dist/cli/processes/nats-server.js";
+import buildRelease, { RELEASE } from "../upgrade/release.mjs";
+import { boot, CACHE, fetchKernel, quoted, sh } from "./qemu.mjs";
 
-/** What mounting the host's files takes, in the order of loading. A kernel may have some built in. */
-const MODULES = [
-  ...["virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci"],
-  ...["netfs", "fscache", "9pnet", "9pnet_virtio", "9p"],
-];
-const DEADLINE_MS = 20 * 60_000;
-
-const sh = (script, cwd) => execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8", maxBuffer: 2 ** 26 }).trim();
-const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-
-function fetchKernel() {
-  const name = /Depends: (linux-image-\S+)/.exec(sh("apt-cache depends linux-image-amd64"))[1];
-  const directory = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "heddle", name);
-  if (!existsSync(join(directory, "unpacked"))) {
-    mkdirSync(directory, { recursive: true });
-    const wanted = ["*/vmlinuz-*", "*/drivers/virtio/*", "*/fs/9p/*", "*/net/9p/*", "*/fs/netfs/*"]
-      .map(quoted)
-      .join(" ");
-    sh(
-      `apt-get download ${name}; dpkg --fsys-tarfile *.deb >all.tar; tar -xf all.tar --wildcards ${wanted}`,
-      directory,
-    );
-    sh("tar -xf all.tar --wildcards '*/fs/fscache/*' || true; rm all.tar *.deb; touch unpacked", directory);
-  }
-  return readdirSync(directory, { recursive: true }).map((file) => join(directory, file));
-}
-
-function makeInitrd(directory, kernelFiles) {
-  const root = join(directory, "root");
-  mkdirSync(join(root, "host"), { recursive: true });
-  copyFileSync(sh("command -v busybox"), join(root, "busybox"));
-  const modules = MODULES.flatMap((name) => kernelFiles.find((file) => basename(file).startsWith(`${name}.ko`)) ?? []);
-  for (const file of modules) copyFileSync(file, join(root, basename(file)));
-  const tests = `cd ${quoted(process.cwd())} && ${quoted(process.execPath)} test/kernel/guest.mjs`;
-  const init = [
-    "#!/busybox sh",
-    ...modules.map((file) => `/busybox insmod /${basename(file)}`),
-    "/busybox mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host",
-    "/busybox mount -t proc proc /host/proc",
-    "/busybox mount -t sysfs sysfs /host/sys",
-    "/busybox mount -t devtmpfs dev /host/dev",
-    "/busybox ln -s /proc/self/fd /host/dev/fd",
-    "/busybox mount -t tmpfs tmp /host/run",
-    "/busybox mount -t cgroup2 cgroup2 /host/sys/fs/cgroup",
-    "echo +memory +cpu +cpuset +pids >/host/sys/fs/cgroup/cgroup.subtree_control",
-    "/busybox ip link set lo up",
-    `PATH=${quoted(dirname(process.execPath))}:/usr/bin:/bin /busybox chroot /host /bin/sh -c ${quoted(tests)}`,
-    "/busybox poweroff -f",
+function isolationGuest() {
+  const numaNode = (id, cpus) => [
+    ...["-object", `memory-backend-ram,id=m${id},size=1536M`],
+    ...["-numa", `node,cpus=${cpus},memdev=m${id}`],
   ];
-  writeFileSync(join(root, "init"), `${init.join("\n")}\n`, { mode: 0o755 });
-  sh("find . | cpio --quiet -o -H newc >../initrd", root);
-  return join(directory, "initrd");
+  const tests = `cd ${quoted(process.cwd())} && ${quoted(process.execPath)} test/kernel/guest.mjs`;
+  return {
+    hardware: ["-smp", "4,sockets=2", ...numaNode(0, "0-1"), ...numaNode(1, "2-3")],
+    shares: { host: "/" },
+    init: [
+      "/busybox mount -t proc proc /host/proc",
+      "/busybox mount -t sysfs sysfs /host/sys",
+      "/busybox mount -t devtmpfs dev /host/dev",
+      "/busybox ln -s /proc/self/fd /host/dev/fd",
+      "/busybox mount -t tmpfs tmp /host/run",
+      "/busybox mount -t cgroup2 cgroup2 /host/sys/fs/cgroup",
+      "echo +memory +cpu +cpuset +pids >/host/sys/fs/cgroup/cgroup.subtree_control",
+      "/busybox ip link set lo up",
+      `PATH=${quoted(dirname(process.execPath))}:/usr/bin:/bin /busybox chroot /host /bin/sh -c ${quoted(tests)}`,
+      "/busybox poweroff -f",
+    ],
+  };
 }
 
+async function systemdGuest() {
+  const nats = await findNatsVersion(PINNED_VERSION, console.error);
+  buildRelease();
+  const copy = (path, name) => `/busybox cp ${quoted(`/host${path}`)} /usr/local/bin/${name}`;
+  const unit = [
+    "[Unit]",
+    "SuccessAction=poweroff-immediate",
+    "FailureAction=poweroff-immediate",
+    "[Service]",
+    "ExecStart=/usr/local/bin/node /present/test/kernel/systemd-guest.mjs",
+    "StandardOutput=tty",
+  ];
+  return {
+    hardware: ["-smp", "2"],
+    image: debianImage(),
+    shares: { host: "/", present: process.cwd(), released: RELEASE },
+    init: [
+      copy(sh(`readlink -f ${quoted(process.execPath)}`), "node"),
+      copy(sh(`readlink -f "$(command -v ${quoted(nats.path)})"`), "nats-server"),
+      "/busybox umount /host",
+      "echo 127.0.0.1 localhost >/etc/hosts",
+      `echo ${quoted(unit.join("\n"))} >/etc/systemd/system/checks.service`,
+      "/busybox ln -s ../checks.service /etc/systemd/system/multi-user.target.wants/",
+      "exec /lib/systemd/systemd",
+    ],
+  };
+}
+
+/** Debian 12's systemd is 252, which has no DelegateSubgroup. */
+function debianImage() {
+  const image = join(CACHE, "debian-12-systemd.cpio");
+  if (existsSync(image)) return image;
+  if (process.getuid() !== 0) throw new Error(`making ${image} takes root; run this once as root`);
+  console.error(`making ${image}`);
+  const building = mkdtempSync(join(CACHE, "building-"));
+  try {
+    const packages = "systemd,systemd-sysv,dbus,procps,libstdc++6";
+    sh(`debootstrap --variant=minbase --include=${packages} bookworm root http://deb.debian.org/debian`, building);
+    sh("rm -rf var/cache/apt var/lib/apt usr/share/doc usr/share/locale usr/share/man", join(building, "root"));
+    sh(`find . | cpio --quiet -o -H newc >../image; mv ../image ${quoted(image)}`, join(building, "root"));
+  } finally {
+    rmSync(building, { recursive: true });
+  }
+  return image;
+}
+
+const GUESTS = { isolation: isolationGuest, systemd: systemdGuest };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GUESTS);
+if (!names.every((name) => Object.hasOwn(GUESTS, name))) {
+  console.error(`usage: npm run test:kernel [-- ${Object.keys(GUESTS).join(" | ")}]`);
+  process.exit(2);
+}
 try {
-  sh("command -v qemu-system-x86_64; command -v busybox; command -v cpio");
+  sh("command -v qemu-system-x86_64; command -v busybox; command -v cpio; PATH=$PATH:/usr/sbin command -v debootstrap");
 } catch {
-  console.error("install its tools first: apt-get install qemu-system-x86 busybox-static cpio");
+  console.error("install its tools first: apt-get install qemu-system-x86 busybox-static cpio debootstrap");
   process.exit(1);
 }
-const directory = mkdtempSync(join(tmpdir(), "heddle-kernel-"));
 const kernelFiles = fetchKernel();
-const numaNode = (id, cpus) => [
-  "-object",
-  `memory-backend-ram,id=m${id},size=1536M`,
-  "-numa",
-  `node,cpus=${cpus},memdev=m${id}`,
-];
-const qemu = spawn(
-  "qemu-system-x86_64",
-  [
-    ...[
-      "-accel",
-      "tcg",
-      "-cpu",
-      "max",
-      "-m",
-      "3G",
-      "-smp",
-      "4,sockets=2",
-      ...numaNode(0, "0-1"),
-      ...numaNode(1, "2-3"),
-    ],
-    ...["-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot"],
-    ...["-kernel", kernelFiles.find((file) => basename(file).startsWith("vmlinuz-"))],
-    ...["-initrd", makeInitrd(directory, kernelFiles), "-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off"],
-    ...["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"],
-  ],
-  { stdio: ["ignore", "pipe", "inherit"], timeout: DEADLINE_MS },
-);
-for (const name of ["SIGINT", "SIGTERM"]) process.on(name, () => qemu.kill());
-process.exitCode = 1;
-createInterface({ input: qemu.stdout }).on("line", (line) => {
-  console.log(line);
-  if (/^result: [1-9]\d* passed, 0 failed/.test(line)) process.exitCode = 0;
-});
-await once(qemu, "close");
+const guests = [];
+for (const name of names) guests.push([name, await GUESTS[name]()]);
+const directory = mkdtempSync(join(tmpdir(), "heddle-kernel-"));
+const results = await Promise.all(guests.map(([name, guest]) => boot(name, guest, kernelFiles, join(directory, name))));
 rmSync(directory, { recursive: true });
+process.exitCode = results.every(Boolean) ? 0 : 1;

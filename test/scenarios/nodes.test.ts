@@ -176,8 +176,9 @@ test("a second agent of one name is refused for as long as the first lives, thro
   cluster.agents.get("node-1").kill();
   advance(20);
   expect([node().state, node().host, running(job)]).toEqual(["ready", "other-host", 4]);
-  cluster.startAgent(cluster.machines.get("node-1"));
+  startAgentOn(cluster, cluster.machines.get("node-1"), {}, (cause) => refusals.push(cause));
   advance(5);
+  expect(refusals.at(-1)).toContain("another agent, on other-host,");
   expect([node().host, ends(job)]).toEqual(["other-host", ["abandoned", "abandoned", undefined, undefined]]);
 });
 
