@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_SETTINGS, type NodeOptions } from "../src/agent/settings.ts";
@@ -12,6 +13,8 @@ type Flag = [flags: string, key: keyof NodeOptions, description: string, parse?:
 const size = parsedBy((text) => parseAmount("memory", text));
 const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",").filter(Boolean)];
 const paths = (text: string, earlier: string[] = []): string[] => list(text, earlier).map((path) => resolve(path));
+/** A bare name is a file here, or else a program in the PATH. */
+const program = (text: string): string => (existsSync(text) ? resolve(text) : text);
 
 function interval(text: string): number {
   const ms = parsedBy(parseDurationMs)(text);
@@ -36,7 +39,7 @@ const FLAGS: Record<string, Flag[]> = {
     ["--label <label>", "label", "its partition", label],
     ["--attribute <name=value>", "attributes", "for jobs' constraints (repeatable)", attribute],
     ["--rack <rack>", "rack", "its rack"],
-    ["--topology-script <file>", "topologyScript", "given the host's name, prints its rack"],
+    ["--topology-script <file>", "topologyScript", "given the host's name, prints its rack", program],
     ["--hostname <name>", "host", "the name by which other machines reach it"],
   ],
   "Isolation:": [

@@ -18,11 +18,12 @@ function agent(policy = {}) {
   return {
     clock,
     runner,
+    statuses,
     restart() {
       reconciler.close();
       reconciler = start();
     },
-    run(memory, vcores, { id = ++last, ms = 1e9, signals, timeLimit, ...more } = {}) {
+    run(memory, vcores, { id = ++last, ms = 1e9, signals, timeLimit, requires, ...more } = {}) {
       const allocation = {
         id,
         job: 1,
@@ -31,7 +32,12 @@ function agent(policy = {}) {
         resources: { memory, vcores },
         ...more,
       };
-      reconciler.follow({ kind: "run", allocation, launch: { command: simulatedCommand(ms), timeLimit }, signals });
+      reconciler.follow({
+        kind: "run",
+        allocation,
+        launch: { command: simulatedCommand(ms), timeLimit, requires },
+        signals,
+      });
       clock.run(10);
     },
     measure(...uses) {
@@ -105,4 +111,15 @@ test("a signal is sent once and a time limit holds, across a restart of the agen
   expect([process.signals, states()]).toEqual([["SIGHUP", "SIGUSR1"], ["running"]]);
   clock.run(1000);
   expect(states()).toEqual(["time-limit"]);
+});
+
+test("a launch that requires what this agent does not know goes back, as a fault of the node", () => {
+  const { run, states, statuses } = agent();
+  run(1024, 1, { requires: ["umask"] });
+  run(1024, 1, { requires: ["umask", "teleport"] });
+  expect(states()).toEqual(["running", "returned"]);
+  expect(statuses.get(2).end).toMatchObject({
+    nodeFault: true,
+    message: "node n lacks what the job needs (teleport); upgrade its agent",
+  });
 });

@@ -37,7 +37,9 @@ export class Isolation {
     this.absentUnit = ofUnit ? undefined : taskUnit;
     this.whyNoGroups = typeof own === "string" ? own : undefined;
     this.parent = typeof own === "string" ? undefined : new ParentGroup(own, `heddle-${id}`, isWanted);
-    this.cpuCapCores = cpuLimitPercent === undefined ? undefined : (availableParallelism() * cpuLimitPercent) / 100;
+    // The agents of one heddle up divide the limit, since it is the machine's.
+    const cores = availableParallelism() / (settings.share?.count ?? 1);
+    this.cpuCapCores = cpuLimitPercent === undefined ? undefined : (cores * cpuLimitPercent) / 100;
   }
 
   describe(): string {

@@ -98,7 +98,7 @@ export function readNodeSite(file: SourceFile, environment: Record<string, strin
       if (meant) warnings.push(`${file.name}: ${key} is not a setting; did you mean ${meant}?`);
     }
   }
-  return { ...options, topologyScript: values.get("net.topology.script.file.name"), warnings };
+  return { ...options, topologyScript: values.get("net.topology.script.file.name") || undefined, warnings };
 }
 
 /** The long common prefix must not count as likeness. */
