@@ -61,8 +61,6 @@ export interface NodeOptions extends Partial<typeof DEFAULT_SETTINGS> {
   warnings?: string[];
 }
 
-export type { UrlScheme };
-
 export interface AgentSettings extends NodeOptions {
   name: NodeName;
   directory: string;

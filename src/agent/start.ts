@@ -41,7 +41,7 @@ export async function startAgent(
   const gateway = new GatewayLink(settings.name, bus, subjects);
   const measured = useReporter(gateway);
   const runner = new ProcessRunner({ settings, state, directories, host, isolation, gpus, numa, gateway, measured });
-  runner.scratch.avoided = machine.badDisks;
+  machine.consult(runner.readiness);
   const leftovers = new Leftovers();
   let maySweep = false;
   const describe = (): void => {

@@ -199,7 +199,7 @@ test("a launch never reaches an agent that lacks what it needs, and runs once th
   agent.describe({ version: undefined, capabilities: undefined });
   advance(1);
   expect(node().mismatch).toMatch(/announces no version and lacks .*umask.*upgrade/);
-  const [plain, strict] = [submit({ seconds: 1 }), submit({ seconds: 1, umask: "077" })];
+  const [plain, strict] = [submit({ seconds: 1 }), submit({ seconds: 1, submitter: { umask: "077" } })];
   advance(30);
   expect([job(plain).state, runsOf(strict)]).toEqual(["succeeded", []]);
   agent.close();
