@@ -123,7 +123,7 @@ const CHECKS = {
 
 for (const [name, action] of Object.entries(CHECKS)) {
   if (await check(name, action)) continue;
-  console.log(await sh("journalctl --no-pager --lines 60 --unit 'heddle-*'; systemd-cgls --no-pager"));
+  console.log(await sh("journalctl --no-pager --lines 80; systemd-cgls --no-pager"));
   break;
 }
 finish();
