@@ -204,6 +204,6 @@ test("a launch never reaches an agent that lacks what it needs, and runs once th
   expect([job(plain).state, runsOf(strict)]).toEqual(["succeeded", []]);
   agent.close();
   cluster.startAgent(cluster.machines.get("node-1"));
-  advance(900);
+  advance(120);
   expect([job(strict).state, runsOf(strict).length]).toEqual(["succeeded", 1]);
 });
