@@ -5,6 +5,7 @@ import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
 import type { Changed, Grant, Holding, SchedulerCalls } from "../../src/protocol/scheduler.ts";
 import type { Effects, Residents } from "../../src/runtime/actor.ts";
+import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import type { Container, Placement } from "../../src/scheduling/ledger.ts";
@@ -16,8 +17,6 @@ import { ReservedRoom } from "./reserved-room.ts";
 import { SavedUse } from "./saved-use.ts";
 import { clusterTotals, partitionRoom, queueUsage } from "./views.ts";
 
-/** A pass stops here and goes on in the next turn, so that it never holds up releases or calls. */
-const GRANTS_A_PASS = 2000;
 /** Container ids are saved as used in blocks, so that a grant rarely waits for a write. */
 const ID_BLOCK = 100_000;
 const ID_LIMIT_KEY = "container-id-limit";
@@ -116,7 +115,9 @@ export class Scheduler implements Residents {
     state.now = this.effects.now;
     this.reservedRoom.reportTotal();
     for (const container of state.changes.make()) this.announceChange(container);
-    for (let grants = 0; grants < GRANTS_A_PASS; ) {
+    // A pass stops there and goes on in the next turn, so that it never holds up releases or calls.
+    const { grantsPerTurn } = this.effects.thresholds ?? DEFAULT_THRESHOLDS;
+    for (let grants = 0; grants < grantsPerTurn; ) {
       const placements = state.nextPlacements();
       if (!placements) {
         this.endPass();
