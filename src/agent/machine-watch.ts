@@ -25,8 +25,6 @@ export class MachineWatch {
   readonly isolation: Isolation;
   readonly gpus: Gpus;
   readonly numa: NumaPlacer;
-  /** Work directories that are full or failing. */
-  readonly badDisks = new Set<string>();
   private readonly settings: Settings;
   private readonly state: StateDirectory;
   private readonly declared: Resources;

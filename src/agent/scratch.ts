@@ -1,10 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, mkdirSync, readdirSync, renameSync, rmdirSync } from "node:fs";
+import { lstat, readdir, rmdir, unlink } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type Directories, makeDirectory } from "./directories.ts";
 import { attempt, namesIn, removeTree } from "./system.ts";
 
 const SPARE_MS = 2000;
+/** The size of a directory with few entries. */
+const SMALL_DIRECTORY_BYTES = 4096;
 
 /** The private directories of containers, on each of the node's disks in turn. */
 export class Scratch {
@@ -49,7 +52,10 @@ export class Scratch {
       renameSync(path, spare);
       isSpare = true;
     });
-    if (!isSpare) return void removeTree(path);
+    if (!isSpare) {
+      if (!attempt(() => rmdirSync(path))) void removeShallow(path).catch(() => removeTree(path));
+      return;
+    }
     this.spares.set(disk, [...(this.spares.get(disk) ?? []), spare]);
     this.spareTimer = this.spareTimer?.refresh() ?? setTimeout(() => this.dropSpares(), SPARE_MS);
   }
@@ -74,4 +80,15 @@ export class Scratch {
   private newPath(disk: string): string {
     return `${disk}/${this.stamp}.${++this.named}`;
   }
+}
+
+/**
+ * Most tasks leave only their inputs, and starting `rm` would cost more than a short task does. It rejects at a
+ * subdirectory and never enters one, so no link that a task has swapped in can lead it astray.
+ */
+async function removeShallow(path: string): Promise<void> {
+  const stats = await lstat(path);
+  if (!stats.isDirectory() || stats.size > SMALL_DIRECTORY_BYTES) throw new Error(`${path} is no small directory`);
+  for (const name of await readdir(path)) await unlink(`${path}/${name}`);
+  await rmdir(path);
 }
