@@ -41,8 +41,8 @@ export interface AgentParts {
   calls: Partial<Handlers<keyof AgentCalls>>;
   /** The cluster has accepted this agent as its node's only one. It comes once, before any report or order. */
   admitted?(): void;
-  /** The agent cannot go on, and has closed. */
-  failed(cause: string): void;
+  /** The agent cannot go on, and has closed. With `isStoppingTasks`, its runner has yet to finish killing them. */
+  failed(cause: string, isStoppingTasks: boolean): void;
 }
 
 /** The agent's side of its link: heartbeats out, orders in, statuses out. It does no I/O of its own. */
@@ -61,6 +61,7 @@ export class Agent {
   private isAdmitted = false;
   private flushRequested = false;
   private cancelHeartbeat: Cancel | undefined;
+  private isStoppingTasks = false;
   private closed = false;
 
   constructor(parts: AgentParts) {
@@ -153,6 +154,7 @@ export class Agent {
 
   /** The cluster gave them up when another agent took the name, and they run again elsewhere. */
   private abandonTasks(): void {
+    this.isStoppingTasks = true;
     const stop = { reason: "abandoned", graceMs: 0, message: "another agent has taken over its node" } as const;
     for (const { allocation, end } of this.reconciler.statuses()) {
       if (!end) this.reconciler.follow({ kind: "stop", allocation, stop });
@@ -161,7 +163,7 @@ export class Agent {
 
   private fail(cause: string): void {
     this.close();
-    this.parts.failed(`the agent ${this.parts.name} has stopped: ${cause}`);
+    this.parts.failed(`the agent ${this.parts.name} has stopped: ${cause}`, this.isStoppingTasks);
   }
 
   private linked(shardEpoch: number): void {

@@ -72,7 +72,10 @@ export async function startAgent(
     resized: (capacity) => machine.resized(capacity),
     calls: callsOf(runner),
     admitted: () => void clearUp(),
-    failed,
+    async failed(cause, isStoppingTasks) {
+      if (isStoppingTasks) await untilTasksEnd(runner);
+      failed(cause);
+    },
   });
   const cancels = [
     machine.watch(describe),
@@ -136,7 +139,11 @@ export async function stopTasks(directory: string): Promise<void> {
   const stop = { reason: "shutdown", graceMs: SHUTDOWN_GRACE_MS, message: "the cluster was shut down" } as const;
   for (const { status } of runner.attach({ started() {}, ended() {}, measured() {} }))
     runner.stop(status.allocation.id, stop);
+  await untilTasksEnd(runner);
+  await runner.close();
+}
+
+async function untilTasksEnd(runner: ProcessRunner): Promise<void> {
   const deadline = Date.now() + 10 * SHUTDOWN_GRACE_MS;
   while (runner.running > 0 && Date.now() < deadline) await delay(20);
-  await runner.close();
 }

@@ -68,6 +68,14 @@ test("a wiped agent's tasks are stopped, with and without cgroups, and a second 
   expect([code === 0, stderr]).toEqual([false, expect.stringContaining("is already running as neighbour")]);
   expect([pids("neighbour").map(isAlive), agents.neighbour.code]).toEqual([[true, true, true], undefined]);
   expect((await node("neighbour")).state).toBe("ready");
+
+  // Once the first is gone another may have the name, and the first, when it returns, gives up its tasks.
+  agents.neighbour.child.kill();
+  await agents.neighbour.done;
+  start("neighbour", "replacement");
+  await expect.poll(() => pids("neighbour").length).toBe(6);
+  expect((await start("neighbour").done).stderr).toContain("is already running as neighbour");
+  await expect.poll(() => pids("neighbour").map(isAlive)).toEqual([false, false, false, true, true, true]);
   for (const id of jobs) await client.cancel(id);
   await expect.poll(() => names.flatMap(pids).some(isAlive)).toBe(false);
 });
