@@ -153,5 +153,7 @@ async function tryShell(group: Cgroup | undefined): Promise<string | undefined> 
   if (failure?.startsWith(`ended with ${CANNOT_ENTER}`)) {
     return "it cannot move tasks into their cgroups; --no-cgroups on the agent does without";
   }
+  // bash keeps trying to fork for longer than the trial lasts.
+  if (failure?.startsWith("did not finish")) return `it cannot start another process: a trial ${failure}`;
   return failure && `it cannot start tasks: bash ${failure}`;
 }
