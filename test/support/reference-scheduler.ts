@@ -222,8 +222,8 @@ export class ReferenceScheduler {
           .filter((hold) => hold.node === node.name && !(hold.job === job.standing.id && hold.ask === ask.id))
           .map((hold) => hold.resources),
       );
-    const { nodeMs, rackMs } = this.config.localityDelay;
-    const mayHoldOut = constraints.some(({ preferred }) => preferred) && this.now < job.statedAt + nodeMs + rackMs;
+    const { nodeMs } = this.config.localityDelay;
+    const mayHoldOut = constraints.some(({ preferred }) => preferred) && this.now < job.statedAt + nodeMs;
     const isCertain = places(heldForOthers) >= needed && !mayHoldOut && (isBorrowing || !this.mayBeBarred(ask));
     return isCertain ? "must" : "may";
   }

@@ -9,7 +9,7 @@ const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 50);
 const STEPS = 60;
 const USERS = ["ana", "bo", "cy"];
-const RULES = ["zone=a", "zone=late", "zone=nowhere", "prefer zone=a", "apart", "near any db"];
+const RULES = ["zone=a", "zone=late", "zone=nowhere", "prefer zone=a", "prefer zone=b", "apart", "near any db"];
 
 /** Seeded messages for a scheduler. It reads what exists from the reference, never from the scheduler under test. */
 class Workload {
@@ -37,6 +37,8 @@ class Workload {
   step() {
     const { random } = this;
     const job = random.pick([...this.reference.jobs.values()]);
+    const isHoldingOut = this.reference.waiting().some(({ constraints }) => constraints?.[0].preferred);
+    if (isHoldingOut && random.chance(0.3)) return [];
     const action = random.between(1, 20);
     if (action <= 7) return Array.from({ length: random.pick([1, 1, 1, 6]) }, () => this.submission());
     if (action <= 12) {
