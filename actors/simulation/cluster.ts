@@ -6,10 +6,17 @@ import type { Resources } from "../../src/model/resources.ts";
 import type { HistoryEntry, JobView, Submission } from "../../src/protocol/jobs.ts";
 import { Layout, type Peer, type ShardName, Subjects } from "../../src/protocol/layout.ts";
 import type { Method, Request, Result } from "../../src/protocol/messages.ts";
-import type { Residents } from "../../src/runtime/actor.ts";
+import type { Effects, Residents } from "../../src/runtime/actor.ts";
 import { HISTORY_JOURNAL, readHistoryRecord } from "../../src/runtime/archive.ts";
 import { Caller } from "../../src/runtime/caller.ts";
-import { DEFAULT_TIMINGS, type Log, type Pool, type Timings } from "../../src/runtime/ports.ts";
+import {
+  DEFAULT_THRESHOLDS,
+  DEFAULT_TIMINGS,
+  type Log,
+  type Pool,
+  type Thresholds,
+  type Timings,
+} from "../../src/runtime/ports.ts";
 import { ShardHost } from "../../src/runtime/shard-host.ts";
 import { compute } from "../computations.ts";
 import { populate } from "../populate.ts";
@@ -25,6 +32,7 @@ export interface SimulationSettings {
   seed?: number;
   shardCount?: number;
   timings?: Partial<Timings>;
+  thresholds?: Partial<Thresholds>;
   log?: Log;
 }
 
@@ -35,6 +43,7 @@ export class SimulatedCluster {
   readonly network: Network;
   readonly layout: Layout;
   readonly timings: Timings;
+  readonly thresholds: Thresholds;
   readonly caller: Caller;
   readonly witnesses: Witness[] = [];
   readonly managers = new Map<string, SimulatedProcess>();
@@ -44,6 +53,8 @@ export class SimulatedCluster {
   readonly residents = new Map<ShardName, Residents>();
   /** How far ahead the clock of each new manager or machine is. */
   skewOfNext = (): number => 0;
+  /** Sees the actors of a shard's new owner before they handle anything. */
+  onTakeover = (_effects: Effects, _actors: Residents): void => {};
   private readonly machineSkews = new Map<NodeName, number>();
   private readonly subjects = new Subjects("simulated");
   private readonly log: Log;
@@ -51,11 +62,12 @@ export class SimulatedCluster {
   private historyRead = 0;
   private starts = 0;
 
-  constructor({ seed = 1, shardCount = 2, timings, log }: SimulationSettings = {}) {
+  constructor({ seed = 1, shardCount = 2, timings, thresholds, log }: SimulationSettings = {}) {
     this.random = new Random(seed);
     this.network = new Network(this.clock, this.random);
     this.layout = new Layout({ shardCount, createdAt: START, incarnation: 0 });
     this.timings = { ...DEFAULT_TIMINGS, ...timings };
+    this.thresholds = { ...DEFAULT_THRESHOLDS, ...thresholds };
     this.log = log ?? { info() {}, warn() {}, error: failOnError };
     const gateway = new SimulatedProcess(this.clock);
     this.caller = new Caller("gateway", gateway, this.network.busFor(gateway), this.subjects);
@@ -69,24 +81,26 @@ export class SimulatedCluster {
       compute: (computation, input) => ({
         // biome-ignore lint/suspicious/noThenProperty: it stands in for a promise on the virtual clock
         then: (done) =>
-          process.after(this.random.between(0, 10 * this.network.weather.longestDelayMs), () =>
+          process.after(this.random.between(0, 10 * this.network.faultRates.longestDelayMs), () =>
             done(compute(computation, input)),
           ),
       }),
     };
-    const { network, layout, timings, log } = this;
+    const { network, layout, timings, thresholds, log } = this;
     const world = {
       clock: process,
       bus: network.busFor(process),
       journals: network.journalsFor(process),
       pool,
       timings,
+      thresholds,
       log,
     };
     const identity = { host: `${name}/${++this.starts}`, manager: name, eligible: layout.shards, alone };
     new ShardHost(world, layout, this.subjects, identity, (effects, saved) => {
       const residents = populate(effects, saved);
       this.residents.set(effects.shard, residents);
+      this.onTakeover(effects, residents);
       return residents;
     });
   }

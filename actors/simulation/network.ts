@@ -5,7 +5,7 @@ import type { Random } from "./random.ts";
 import type { VirtualClock } from "./virtual-clock.ts";
 
 /** How badly the bus and the journals behave. The first four are chances. */
-export interface Weather {
+export interface FaultRates {
   drop: number;
   repeat: number;
   /** Of a frame or a write arriving seconds late, behind later ones. */
@@ -15,11 +15,11 @@ export interface Weather {
   longestDelayMs: number;
 }
 
-export const CALM: Weather = { drop: 0, repeat: 0, straggle: 0, journalFailure: 0, longestDelayMs: 0 };
+export const NO_FAULTS: FaultRates = { drop: 0, repeat: 0, straggle: 0, journalFailure: 0, longestDelayMs: 0 };
 
 /** The bus and the journals, as each simulated process reaches them. */
 export class Network {
-  weather = CALM;
+  faultRates = NO_FAULTS;
   /** While above 0, nothing reaches the bus or the journals. */
   outages = 0;
   /** While above 0, every append fails. */
@@ -41,7 +41,11 @@ export class Network {
       publish: (subject, bytes) => {
         if (process.isolated || this.outages > 0) return;
         for (const deliver of this.subscriptions.matching(subject)) {
-          const copies = this.random.chance(this.weather.drop) ? 0 : this.random.chance(this.weather.repeat) ? 2 : 1;
+          const copies = this.random.chance(this.faultRates.drop)
+            ? 0
+            : this.random.chance(this.faultRates.repeat)
+              ? 2
+              : 1;
           for (let copy = 0; copy < copies; copy++)
             this.clock.after(this.delayMs(), () => deliver(bytes, subject, process));
         }
@@ -96,7 +100,7 @@ export class Network {
       // biome-ignore lint/suspicious/noThenProperty: it stands in for a promise on the virtual clock
       then: (done, failed) => {
         const unreachable = process.isolated || this.outages > 0 || refused;
-        if (unreachable || this.random.chance(this.weather.journalFailure)) {
+        if (unreachable || this.random.chance(this.faultRates.journalFailure)) {
           if (!unreachable && this.random.chance(0.5)) this.clock.after(this.delayMs() * 20, operation);
           process.after(this.random.between(1, 500), () => failed(new Error("timed out")));
           return;
@@ -110,7 +114,7 @@ export class Network {
   }
 
   private delayMs(): number {
-    const { straggle, longestDelayMs } = this.weather;
+    const { straggle, longestDelayMs } = this.faultRates;
     if (this.random.chance(straggle)) return this.random.between(500, 6000);
     return longestDelayMs === 0 ? 0 : this.random.between(0, longestDelayMs);
   }

@@ -1,8 +1,8 @@
-import type { SimulatedCluster } from "./cluster.ts";
-import type { Judge } from "./judge.ts";
+import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
+import type { ExecutionJudge } from "./execution-judge.ts";
 
 /** Each brings about one fault, and its end. It returns how long that takes. */
-type Fault = (cluster: SimulatedCluster, judge: Judge) => number;
+type Fault = (cluster: SimulatedCluster, judge: ExecutionJudge) => number;
 
 function managerFault(act: (cluster: SimulatedCluster, name: string, ms: number) => void): Fault {
   return (cluster) => {
@@ -22,7 +22,7 @@ function agentFault(act: (cluster: SimulatedCluster, name: string, ms: number) =
     if (clock.now() < (busyUntil.get(name) ?? 0)) return 0;
     const ms = long ? timings.nodeLossMs * random.between(1, 2) : random.between(0, timings.nodeLossMs / 6);
     busyUntil.set(name, clock.now() + ms + timings.nodeLossMs / 2);
-    if (long) judge.forsaken.add(name);
+    if (long) judge.expectedLost.add(name);
     act(cluster, name, ms);
     return ms;
   };

@@ -1,46 +1,12 @@
+import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import type { Random } from "../../actors/simulation/random.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job.ts";
 import { type JobFile, toJobSpec } from "../../src/model/job-file.ts";
 import type { Resources } from "../../src/model/resources.ts";
-import { simulatedCommand } from "./machine.ts";
-import type { Random } from "./random.ts";
+import { LIMITED, OPEN, PARTITION, RESERVABLE, SERVE, TRAIN } from "./queue-file.ts";
 
-export const PARTITION = "special";
-export const LIMITED = { queue: "root.etl", vcoresAUser: 6, parallelJobs: 3 };
-export const RESERVABLE = "root.booked";
-/** It has no limit, so a job can be moved there at any time. */
-export const OPEN = "root.open";
-const LEAVES = ["root.ml.train", "root.ml.serve", LIMITED.queue, LIMITED.queue, "root.spare", OPEN];
-
-export function randomQueueFile(random: Random, exclusive: boolean): string {
-  const policy = random.pick(["targeted", "targeted", "proportional", "proportional", "off"]);
-  return `
-preemption: { policy: ${policy}, grace: 2s, totalPerRound: 0.5, intraQueue: { enabled: ${random.chance(0.5)} } }
-nodeChoice: ${random.pick(["pack", "spread"])}
-partitions: { ${PARTITION}: { exclusive: ${exclusive} } }
-maxPriority: 5
-queues:
-  ml:
-    capacity: 30%
-    maximum: 75%
-    queues: { train: { capacity: 3w, minimumUserLimitPercent: 50 }, serve: { capacity: 1w, ordering: fifo } }
-  etl: { capacity: 20%, userMaximum: "vcores=${LIMITED.vcoresAUser}", maxParallelApplications: ${LIMITED.parallelJobs} }
-  spare: { capacity: 5%, maximum: 50%, ordering: usage }
-  open: { capacity: 10%, labels: [${PARTITION}], partitions: { ${PARTITION}: { capacity: 100% } } }
-  booked: { capacity: 30%, reservable: true }
-  people: { capacity: 5%, autoCreate: { expiry: 5s } }
-`;
-}
-
-/** What the file above allows each capped queue in the default partition, worked out apart from the scheduler. */
-export function maximaOf(total: Resources): Map<string, Resources> {
-  const part = (fraction: number): Resources =>
-    Object.fromEntries(Object.entries(total).map(([name, amount]) => [name, amount * fraction]));
-  return new Map([
-    ["root.ml", part(0.75)],
-    ["root.spare", part(0.5)],
-  ]);
-}
+const LEAVES = [TRAIN, SERVE, LIMITED.queue, LIMITED.queue, "root.spare", OPEN];
 
 export function randomCapacity(random: Random, index: number): Resources {
   return { memory: 1024 * random.pick([8, 12, 16]), vcores: random.pick([4, 8]), ...(index === 0 && { gpu: 4 }) };
@@ -113,5 +79,10 @@ const FEATURES: ((random: Random, setting: Setting) => JobFile)[] = [
 
 export function randomJob(random: Random, name: string, setting: Setting): JobSpec {
   const queue = random.pick(LEAVES);
-  return toJobSpec({ name, queue, env: { JOB_NAME: name }, ...random.pick(FEATURES)(random, setting) });
+  return specOf({ name, queue, ...random.pick(FEATURES)(random, setting) });
+}
+
+/** The judge knows a task's job by its name, since a task may start before its submission has been answered. */
+export function specOf(file: JobFile): JobSpec {
+  return toJobSpec({ ...file, env: { JOB_NAME: file.name } });
 }

@@ -1,15 +1,16 @@
+import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
+import type { Run, Witness } from "../../actors/simulation/machine.ts";
 import type { ContainerId, JobId, NodeName } from "../../src/model/ids.ts";
 import type { JobSpec, TaskGroupSpec } from "../../src/model/job.ts";
 import { addResources, formatResources, type Resources, shortResource } from "../../src/model/resources.ts";
 import type { Stop, StopReason } from "../../src/protocol/container.ts";
-import type { SimulatedCluster } from "./cluster.ts";
-import type { Run, Witness } from "./machine.ts";
+import type { Message } from "../../src/protocol/messages.ts";
+import { check } from "./check.ts";
 import { WORKERS } from "./masters.ts";
-import { LIMITED, PARTITION } from "./workload.ts";
+import { isWithin, LIMITED, maximaOf, PARTITION } from "./queue-file.ts";
 
-function check(holds: unknown, what: () => string): void {
-  if (!holds) throw new Error(what());
-}
+/** After this many, a task fails. */
+const MOST_LOSSES = 5;
 
 function taskOf({ launch: { env } }: Run): string {
   return `${env.HEDDLE_JOB_ID}/${env.HEDDLE_TASK_GROUP}/${env.HEDDLE_TASK_INDEX}`;
@@ -26,24 +27,32 @@ const hasFailed = ({ end }: Run): boolean =>
   end?.reason === "time-limit" || (end?.reason === "exited" && end.exitCode !== 0);
 
 export interface Rules {
-  /** The most that each queue may hold in the default partition, by path. */
-  maxima: ReadonlyMap<string, Resources>;
+  /** Of the default partition. */
+  capacity: Resources;
   /** The node of the other partition, if there is one. */
   labelled?: NodeName;
   exclusive: boolean;
 }
 
 /** Judges a run by what the machines saw, not by what the actors believe. It throws at the step that breaks a rule. */
-export class Judge implements Witness {
+export class ExecutionJudge implements Witness {
   /** By name, which the workload makes unique. */
   readonly submitted = new Map<string, JobSpec>();
   readonly acknowledged = new Map<JobId, JobSpec>();
   readonly cancelled = new Set<JobId>();
   readonly released = new Set<JobId>();
   readonly moved = new Set<JobId>();
+  readonly signalled = new Set<JobId>();
+  readonly requeued = new Set<JobId>();
+  readonly resized = new Set<JobId>();
+  /** One task of each was cancelled. */
+  readonly lostATask = new Set<JobId>();
+  /** By how many tasks each was to grow or shrink. */
+  readonly scaled = new Map<JobId, number>();
+  unansweredCalls = 0;
   readonly drained = new Set<NodeName>();
   /** Nodes that the harness itself has silenced for so long that they may rightly be given up. */
-  readonly forsaken = new Set<NodeName>();
+  readonly expectedLost = new Set<NodeName>();
   private readonly cluster: SimulatedCluster;
   private readonly rules: Rules;
   private readonly startedContainers = new Set<ContainerId>();
@@ -88,19 +97,40 @@ export class Judge implements Witness {
     const { id, job, node, opportunistic } = run.allocation;
     const spec = this.specOf(run);
     const causes: Partial<Record<StopReason, unknown>> = {
+      // `SchedulingJudge` has judged whether it could be taken.
       preempted: true,
-      cancelled: this.cancelled.has(job),
-      abandoned: this.forsaken.has(node),
+      cancelled: this.cancelled.has(job) || this.lostATask.has(job),
+      abandoned: this.expectedLost.has(node),
       drained: this.drained.has(node),
       displaced: opportunistic,
       "time-limit": this.groupOf(run)?.timeLimitMs,
       gang: spec?.gang,
-      released: spec?.master,
+      released: spec?.master || this.scaled.has(job) || this.requeued.has(job),
     };
     check(
       causes[reason] && message,
       () => `container ${id} of job ${job} on ${node} was stopped without a cause (${reason})`,
     );
+  }
+
+  ended(run: Run): void {
+    const { id, job } = run.allocation;
+    const sent = this.signalled.has(job) ? 1 : 0;
+    check((run.signals?.length ?? 0) <= sent, () => `container ${id} got a signal more often than it was sent`);
+  }
+
+  /** What a job shard is told. The agent's own check hides an overfilled node from the machine, but not from here. */
+  overhear(message: Message): void {
+    if (message.kind !== "status" || message.end?.reason !== "returned") return;
+    const { id, node, opportunistic } = message.allocation;
+    const cause = message.end.message ?? "";
+    const hasCause =
+      opportunistic ||
+      /link started anew|was restarted/.test(cause) ||
+      // What the scheduler has given up on, or has shrunk, holds its share until the agent has heard of that.
+      this.expectedLost.has(node) ||
+      this.resized.size > 0;
+    check(hasCause, () => `${node} returned container ${id} without a cause: ${cause}`);
   }
 
   /** Call it once the faults have stopped and the cluster has had time. */
@@ -167,9 +197,11 @@ export class Judge implements Witness {
   private checkLimits(): void {
     const machines = [...this.cluster.machines.values()].filter(({ name }) => name !== this.rules.labelled);
     const runs = machines.flatMap(({ running }) => [...running.values()]).filter((run) => this.isCounted(run));
+    // A machine learns of a move never, and of a smaller size later than the scheduler does.
+    const isChanged = ({ allocation: { job } }: Run): boolean => this.moved.has(job) || this.resized.has(job);
     const within = (path: string): Run[] =>
-      runs.filter((run) => `${this.specOf(run)?.queue}.`.startsWith(`${path}.`) && !this.moved.has(run.allocation.job));
-    for (const [path, maximum] of this.rules.maxima) {
+      runs.filter((run) => isWithin(this.specOf(run)?.queue ?? "", path) && !isChanged(run));
+    for (const [path, maximum] of maximaOf(this.rules.capacity)) {
       const used = usageOf(within(path));
       check(!shortResource(used, maximum), () => `${path} is past its maximum: ${formatResources(used)}`);
     }
@@ -178,7 +210,7 @@ export class Judge implements Witness {
     check(jobs.size <= LIMITED.parallelJobs, () => `${LIMITED.queue} runs ${jobs.size} jobs at once`);
     for (const user of new Set(limited.map(({ launch }) => launch.user))) {
       const { vcores = 0 } = usageOf(limited.filter(({ launch }) => launch.user === user));
-      check(vcores <= LIMITED.vcoresAUser, () => `${user} holds ${vcores} vcores in ${LIMITED.queue}`);
+      check(vcores <= LIMITED.vcoresPerUser, () => `${user} holds ${vcores} vcores in ${LIMITED.queue}`);
     }
   }
 
@@ -188,7 +220,11 @@ export class Judge implements Witness {
     const runs = this.runsOf(id);
     const tasksThat = (did: (run: Run) => boolean): number => new Set(runs.filter(did).map(taskOf)).size;
     const mayEndEarly = this.cancelled.has(id) || (spec.after !== undefined && runs.length === 0);
-    check(job?.state !== "cancelled" || mayEndEarly, () => `job ${id} was cancelled by nobody`);
+    check(
+      job?.state !== "cancelled" || mayEndEarly || this.lostATask.has(id),
+      () => `job ${id} was cancelled by nobody`,
+    );
+    if (job?.state === "failed" && this.lossesOf(id) >= MOST_LOSSES) return;
     if (spec.master) {
       const workers = tasksThat((run) => run.launch.env.HEDDLE_TASK_GROUP !== "master" && hasPassed(run));
       check(
@@ -199,12 +235,25 @@ export class Judge implements Witness {
     }
     const { succeeded = 0, failed = 0, cancelled = 0 } = job?.tasks ?? {};
     const count = spec.groups.reduce((sum, group) => sum + group.count, 0);
-    check(succeeded + failed + cancelled === count, () => `job ${id} lost or gained tasks`);
+    // Tasks that ended before a job was made smaller still count.
+    const growth = this.scaled.get(id) ?? 0;
+    const surplus = succeeded + failed + cancelled - count;
+    check(surplus >= Math.min(0, growth) && surplus <= Math.max(0, growth), () => `job ${id} lost or gained tasks`);
     check(succeeded <= tasksThat(hasPassed), () => `job ${id} counts a success that never ran through`);
     // A gang also fails when it loses a member's node, and its other members then count with it.
     if (spec.gang) return;
-    check(cancelled === 0 || mayEndEarly, () => `job ${id} has tasks that nobody cancelled`);
+    check(
+      cancelled <= (this.lostATask.has(id) ? 1 : 0) || mayEndEarly,
+      () => `job ${id} has tasks that nobody cancelled`,
+    );
     check(failed <= tasksThat(hasFailed), () => `job ${id} counts a failure that never happened`);
+  }
+
+  /** Read from the history, since a container can be lost before any machine has seen it. */
+  private lossesOf(job: JobId): number {
+    const containers = this.cluster.history().flatMap((entry) => (entry.kind === "containers" ? entry.containers : []));
+    const lost = containers.filter((one) => one.job === job && ["lost", "abandoned"].includes(one.end?.reason ?? ""));
+    return new Set(lost.map(({ id }) => id)).size;
   }
 
   private runsOf(job: JobId): Run[] {
@@ -220,6 +269,6 @@ export class Judge implements Witness {
   }
 
   private isCounted(run: Run): boolean {
-    return !this.forsaken.has(run.machine.name);
+    return !this.expectedLost.has(run.machine.name);
   }
 }

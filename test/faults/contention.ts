@@ -1,0 +1,49 @@
+import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
+import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import type { JobId } from "../../src/model/ids.ts";
+import type { QueueConfig } from "../../src/model/queue-config.ts";
+import { check } from "./check.ts";
+import type { Rules } from "./execution-judge.ts";
+import { GRACE_MS, guaranteeOf, LIMITED, OPEN, TRAIN } from "./queue-file.ts";
+import type { Users } from "./users.ts";
+
+const TASK = { memory: 512, vcores: 1 };
+const START_MS = 10_000;
+/** How soon a queue must have its guarantee. `proportional` takes a part of it every 3 s. */
+const BOUND_MS = { targeted: GRACE_MS + 2000, proportional: GRACE_MS + 15_000 };
+
+/**
+ * On a calm, empty cluster: a bystander runs within its guarantee, a borrower takes all the rest, and a claimant then
+ * asks for its own guarantee. It must get that in time, and the bystander must lose nothing. The bystander's tasks are
+ * the newest and of the lowest priority, so they would go first if guarantees did not protect them.
+ */
+export function checkGuaranteeIsMet(cluster: SimulatedCluster, users: Users, rules: Rules, config: QueueConfig): void {
+  const { policy } = config.preemption;
+  if (policy === "off") return;
+  const { clock, machines } = cluster;
+  const vcores = rules.capacity.vcores ?? 0;
+  const tasksWithin = (queue: string): number => Math.floor(guaranteeOf(config, queue, rules.capacity)?.vcores ?? 0);
+  const bystanders = Math.min(tasksWithin(LIMITED.queue), LIMITED.vcoresPerUser);
+  const claimed = tasksWithin(TRAIN);
+  const runsOf = (job: JobId) =>
+    [...machines.values()].flatMap(({ running }) => [...running.values()]).filter((run) => run.allocation.job === job);
+
+  function start(name: string, queue: string, count: number, withinMs: number, priority = 0): JobId {
+    const command = simulatedCommand(86_400_000, { stubborn: cluster.random.chance(0.5) });
+    // The other partition would lend its nodes, and then nothing would have to be taken.
+    const constraints = rules.labelled && `host!=${rules.labelled}`;
+    const id = users.submitNow({ name, queue, count, priority, command, constraints, resources: TASK });
+    clock.run(withinMs, () => runsOf(id).length >= count);
+    const { length } = runsOf(id);
+    check(length >= count, () => `${queue} runs ${length} of the ${count} tasks of its ${name} after ${withinMs} ms`);
+    return id;
+  }
+
+  if (bystanders === 0 || claimed === 0) return;
+  const borrower = start("borrower", OPEN, vcores - bystanders, START_MS, 3);
+  const bystander = start("bystander", LIMITED.queue, bystanders, START_MS);
+  const protectedRuns = runsOf(bystander);
+  const claimant = start("guarantee", TRAIN, claimed, BOUND_MS[policy]);
+  check(!protectedRuns.some(({ stop }) => stop), () => `${LIMITED.queue} lost a task that was within its guarantee`);
+  for (const id of [borrower, bystander, claimant]) users.cancel(id);
+}

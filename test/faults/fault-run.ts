@@ -1,0 +1,134 @@
+import { SimulatedCluster } from "../../actors/simulation/cluster.ts";
+import { NO_FAULTS } from "../../actors/simulation/network.ts";
+import { Random } from "../../actors/simulation/random.ts";
+import { addResources, type Resources } from "../../src/model/resources.ts";
+import { kindOf, type ShardName } from "../../src/protocol/layout.ts";
+import type { NodeView } from "../../src/protocol/nodes.ts";
+import { checkGuaranteeIsMet } from "./contention.ts";
+import { ExecutionJudge, type Rules } from "./execution-judge.ts";
+import { FAULTS } from "./faults.ts";
+import { simulatedMasters } from "./masters.ts";
+import { PARTITION, randomQueueFile } from "./queue-file.ts";
+import { before, SchedulingJudge } from "./scheduling-judge.ts";
+import { Users } from "./users.ts";
+import { randomCapacity } from "./workload.ts";
+
+const FAULTY_MS = 40_000;
+const NODE_LOSS_MS = 30_000;
+/** Idle beacons and heartbeats are most of a seed's cost, so only one seed in five has the real rates. */
+const SPARSE = { beaconMs: 1500, takeoverMs: 5000, heartbeatMs: 2500 };
+const PATIENCE_MS = 1_200_000;
+/** Longer than any frame straggles. */
+const SETTLE_MS = 7000;
+
+/**
+ * One seed: a random cluster and workload under faults, then calm until all work has ended, then a contest for the
+ * cluster between three queues. It throws at the step that breaks a rule.
+ */
+export function runWithFaults(seed: number): SimulatedCluster {
+  const timings = { nodeLossMs: NODE_LOSS_MS, ...(seed % 5 !== 0 && SPARSE) };
+  const thresholds = randomThresholds(new Random(-seed));
+  const cluster = new SimulatedCluster({ seed, shardCount: 1 + (seed % 3), timings, thresholds });
+  const { clock, random } = cluster;
+  const exclusive = random.chance(0.5);
+  const firstConfig = randomQueueFile(random, exclusive);
+  let judge: ExecutionJudge | undefined;
+  cluster.onTakeover = (effects, actors) => {
+    if (effects.shard === "scheduler") new SchedulingJudge(effects, actors);
+    else if (kindOf(effects.shard) === "jobs") before(actors, "received", (_, message) => judge?.overhear(message));
+  };
+  startManagers(cluster);
+  cluster.ask("control", "queues.apply", { config: firstConfig });
+  const rules = { ...addNodes(cluster), exclusive };
+  judge = new ExecutionJudge(cluster, rules);
+  cluster.witnesses.push(judge, simulatedMasters(cluster));
+  const users = new Users(cluster, judge, rules, firstConfig);
+
+  workUnderFaults(cluster, judge, users);
+  const calmAt = clock.now();
+  letWorkEnd(cluster, judge);
+  // A manager that has come back is handed its shards after two takeover times, and that must not fall in a check.
+  clock.run(Math.max(SETTLE_MS, calmAt + 3 * cluster.timings.takeoverMs - clock.now()));
+  // The last fault may have left a shard that has yet to hear from its nodes.
+  const nodesOf = (shard: ShardName): NodeView[] => cluster.ask(shard, "nodes.list", {}).nodes;
+  if (cluster.layout.nodeShards.flatMap(nodesOf).some(({ state }) => state !== "ready")) clock.run(SETTLE_MS);
+  judge.checkEnd();
+
+  // A reservation may still hold its part of the cluster.
+  if (!users.hasReserved) checkGuaranteeIsMet(cluster, users, rules, users.config);
+  return cluster;
+}
+
+/** Production's are so large that a run this short would never reach them. Each is left as it is in some seeds. */
+function randomThresholds(random: Random): Record<string, number> {
+  const choices = {
+    snapshotAfterRecords: [3, 20, 100],
+    snapshotKeysPerCommit: [1, 5],
+    recordBytes: [700, 5000],
+    replayBatch: [4, 20],
+    linkWindow: [1, 3],
+    historyBatch: [1, 3],
+    grantsPerTurn: [1, 4],
+  };
+  const drawn = Object.entries(choices).filter(() => random.chance(0.6));
+  return Object.fromEntries(drawn.map(([name, values]) => [name, random.pick(values)]));
+}
+
+function startManagers(cluster: SimulatedCluster): void {
+  const { random } = cluster;
+  const greatestSkewMs = random.pick([0, 500, 30_000]);
+  cluster.skewOfNext = () => random.between(-greatestSkewMs, greatestSkewMs);
+  for (let manager = random.between(1, 3); manager > 0; manager--) cluster.startManager(`manager-${manager}`);
+}
+
+function addNodes(cluster: SimulatedCluster): Omit<Rules, "exclusive"> {
+  const { random, layout } = cluster;
+  const capacity: Resources = {};
+  for (let node = random.between(2, 4) - 1; node >= 0; node--) {
+    addResources(capacity, cluster.addNode(`node-${node}`, randomCapacity(random, node)).capacity);
+  }
+  if (!random.chance(0.4)) return { capacity };
+  const name = "node-labelled";
+  const patch = { partition: PARTITION };
+  cluster.ask(layout.nodeShard(name), "nodes.configure", { scope: "node", name, patch, by: "operator" });
+  cluster.addNode(name, randomCapacity(random, 1));
+  return { capacity, labelled: name };
+}
+
+/** Returns once the last fault is over. */
+function workUnderFaults(cluster: SimulatedCluster, judge: ExecutionJudge, users: Users): void {
+  const { random, clock, network } = cluster;
+  const severity = random.pick([0, 0.02, 0.1]);
+  network.faultRates = {
+    drop: severity,
+    repeat: severity,
+    straggle: severity / 10,
+    journalFailure: severity / 3,
+    longestDelayMs: random.pick([1, 10, 40]),
+  };
+  const scatter = (count: number, action: (index: number) => void, withinMs = FAULTY_MS): void => {
+    for (let index = 0; index < count; index++) clock.after(random.between(0, withinMs), () => action(index));
+  };
+  let calmAt = 0;
+  scatter(random.between(5, 22), (index) => users.submitRandom(`job-${index}`));
+  scatter(random.pick([0, 1, 1]), () => users.fillCluster(), FAULTY_MS / 4);
+  scatter(random.pick([0, 0, 1, 2]), () => users.reserve());
+  scatter(random.between(0, 1), () => users.drain());
+  scatter(random.between(0, 2), () => users.changeQueueFile());
+  scatter(random.between(0, 12), () => {
+    calmAt = Math.max(calmAt, clock.now() + random.pick(FAULTS)(cluster, judge));
+  });
+  clock.run(FAULTY_MS);
+  // Frames still take time, or work that bounces until a lost frame is resent would stop the clock.
+  network.faultRates = { ...NO_FAULTS, longestDelayMs: 2 };
+  clock.run(Math.max(0, calmAt - clock.now()));
+}
+
+function letWorkEnd(cluster: SimulatedCluster, judge: ExecutionJudge): void {
+  const { clock } = cluster;
+  const hasEnded = (): boolean =>
+    judge.unansweredCalls === 0 &&
+    cluster.finishedJobs().size >= judge.submitted.size &&
+    [...cluster.machines.values()].every(({ remembered }) => remembered === 0);
+  for (const deadline = clock.now() + PATIENCE_MS; !hasEnded() && clock.now() < deadline; ) clock.run(2000);
+}

@@ -1,0 +1,149 @@
+import type { NodeName } from "../../src/model/ids.ts";
+import { formatResources, type Resources, shortResource } from "../../src/model/resources.ts";
+import type { Allocation } from "../../src/protocol/container.ts";
+import type { Message } from "../../src/protocol/messages.ts";
+import type { Demand, Grant, Reclaim } from "../../src/protocol/scheduler.ts";
+import type { Effects, Residents } from "../../src/runtime/actor.ts";
+import { check } from "./check.ts";
+import { type Ask, Ledger } from "./ledger.ts";
+import { guaranteeOf, isWithin, maximaOf, OPEN } from "./queue-file.ts";
+
+/** The scheduler actor can recount its own totals. */
+interface Scheduler extends Residents {
+  checkInvariants(): void;
+}
+
+/**
+ * Judges each decision of one scheduler by what that scheduler knew when it made it. It listens to the actor's messages
+ * in both directions, keeps a ledger of them, and throws at a grant, a preemption or a pause that the ledger forbids.
+ */
+export class SchedulingJudge {
+  private readonly ledger: Ledger;
+
+  constructor(effects: Effects, scheduler: Scheduler) {
+    this.ledger = new Ledger(effects.layout);
+    const { ledger } = this;
+    before(scheduler, "linked", (peer) => ledger.linked(peer));
+    // Within a report the actor hands each message to its own `received`, which the ledger must not hear twice.
+    let isReporting = false;
+    const report = scheduler.reported.bind(scheduler);
+    scheduler.reported = (peer, messages) => {
+      ledger.reported(peer, messages);
+      isReporting = true;
+      report(peer, messages);
+      isReporting = false;
+    };
+    before(scheduler, "received", (_, message) => isReporting || ledger.received(message));
+    before(effects, "send", (_, __, message) => this.judge(message));
+    const settle = scheduler.settle.bind(scheduler);
+    scheduler.settle = () => {
+      const hasMoreToDo = settle();
+      scheduler.checkInvariants();
+      if (!hasMoreToDo && ledger.hasAllReports) this.checkNothingIsLeftWaiting();
+      return hasMoreToDo;
+    };
+  }
+
+  private judge(message: Message): void {
+    if (message.kind === "grant") this.checkGrantIsWanted(message);
+    if (message.kind === "reclaim") this.checkVictim(message);
+    this.ledger.sent(message);
+    if (message.kind === "grant" && !message.allocation.opportunistic) this.checkGrantFits(message.allocation);
+  }
+
+  private checkGrantIsWanted({ allocation: { id, job, node }, ask: askId }: Grant): void {
+    const { ledger } = this;
+    check(ledger.hasAllReports, () => `container ${id} was granted before every shard had reported`);
+    check(ledger.nodes.get(node)?.open, () => `container ${id} was granted on ${node}, which takes no work`);
+    const demand = ledger.demands.get(job);
+    const ask = demand?.asks.find((one) => one.id === askId);
+    check(demand && ask && ledger.pending(demand, ask) > 0, () => `job ${job} was granted more than it asked for`);
+  }
+
+  private checkGrantFits(granted: Allocation): void {
+    const { ledger } = this;
+    const free = ledger.freeOn(granted.node);
+    const isOverfilled = Object.keys(granted.resources).some((name) => (free[name] ?? 0) < 0);
+    check(!isOverfilled, () => `container ${granted.id} overfills ${granted.node}: ${formatResources(free)} are left`);
+    if (!ledger.isInDefaultPartition(granted.node)) return;
+    for (const [path, maximum] of maximaOf(ledger.capacity())) {
+      if (!isWithin(ledger.queueOf(granted), path)) continue;
+      const used = ledger.usage((one) => isWithin(ledger.queueOf(one), path) && ledger.isInDefaultPartition(one.node));
+      const isPast = Object.keys(granted.resources).some((name) => (used[name] ?? 0) > (maximum[name] ?? 0) + 1e-6);
+      check(!isPast, () => `container ${granted.id} takes ${path} past its maximum: ${formatResources(used)}`);
+    }
+  }
+
+  /** A queue loses a container only while it is above its guarantee, or to another of its own jobs. */
+  private checkVictim({ id, beneficiary }: Reclaim): void {
+    const { ledger } = this;
+    const { config } = ledger;
+    const victim = ledger.containers.get(id);
+    check(config && config.preemption.policy !== "off", () => `container ${id} was preempted with preemption off`);
+    check(victim && !victim.opportunistic, () => `container ${id} was preempted, but holds nothing`);
+    if (!config || !victim || ledger.victims.has(id) || !ledger.isInDefaultPartition(victim.node)) return;
+    const queue = ledger.queueOf(victim);
+    if (config.preemption.intraQueue.enabled && ledger.demands.get(beneficiary.job)?.job.queue === queue) return;
+    const openNodes = ledger.capacity(({ open }) => open);
+    const guarantee = guaranteeOf(config, queue, openNodes);
+    if (!guarantee) return;
+    // A gang's members go together, so its earlier victims still count.
+    const isGang = ledger.demands.get(victim.job)?.job.gang;
+    const staying = ledger.usage(
+      (one) =>
+        ledger.queueOf(one) === queue &&
+        ledger.isInDefaultPartition(one.node) &&
+        (!ledger.victims.has(one.id) || (isGang === true && one.job === victim.job)),
+    );
+    check(
+      shortResource(staying, guarantee),
+      () => `container ${id} was preempted though ${queue} is within its guarantee, with ${formatResources(staying)}`,
+    );
+  }
+
+  /** When the scheduler rests, no ask that nothing limits may fit on a node, unless that node is held for another. */
+  private checkNothingIsLeftWaiting(): void {
+    const { ledger } = this;
+    const waiting = [...ledger.demands.values()].flatMap((demand) =>
+      demand.asks
+        .filter((ask) => !ask.opportunistic && ledger.pending(demand, ask) > 0)
+        .map((ask) => ({ demand, ask })),
+    );
+    const unlimited = waiting.filter(({ demand, ask }) => isUnlimited(demand, ask));
+    if (unlimited.length === 0) return;
+    for (const [name, { open, partition }] of ledger.nodes) {
+      if (!open || partition) continue;
+      const free = ledger.freeOn(name);
+      if (waiting.some(({ demand, ask }) => mayClaim(demand, ask, free))) continue;
+      for (const { demand } of unlimited) {
+        check(
+          avoids(demand, name),
+          () => `job ${demand.job.id} waits though ${name} has ${formatResources(free)} free`,
+        );
+      }
+    }
+  }
+}
+
+/** Only free capacity can keep it waiting. */
+function isUnlimited({ job }: Demand, ask: Ask): boolean {
+  return job.queue === OPEN && !job.gang && !ask.master && !ask.partition && !ask.constraints?.length;
+}
+
+/** Capacity is rightly kept for a gang, for a reservation that is about to open, and for an ask that needs more. */
+function mayClaim({ job }: Demand, ask: Ask, free: Resources): boolean {
+  return job.gang === true || job.reservation !== undefined || shortResource(ask.resources, free) !== undefined;
+}
+
+function avoids({ job }: Demand, node: NodeName): boolean {
+  return [...(job.blocklist ?? []), ...(job.shunned ?? [])].includes(node);
+}
+
+/** Has `listen` see the arguments of each call of the method, before the method does. */
+export function before(target, method, listen): void {
+  const original = target[method].bind(target);
+  target[method] = (...args) => {
+    listen(...args);
+    return original(...args);
+  };
+}

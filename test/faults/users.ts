@@ -1,0 +1,192 @@
+import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
+import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import { isRefusal, type Refusal } from "../../src/model/errors.ts";
+import type { JobId } from "../../src/model/ids.ts";
+import type { JobSpec, Principal } from "../../src/model/job.ts";
+import type { JobFile } from "../../src/model/job-file.ts";
+import type { NodePatch } from "../../src/model/node-settings.ts";
+import type { QueueConfig } from "../../src/model/queue-config.ts";
+import type { JobChange } from "../../src/protocol/jobs.ts";
+import type { Peer } from "../../src/protocol/layout.ts";
+import type { Method, Request, Result } from "../../src/protocol/messages.ts";
+import type { ExecutionJudge, Rules } from "./execution-judge.ts";
+import { LIMITED, OPEN, RESERVABLE, randomQueueFile } from "./queue-file.ts";
+import { ScriptedMaster } from "./scripted-master.ts";
+import { randomJob, specOf } from "./workload.ts";
+
+const OPERATOR: Principal = { user: "operator", groups: [], role: "administrator" };
+const CHANGES = ["nothing", "cancel", "move", "priority", "signal", "requeue", "cancel a task", "scale", "resize"];
+
+/** What users and operators do during a run. They tell the judge, and repeat a call until it is answered. */
+export class Users {
+  /** The queue file that was applied last. */
+  config: QueueConfig;
+  hasReserved = false;
+  private readonly cluster: SimulatedCluster;
+  private readonly judge: ExecutionJudge;
+  private readonly rules: Rules;
+  private reservation: string | undefined;
+  private isApplying = false;
+  private keys = 0;
+
+  constructor(cluster: SimulatedCluster, judge: ExecutionJudge, rules: Rules, config: QueueConfig) {
+    this.cluster = cluster;
+    this.judge = judge;
+    this.rules = rules;
+    this.config = config;
+  }
+
+  submitRandom(name: string): void {
+    const { cluster, judge, reservation } = this;
+    const user = cluster.random.pick(["ana", "bo", "cy"]);
+    const earlier = [...judge.acknowledged.keys()];
+    const hasPartition = this.rules.labelled !== undefined;
+    const spec = randomJob(cluster.random, name, { user, earlier, hasPartition, reservation });
+    this.submit(user, spec, (id) => {
+      if (spec.groups.length === 0) new ScriptedMaster(cluster, id, name);
+      cluster.clock.after(cluster.random.between(0, 8000), () => this.changeJob(id, spec));
+    });
+  }
+
+  /** Borrows every core for a long while, so that the other queues have to preempt. */
+  fillCluster(): void {
+    const command = simulatedCommand(25_000, { stubborn: this.cluster.random.chance(0.5) });
+    const resources = { memory: 1024, vcores: 1 };
+    this.submit("di", specOf({ name: "filler", queue: OPEN, count: this.rules.capacity.vcores, resources, command }));
+  }
+
+  /** Runs the clock until the job has its id. */
+  submitNow(file: JobFile): JobId {
+    const ids: JobId[] = [];
+    this.submit("ana", specOf(file), (id) => ids.push(id));
+    this.cluster.clock.run(Number.POSITIVE_INFINITY, () => ids.length > 0);
+    return ids[0];
+  }
+
+  cancel(id: JobId): void {
+    this.judge.cancelled.add(id);
+    this.callJob(id, "job.cancel", {});
+  }
+
+  /** The plan may refuse it, as when it does not know the cluster's size yet. */
+  reserve(): void {
+    const { random, clock } = this.cluster;
+    const stages = [
+      { resources: { memory: 1024, vcores: 1 }, count: 2, gang: 1, durationMs: random.between(5, 30) * 1000 },
+    ];
+    const request = { stages, combine: "all" as const, deadlineAt: clock.now() + 90_000, users: ["*"] };
+    const booking = { by: OPERATOR, key: `booking-${++this.keys}`, user: "ana", queue: RESERVABLE, request };
+    this.hasReserved = true;
+    this.call("control", "reservation.create", booking, (answer) => {
+      if (!isRefusal(answer)) this.reservation = String(answer.id);
+    });
+  }
+
+  drain(): void {
+    const { random, machines, clock } = this.cluster;
+    const name = random.pick([...machines.keys()]);
+    this.judge.drained.add(name);
+    // Counted until the drain is undone, so that the run does not end in between.
+    this.judge.unansweredCalls++;
+    this.configure(name, { drain: { reason: "repairs", withinMs: random.pick([undefined, 0, 3000]) } }, () =>
+      clock.after(random.between(0, 15_000), () => {
+        this.judge.unansweredCalls--;
+        this.configure(name, { drain: null });
+      }),
+    );
+  }
+
+  /** One at a time, so that it is known which file holds in the end. */
+  changeQueueFile(): void {
+    if (this.isApplying) return;
+    this.isApplying = true;
+    const config = randomQueueFile(this.cluster.random, this.rules.exclusive);
+    this.call("control", "queues.apply", { config }, (answer) => {
+      this.isApplying = false;
+      if (isRefusal(answer)) throw new Error(`a queue file was refused: ${answer.message}`);
+      this.config = config;
+    });
+  }
+
+  private submit(user: string, spec: JobSpec, accepted?: (id: JobId) => void): void {
+    const { judge } = this;
+    judge.submitted.set(spec.name, spec);
+    this.cluster.submit(user, spec, (answer) => {
+      if (isRefusal(answer)) throw new Error(`${spec.name} was refused: ${answer.message}`);
+      if (judge.acknowledged.has(answer.id)) throw new Error(`the id ${answer.id} was given twice`);
+      judge.acknowledged.set(answer.id, spec);
+      accepted?.(answer.id);
+    });
+  }
+
+  private configure(name: string, patch: NodePatch, done?: () => void): void {
+    const request = { scope: "node", name, patch, by: OPERATOR.user } as const;
+    this.call(this.cluster.layout.nodeShard(name), "nodes.configure", request, done);
+  }
+
+  /** Most of these may be refused, since the job may have ended, or its tasks may not run yet. */
+  private changeJob(id: JobId, spec: JobSpec): void {
+    const { judge } = this;
+    const { random } = this.cluster;
+    const change = (wish: JobChange): void => this.callJob(id, "job.change", { change: wish });
+    const token = `token-${++this.keys}`;
+    const [group] = spec.groups;
+    const isPlain = group !== undefined && !spec.gang && !spec.master;
+    const drawn = random.pick(CHANGES);
+    if (drawn === "cancel" || spec.groups.some(({ service }) => service)) this.cancel(id);
+    else if (spec.held) {
+      judge.released.add(id);
+      change({ held: false });
+    } else if (drawn === "move" && spec.queue === LIMITED.queue) {
+      judge.moved.add(id);
+      change({ queue: OPEN });
+    } else if (drawn === "priority") change({ priority: random.between(0, 5) });
+    else if (drawn === "signal") {
+      judge.signalled.add(id);
+      this.callJob(id, "job.signal", { name: "SIGUSR1", token });
+    } else if (drawn === "requeue" && !spec.master) {
+      judge.requeued.add(id);
+      this.callJob(id, "job.requeue", { token });
+    } else if (drawn === "cancel a task" && isPlain) {
+      judge.lostATask.add(id);
+      this.callJob(id, "job.cancelTask", { token, group: group.name, task: 1 });
+    } else if (drawn === "scale" && isPlain && !group.indices) {
+      const count = random.between(1, 8);
+      judge.scaled.set(id, count - group.count);
+      change({ counts: { [group.name]: count } });
+    } else if (drawn === "resize" && isPlain) this.resizeOneContainer(id);
+  }
+
+  private resizeOneContainer(id: JobId): void {
+    const { random, machines } = this.cluster;
+    const runs = [...machines.values()].flatMap(({ running }) => [...running.values()]);
+    const run = runs.find(({ allocation }) => allocation.job === id);
+    if (!run) return;
+    this.judge.resized.add(id);
+    const resources = { memory: 512 * random.between(1, 6), vcores: random.between(1, 3) };
+    this.callJob(id, "job.resize", { container: run.allocation.id, resources });
+  }
+
+  private callJob(id: JobId, method: Method, request: object): void {
+    this.call(this.cluster.layout.jobShard(id), method, { id, by: OPERATOR, ...request });
+  }
+
+  private call<M extends Method>(
+    target: Peer,
+    method: M,
+    request: Request<M>,
+    done?: (answer: Result<M> | Refusal) => void,
+  ): void {
+    const { caller, clock } = this.cluster;
+    const send = (): void =>
+      caller.call(target, method, request, (answer) => {
+        if (isRefusal(answer) && answer.refused === "unavailable") clock.after(200, send);
+        else {
+          this.judge.unansweredCalls--;
+          done?.(answer);
+        }
+      });
+    this.judge.unansweredCalls++;
+    send();
+  }
+}
