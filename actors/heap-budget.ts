@@ -13,6 +13,8 @@ const RESERVE = { part: 0.05, users: 25 };
 const STRING_BYTES = 24;
 const OBJECT_BYTES = 32;
 const FIELD_BYTES = 40;
+/** An object with many fields is a hash table that may be two thirds empty, and no other object shares its names. */
+const MANY_FIELDS = { from: 256, bytes: 80 };
 const ITEM_BYTES = 8;
 /** One such character makes V8 keep the whole string with two bytes for each. */
 const WIDE_CHARACTER = /[\u0100-\uffff]/;
@@ -61,9 +63,11 @@ export function heapBytesOf(value: unknown): number {
     for (const item of value) bytes += ITEM_BYTES + heapBytesOf(item);
     return bytes;
   }
+  let fields = 0;
   for (const name in value) {
     const field: unknown = (value as Record<string, unknown>)[name];
-    if (field !== undefined) bytes += FIELD_BYTES + textBytes(name) + heapBytesOf(field);
+    if (field === undefined) continue;
+    bytes += (++fields > MANY_FIELDS.from ? MANY_FIELDS.bytes : FIELD_BYTES) + textBytes(name) + heapBytesOf(field);
   }
   return bytes;
 }
