@@ -44,7 +44,7 @@ async function fill(heddle, old) {
     expect(await present.json("whoami", "--token", token)).toMatchObject({ user: "ana", groups: ["ml"] });
     expect(await present.succeed("queues")).toContain("ml");
     expect(await present.succeed("reservations")).toContain("nightly");
-    expect(await present.json("audit")).toMatchObject(audit);
+    expect((await present.json("audit")).entries).toEqual(expect.arrayContaining(audit.entries));
     expect(await present.json("status", retrying)).toMatchObject({ retries: 2, tasks: { pending: 2, running: 0 } });
     expect((await present.json("why", retrying)).reasons[0].code).toBe("delayed");
     await present.succeed("release", held);

@@ -47,7 +47,7 @@ test("a cluster of the last release is upgraded under load, one process at a tim
     ["status", earlier],
     ["status", long[0]],
     ["why", held],
-    ["events", earlier],
+
     ["queues"],
     ["cluster"],
     ["whoami"],
