@@ -5,6 +5,7 @@ import { type Forecast, forecast } from "./forecast.ts";
 import type { Ask, Job, Node } from "./ledger.ts";
 import { limitOn, wantedBy } from "./limits.ts";
 import { FEW_NODES } from "./node-choice.ts";
+import type { Partition } from "./partition.ts";
 import { add, exceeded, fits, plus, raise, type Vector, zero } from "./vector.ts";
 
 /** In the whole cluster. A leaf has at most one in each partition. */
@@ -69,9 +70,16 @@ export class Holds {
     return false;
   }
 
-  /** Whether the ask may take free room on the node. */
-  lends({ hold, held, free }: Node, ask: Ask): boolean {
-    return !hold || !held || this.givesWay(hold, ask) || exceeded(held, ask.shape.counted, free) < 0;
+  /** False only if no held node of the partition has this much free beside what its hold needs. */
+  maySpare({ heldIndex }: Partition, size: Vector): boolean {
+    const hasSpare = ({ held, free }: Node): boolean => exceeded(held ?? [], size, free) < 0;
+    return this.all.length > 0 && heldIndex.find(size, false, hasSpare) !== undefined;
+  }
+
+  /** Whether the ask may take free room on the node. A borrower from another partition gets only what is spare. */
+  lends({ hold, held, free, partition }: Node, ask: Ask): boolean {
+    if (!hold || !held || exceeded(held, ask.shape.counted, free) < 0) return true;
+    return partition === ask.stake.partition && this.givesWay(hold, ask);
   }
 
   /** Whether the leaf could get a hold, or should look for better nodes for the one that it has. */

@@ -213,7 +213,8 @@ export class Selection {
   }
 
   private borrow(queue: Queue, lender: Partition): Placement[] | undefined {
-    if (!queue.isWaiting || !lender.index.mayFit(queue.least)) return undefined;
+    if (!queue.isWaiting) return undefined;
+    if (!lender.index.mayFit(queue.least) && !this.state.holds.maySpare(lender, queue.least)) return undefined;
     for (const member of queue.line.members) {
       const seats = member instanceof Lane ? this.borrowFor(member.first, lender) : this.borrow(member, lender);
       if (seats) return seats;

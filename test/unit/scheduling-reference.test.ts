@@ -241,3 +241,21 @@ test("the scheduler grants in the reference's order, and leaves nothing waiting 
   expect(failures).toEqual([]);
   expect(contested).toBeGreaterThan(10 * SEEDS);
 }, 3_600_000);
+
+test("a borrower gets what a hold in a shareable partition does not need, and no more", () => {
+  const scheduler = driveScheduler();
+  scheduler.send({ kind: "configuration", config: queueConfig({ partitions: { x: { exclusive: false } } }) });
+  const offer = { incarnation: "", capacity: { memory: 8192, vcores: 8, gpu: 1 }, unclaimed: {}, open: true };
+  scheduler.send({ kind: "node", name: "node", offer: { ...offer, partition: "x" } });
+  const grantsFor = (id, ask, priority = 0) => {
+    const job = { id, user: "ana", queue: "root.default", submittedAt: id, priority };
+    scheduler.send({ kind: "demand", job, asks: [{ id: 0, count: 1, ...ask }], lastGrant: 0 });
+    return scheduler.settle().length;
+  };
+  const plain = { memory: 1024, vcores: 1 };
+  expect(grantsFor(1, { partition: "x", resources: { ...plain, gpu: 1 } })).toBe(1);
+  expect(grantsFor(2, { partition: "x", resources: { ...plain, vcores: 4, gpu: 1 } })).toBe(0);
+  expect(grantsFor(3, { partition: "x", resources: plain })).toBe(1);
+  expect(scheduler.holds()).toMatchObject([{ job: 2 }]);
+  expect(grantsFor(4, { resources: plain, count: 6 }, 1)).toBe(2);
+});
