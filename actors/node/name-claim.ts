@@ -13,6 +13,8 @@ import type { Effects } from "../../src/runtime/actor.ts";
 const SILENT_HEARTBEATS = 3;
 /** For an agent that was refused before: a service manager keeps starting it, and the holder may only be restarting. */
 const SILENT_HEARTBEATS_AFTER_REFUSAL = 10;
+/** A dead holder's last frames may be held up on their way, so only those that come this much later show it alive. */
+const HEARTBEATS_TO_REFUSAL = 6;
 const MOST_NEWCOMERS = 16;
 
 type Instance = string | undefined;
@@ -47,8 +49,7 @@ export class NameClaim {
       return this.hold(instance);
     }
     newcomer.waitingSince ??= now;
-    // A dead holder's last frames may still have been on their way when the newcomer first spoke.
-    const isHolderAlive = this.holderHeardAt > newcomer.waitingSince + timings.heartbeatMs;
+    const isHolderAlive = this.holderHeardAt > newcomer.waitingSince + HEARTBEATS_TO_REFUSAL * timings.heartbeatMs;
     if (!isHolderAlive || !machine || instance === undefined) return "undecided";
     newcomer.waitingSince = undefined;
     newcomer.wasRefused = true;

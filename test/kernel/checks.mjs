@@ -13,8 +13,8 @@ const sh = (code) => ["sh", "-c", code];
 const touching = (mib) => node(`globalThis.kept = Buffer.alloc(${mib} * 2 ** 20, 1); setInterval(() => {}, 1000)`);
 const FOR_EVER = ["sleep", "100000"];
 
-export async function until(what, look) {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await delay(50)) {
+export async function until(what, look, patienceMs = PATIENCE_MS, everyMs = 50) {
+  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await delay(everyMs)) {
     const found = await look();
     if (found) return found;
   }

@@ -51,7 +51,8 @@ export async function boot(name, guest, kernelFiles, directory) {
   const qemu = spawn(
     "qemu-system-x86_64",
     [
-      ...["-accel", "tcg", "-cpu", "max", "-m", "3G", ...guest.hardware],
+      // Without AVX, which is slow to emulate.
+      ...["-accel", "tcg", "-cpu", "Westmere", "-m", "3G", ...guest.hardware],
       ...["-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none", "-no-reboot"],
       ...["-kernel", kernelFiles.find((file) => basename(file).startsWith("vmlinuz-"))],
       ...["-initrd", makeInitrd(guest, kernelFiles, directory)],

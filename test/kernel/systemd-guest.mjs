@@ -6,7 +6,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { Client } from "../../dist/src/client/index.js";
 import { birthOf } from "../../dist/src/runtime/processes.js";
-import { rigOf, until } from "./checks.mjs";
+import { until as poll, rigOf } from "./checks.mjs";
 import { check, finish } from "./tally.mjs";
 
 const WORK = "/home/ana";
@@ -14,6 +14,8 @@ const TASKS = "/sys/fs/cgroup/heddle.slice/heddle-tasks.service";
 const ADD = "heddle init add node-1 --directory /root/site --resources memory=1Gi,vcores=4";
 
 const sh = async (script) => (await promisify(exec)(`set -e; ${script}`)).stdout.trim();
+// Under emulation a process takes many seconds to start, and asking often would slow it further.
+const until = (what, look) => poll(what, look, 600_000, 1000);
 const agentPid = () => sh("systemctl show --property MainPID --value heddle-agent");
 let client;
 let rig;
@@ -49,7 +51,8 @@ async function replaceAgent(script) {
   await sh(script);
   await until("a new agent", async () => ![before, "0"].includes(await agentPid()));
   const id = await submit("true");
-  await until("the new agent to run a task", async () => (await client.job(id)).state === "succeeded");
+  await until("the new agent to run a task", async () => (await client.job(id)).endedAt ?? false);
+  assert.equal((await client.job(id)).state, "succeeded", (await client.job(id)).message);
 }
 
 const CHECKS = {

@@ -160,7 +160,7 @@ test("a second agent of one name is refused for as long as the first lives, thro
   const job = submit({ count: 2 });
   advance(1);
   const refusals = startRival(cluster);
-  advance(4);
+  advance(9);
   expect(refusals).toEqual([expect.stringContaining("another agent, on node-1, is already running as node-1")]);
   for (const _ of [1, 2, 3]) {
     cluster.startManager("manager", true);
@@ -171,13 +171,13 @@ test("a second agent of one name is refused for as long as the first lives, thro
   cluster.startAgent(cluster.machines.get("node-1"));
   advance(30);
   expect([node().state, node().host, ends(job)]).toEqual(["ready", "node-1", [undefined, undefined]]);
-  expect(refusals.length).toBeGreaterThan(10);
+  expect(refusals.length).toBeGreaterThan(3);
 
   cluster.agents.get("node-1").kill();
   advance(20);
   expect([node().state, node().host, running(job)]).toEqual(["ready", "other-host", 4]);
   startAgentOn(cluster, cluster.machines.get("node-1"), {}, (cause) => refusals.push(cause));
-  advance(5);
+  advance(9);
   expect(refusals.at(-1)).toContain("another agent, on other-host,");
   expect([node().host, ends(job)]).toEqual(["other-host", ["abandoned", "abandoned", undefined, undefined]]);
 });
