@@ -1,7 +1,7 @@
-import { admit } from "../src/planning/admission.ts";
-import { mend } from "../src/planning/mending.ts";
-import { planRound } from "../src/preemption/plan.ts";
 import type { Computation, Computations } from "../src/protocol/messages.ts";
+import { planRound } from "../src/scheduling/preemption/plan.ts";
+import { admit } from "../src/scheduling/reservations/admission.ts";
+import { mend } from "../src/scheduling/reservations/mending.ts";
 
 const computations: { [C in Computation]: (input: Computations[C]["input"]) => Computations[C]["output"] } = {
   preemption: planRound,

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Client } from "../src/client/client.ts";
 
-export const MAIN = fileURLToPath(new URL("../cli/main.js", import.meta.url));
+export const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
 
 /** Runs `work` against a `heddle up` with these flags, in a home of its own. */
 export async function withCluster<T>(

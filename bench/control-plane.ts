@@ -1,6 +1,6 @@
-import { simulatedCommand } from "../actors/simulation/machine.ts";
 import type { Client } from "../src/client/client.ts";
 import { invariant } from "../src/model/errors.ts";
+import { simulatedCommand } from "../test/simulation/machine.ts";
 import { type Fleeted, withFleet } from "./fleet.ts";
 import { measure, type Run, repeat, type Settings, showRate } from "./measure.ts";
 

@@ -1,10 +1,10 @@
-import { Random } from "../actors/simulation/random.ts";
 import type { Constraint } from "../src/model/constraints.ts";
 import { invariant } from "../src/model/errors.ts";
 import { type QueueSettings, type QueueSpec, queueConfig, queueSpec, WHOLE } from "../src/model/queue-config.ts";
 import type { Resources } from "../src/model/resources.ts";
-import type { AskSpec, JobStanding } from "../src/scheduling/terms.ts";
+import type { AskSpec, JobInfo } from "../src/protocol/scheduling-terms.ts";
 import { VCORES } from "../src/scheduling/vector.ts";
+import { Random } from "../src/simulator/clock/random.ts";
 import { SchedulerRig } from "./scheduler-rig.ts";
 
 const NODE = { memory: 131_072, vcores: 32 };
@@ -39,7 +39,7 @@ export const STANDARD_LOAD: Load = {
 };
 
 interface LoadJob {
-  standing: JobStanding;
+  standing: JobInfo;
   resources: Resources;
   partition: string | undefined;
   waiting: number;
@@ -124,7 +124,7 @@ export class DecisionLoad {
     return this.load.partitions && index % LABELLED === 0 ? LABEL : undefined;
   }
 
-  private standingOf(index: number): JobStanding {
+  private standingOf(index: number): JobInfo {
     const user = `user-${this.random.between(0, USERS - 1)}`;
     return { id: index + 1, user, queue: leafOf(index, this.load.fanOut), submittedAt: index };
   }

@@ -1,15 +1,15 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { SimulatedMachine } from "../actors/simulation/machine.ts";
-import { findNatsServer } from "../cli/processes/nats-server.ts";
 import { Agent } from "../src/agent/agent.ts";
 import type { Client } from "../src/client/client.ts";
+import { findNatsServer } from "../src/deploy/processes/nats-server.ts";
 import type { Resources } from "../src/model/resources.ts";
 import { Subjects } from "../src/protocol/layout.ts";
 import { canSyncEveryWrite } from "../src/runtime/nats/durability.ts";
 import { openNats } from "../src/runtime/nats/open.ts";
 import { type Bus, DEFAULT_TIMINGS } from "../src/runtime/ports.ts";
 import { systemClock } from "../src/runtime/system-clock.ts";
+import { SimulatedMachine } from "../test/simulation/machine.ts";
 import { withCluster } from "./cluster.ts";
 import { type Processes, show, until } from "./measure.ts";
 

@@ -1,9 +1,9 @@
-import { simulatedCommand } from "../actors/simulation/machine.ts";
 import type { Client } from "../src/client/client.ts";
+import type { JobFile } from "../src/formats/job-file/job-file.ts";
 import { invariant } from "../src/model/errors.ts";
 import type { JobId } from "../src/model/ids.ts";
-import type { JobFile } from "../src/model/job-file.ts";
 import type { JobView } from "../src/protocol/job-views.ts";
+import { simulatedCommand } from "../test/simulation/machine.ts";
 import { WORK } from "./control-plane.ts";
 import { type Fleeted, NODE, withFleet } from "./fleet.ts";
 import { measure, type Run, repeat, type Settings, showRate, until } from "./measure.ts";

@@ -1,8 +1,8 @@
-import { SimulatedCluster } from "../actors/simulation/cluster.ts";
-import { type Run, simulatedCommand } from "../actors/simulation/machine.ts";
-import { Random } from "../actors/simulation/random.ts";
-import { toJobSpec } from "../src/model/job-file.ts";
-import { parseQueueYaml } from "../src/model/queue-file.ts";
+import { toJobSpec } from "../src/formats/job-file/job-file.ts";
+import { parseQueueYaml } from "../src/formats/queue-file/queue-file.ts";
+import { Random } from "../src/simulator/clock/random.ts";
+import { SimulatedCluster } from "../test/simulation/cluster.ts";
+import { type Run, simulatedCommand } from "../test/simulation/machine.ts";
 import { spread } from "./figures.ts";
 import type { Settings } from "./measure.ts";
 

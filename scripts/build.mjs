@@ -1,7 +1,7 @@
 // Compiles the sources into dist/, unless none has changed since the last build.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const stamp = "dist/.sources";
@@ -26,11 +26,13 @@ if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
   const { build } = await import("rolldown");
   const banner = `/*! This file includes commander.\n\n${readFileSync("node_modules/commander/LICENSE", "utf8")}*/`;
   await build({
-    input: "dist/cli/quick.js",
+    input: "dist/src/cli/quick.js",
     platform: "node",
-    output: { format: "cjs", file: "dist/cli/quick.cjs", banner },
+    output: { format: "cjs", file: "dist/src/cli/quick.cjs", banner },
   });
-  run("vite", "build", "src/web");
-  chmodSync("dist/cli/main.js", 0o755);
+  run("vite", "build", "src/console");
+  // Installed links and service units name this path, so it stays the command's.
+  mkdirSync("dist/cli");
+  writeFileSync("dist/cli/main.js", '#!/usr/bin/env node\nimport "../src/cli/main.js";\n', { mode: 0o755 });
   writeFileSync(stamp, wanted);
 }

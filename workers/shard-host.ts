@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { getHeapStatistics } from "node:v8";
 import { type MessagePort, parentPort, resourceLimits, workerData } from "node:worker_threads";
 import { type Endpoint, expose } from "comlink";
-import { populate } from "../actors/populate.ts";
+import { createActors } from "../actors/create-actors.ts";
 import type { Beacon } from "../src/protocol/frames.ts";
 import { type ClusterRecord, Layout, type ShardName, Subjects } from "../src/protocol/layout.ts";
 import { ThreadBus } from "../src/runtime/embedded/thread-bus.ts";
@@ -73,7 +73,7 @@ const hostControl: HostControl = {
       failed,
       announced,
     };
-    const host = new ShardHost(world, new Layout(record), subjects, identity, populate);
+    const host = new ShardHost(world, new Layout(record), subjects, identity, createActors);
     stop = async () => {
       host.stop();
       await Promise.all([close(), pool.close()]);

@@ -12,7 +12,7 @@ import type { MasterCalls, MasterRecord } from "../../src/protocol/masters.ts";
 import type { Handlers, Message } from "../../src/protocol/messages.ts";
 import type { Grant } from "../../src/protocol/scheduler.ts";
 import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
-import { type Effects, type Residents, savedUnder } from "../../src/runtime/actor.ts";
+import { type Effects, type ShardActors, savedUnder } from "../../src/runtime/actor.ts";
 import { allContainers } from "./all-containers.ts";
 import { Application } from "./application.ts";
 import { Dependencies } from "./dependencies.ts";
@@ -36,7 +36,7 @@ function jobOf(message: Message): JobId {
 }
 
 /** The application actors of one shard: it routes to them, and answers for jobs that it does not have. */
-export class Applications implements Residents {
+export class Applications implements ShardActors {
   readonly live = new Map<JobId, Application>();
   readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls>;
   readonly startDelays = newHistogram();

@@ -5,8 +5,8 @@ import { addResources, formatResources, type Resources, shortResource } from "..
 import type { ContainerEnd, Order, Stop } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Changed } from "../../src/protocol/scheduler.ts";
+import type { ContainerChange } from "../../src/protocol/scheduling-terms.ts";
 import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
-import type { ContainerChange } from "../../src/scheduling/terms.ts";
 import type { Job } from "./job.ts";
 import { addResourceSeconds, containerView } from "./views.ts";
 

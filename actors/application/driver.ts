@@ -4,7 +4,7 @@ import type { Reason } from "../../src/model/reasons.ts";
 import type { ContainerEnd, RunOrder } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import type { AskSpec } from "../../src/scheduling/terms.ts";
+import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
 
 export const STOP_GRACE_MS = 5000;
 

@@ -3,7 +3,7 @@ import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, type ContainerStatus, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord, GangProgress } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import type { AskSpec } from "../../src/scheduling/terms.ts";
+import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
 import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
 import { Grouped } from "./grouped.ts";
 import type { Job } from "./job.ts";

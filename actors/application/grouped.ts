@@ -3,7 +3,7 @@ import type { JobState } from "../../src/model/job.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
 import { exitCodeOf } from "../../src/protocol/exit-codes.ts";
 import type { ContainerRecord, Failure } from "../../src/protocol/jobs.ts";
-import type { AskSpec } from "../../src/scheduling/terms.ts";
+import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
 import { causeOf } from "./driver.ts";
 import type { Job } from "./job.ts";
 import { TaskGroup } from "./task-group.ts";

@@ -3,8 +3,8 @@ import { type ContainerId, type JobId, stableHash } from "../../src/model/ids.ts
 import type { TaskGroupSpec } from "../../src/model/job.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { Halt, JobRecord, ProgressRecord } from "../../src/protocol/jobs.ts";
+import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import type { AskSpec } from "../../src/scheduling/terms.ts";
 import { Avoidance } from "./avoidance.ts";
 import { Containers } from "./containers.ts";
 import { type Driver, STOP_GRACE_MS } from "./driver.ts";

@@ -1,7 +1,7 @@
 import { type Refusal, refusal } from "../../src/model/errors.ts";
 import type { Submission, SubmissionRecord } from "../../src/protocol/jobs.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import { budgetFor, formatBytes, Holdings, heapBytesOf } from "../heap-budget.ts";
+import { budgetFor, formatBytes, Holdings, heapBytesOf } from "../shared/heap-budget.ts";
 
 /** Its record, and its entries in the shard's maps. */
 const KEY_BYTES = 250;

@@ -3,7 +3,7 @@ import type { JobId } from "../../src/model/ids.ts";
 import type { MasterCalls } from "../../src/protocol/masters.ts";
 import type { Handlers } from "../../src/protocol/messages.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import { budgetFor, formatBytes, Holdings, heapBytesOf } from "../heap-budget.ts";
+import { budgetFor, formatBytes, Holdings, heapBytesOf } from "../shared/heap-budget.ts";
 import type { Application } from "./application.ts";
 
 /**

@@ -6,7 +6,7 @@ import { exitCodeOf } from "../../src/protocol/exit-codes.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { MasterAddress, MasterOutcome, MasterRecord, MasterView } from "../../src/protocol/masters.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import type { AskSpec } from "../../src/scheduling/terms.ts";
+import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
 import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
 import type { Job } from "./job.ts";
 import { countInterruption, countRestart, interruptionOf, requeueDelayMs, STEADY_MS } from "./restarts.ts";

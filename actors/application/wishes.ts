@@ -1,6 +1,6 @@
 import type { Apply } from "../../src/protocol/control.ts";
 import type { JobRecord } from "../../src/protocol/jobs.ts";
-import { heapBytesOf } from "../heap-budget.ts";
+import { heapBytesOf } from "../shared/heap-budget.ts";
 
 /** What the actors keep of any waiting job, beside its specification. */
 const JOB_BYTES = 3000;

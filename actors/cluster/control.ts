@@ -3,19 +3,19 @@ import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message } from "../../src/protocol/messages.ts";
 import type { ReservationCalls } from "../../src/protocol/reservations.ts";
 import type { AccessCalls, TokenCalls } from "../../src/protocol/tokens.ts";
-import type { Effects, Residents } from "../../src/runtime/actor.ts";
+import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
 import { Queues } from "../queue/queues.ts";
 import { administers, queueCounts } from "../queue/views.ts";
-import { RollCall } from "../roll-call.ts";
+import { SyncBarrier } from "../shared/sync-barrier.ts";
 import { Cluster } from "./cluster.ts";
 import { Reservations } from "./reservations.ts";
 import { Tokens } from "./tokens.ts";
 
 /** The cluster actor and the queue actors. They share a shard because admission limits span the tree. */
-export class Control implements Residents {
+export class Control implements ShardActors {
   readonly cluster: Cluster;
   readonly queues: Queues;
-  private readonly rollCall: RollCall;
+  private readonly reports: SyncBarrier;
   private readonly reservations: Reservations;
 
   readonly calls: Handlers<keyof ControlCalls | keyof AccessCalls | keyof TokenCalls | keyof ReservationCalls>;
@@ -23,14 +23,14 @@ export class Control implements Residents {
   private readonly ownCalls: Handlers<keyof ControlCalls | keyof AccessCalls> = {
     "queues.administers": ({ queue, by }, reply) => reply(administers(this.queues.tree, queue, by)),
     "queues.list": (_, reply) =>
-      this.rollCall.whenComplete(() =>
+      this.reports.whenComplete(() =>
         reply({ queues: [...queueCounts(this.queues.tree), ...this.reservations.queueCounts(this.queues.jobs())] }),
       ),
-    "queues.why": ({ job }, reply) => this.rollCall.whenComplete(() => reply({ reasons: this.queues.reasons(job) })),
+    "queues.why": ({ job }, reply) => this.reports.whenComplete(() => reply({ reasons: this.queues.reasons(job) })),
     "queues.config": ({ withSource }, reply) =>
       reply({ config: this.cluster.config, source: withSource ? this.cluster.source : undefined }),
     "queues.apply": ({ config, source, dryRun }, reply) =>
-      this.rollCall.whenComplete(() => {
+      this.reports.whenComplete(() => {
         const refused = this.queues.reconfigure(config, dryRun);
         if (!refused && !dryRun) {
           this.cluster.configure(config, source);
@@ -41,7 +41,7 @@ export class Control implements Residents {
   };
 
   constructor(effects: Effects, saved: ReadonlyMap<string, unknown>) {
-    this.rollCall = new RollCall(effects.layout.jobShards);
+    this.reports = new SyncBarrier(effects.layout.jobShards);
     this.cluster = new Cluster(effects, saved);
     this.queues = new Queues(effects, this.cluster.config, saved);
     this.reservations = new Reservations(effects, saved, () => this.cluster.config);
@@ -49,7 +49,7 @@ export class Control implements Residents {
   }
 
   linked(peer: Peer): void {
-    this.rollCall.linked(peer);
+    this.reports.linked(peer);
     if (kindOf(peer) === "jobs") this.queues.forgetApplicants(peer);
     if (peer === "scheduler") this.publish();
     if (kindOf(peer) === "nodes") this.cluster.tellNodes(peer);
@@ -59,7 +59,7 @@ export class Control implements Residents {
   reported(peer: Peer, messages: Message[]): void {
     if (kindOf(peer) === "jobs") this.queues.forgetJobs(peer);
     for (const message of messages) this.received(peer, message);
-    this.rollCall.reported(peer);
+    this.reports.reported(peer);
   }
 
   received(_: Peer, message: Message): void {
@@ -70,7 +70,7 @@ export class Control implements Residents {
   }
 
   settle(): boolean {
-    if (this.rollCall.isComplete) this.queues.admit();
+    if (this.reports.isComplete) this.queues.admit();
     this.reservations.settle();
     if (this.queues.takeChange()) this.publish();
     return false;

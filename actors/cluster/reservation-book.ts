@@ -1,11 +1,11 @@
-import { admits } from "../../src/model/acl.ts";
+import { admits } from "../../src/formats/queue-file/acl.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { Principal } from "../../src/model/job.ts";
 import { leafName, type QueueConfig, type QueueSpec } from "../../src/model/queue-config.ts";
 import type { Reservation, ReservationId } from "../../src/model/reservation.ts";
-import { slotsFrom, spanOf, stateOf } from "../../src/planning/occurrences.ts";
 import type { ReservationView } from "../../src/protocol/reservations.ts";
 import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
+import { slotsFrom, spanOf, stateOf } from "../../src/scheduling/reservations/occurrences.ts";
 
 const PREFIX = "reservation/";
 const LAST_ID_KEY = "last-reservation";

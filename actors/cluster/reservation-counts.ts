@@ -1,6 +1,6 @@
 import { ownValue, type QueueConfig } from "../../src/model/queue-config.ts";
-import { leafPathOf } from "../../src/planning/shares.ts";
 import type { QueueCounts } from "../../src/protocol/control.ts";
+import { leafPathOf } from "../../src/scheduling/reservations/shares.ts";
 import { type Counted, Queue } from "../queue/queue.ts";
 
 /** An unfinished job, with the queue that admitted it and the reservation that it names. */

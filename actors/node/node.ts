@@ -5,8 +5,8 @@ import { describeMissing, missingCapabilities } from "../../src/protocol/capabil
 import type { Allocation, ContainerEnd, ContainerStatus, Order, Stop } from "../../src/protocol/container.ts";
 import { agentPeer, type Peer } from "../../src/protocol/layout.ts";
 import { DEFAULT_OPPORTUNISTIC_BOUND, type Machine } from "../../src/protocol/nodes.ts";
+import type { NodeOffer } from "../../src/protocol/scheduling-terms.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import type { NodeOffer } from "../../src/scheduling/terms.ts";
 import { evictions } from "./eviction.ts";
 import { NameClaim } from "./name-claim.ts";
 import type { OperatorSettings } from "./operator-settings.ts";

@@ -6,14 +6,14 @@ import type { NameTakenFrame } from "../../src/protocol/frames.ts";
 import { kindOf, nodeOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
 import type { Machine, NodeCalls } from "../../src/protocol/nodes.ts";
-import { type Effects, type Residents, savedUnder } from "../../src/runtime/actor.ts";
+import { type Effects, type ShardActors, savedUnder } from "../../src/runtime/actor.ts";
 import { Liveness } from "./liveness.ts";
 import { Node } from "./node.ts";
 import { OperatorSettings } from "./operator-settings.ts";
 import { containerViews, nodeView } from "./views.ts";
 
 /** The node actors of one shard. */
-export class Nodes implements Residents {
+export class Nodes implements ShardActors {
   readonly nodes = new Map<NodeName, Node>();
   /** Those whose agents have linked. */
   private readonly byAgent = new Map<Peer, Node>();

@@ -1,6 +1,6 @@
-import { admits } from "../../src/model/acl.ts";
+import { admits } from "../../src/formats/queue-file/acl.ts";
+import { amountsOf } from "../../src/formats/queue-file/capacity.ts";
 import { type AllocationRule, excessOver, normalise, refuseOversized } from "../../src/model/allocation.ts";
-import { amountsOf } from "../../src/model/capacity.ts";
 import { formatDuration } from "../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../src/model/errors.ts";
 import { DEFAULT_PARTITION, mayUseLabel, type QueueConfig, shareIn } from "../../src/model/queue-config.ts";

@@ -1,7 +1,7 @@
 import { type Refusal, refusal } from "../../src/model/errors.ts";
 import type { QueueConfig } from "../../src/model/queue-config.ts";
 import type { Apply } from "../../src/protocol/control.ts";
-import { formatBytes, type Holdings } from "../heap-budget.ts";
+import { formatBytes, type Holdings } from "../shared/heap-budget.ts";
 
 const MIB = 2 ** 20;
 

@@ -5,7 +5,7 @@ import type { Reason } from "../../src/model/reasons.ts";
 import type { Apply, Leave } from "../../src/protocol/control.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import { budgetFor, Holdings } from "../heap-budget.ts";
+import { budgetFor, Holdings } from "../shared/heap-budget.ts";
 import { Activation } from "./activation.ts";
 import { priorityIn, refuseAccess, refuseEntry, termsFor } from "./checks.ts";
 import { CreatedQueues } from "./created.ts";

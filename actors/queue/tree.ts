@@ -1,6 +1,7 @@
-import { amountsOf } from "../../src/model/capacity.ts";
+import { amountsOf } from "../../src/formats/queue-file/capacity.ts";
+import { isQueueName } from "../../src/formats/queue-file/queue-checks.ts";
+import { inheritedFrom } from "../../src/formats/queue-file/queue-fields.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
-import { isQueueName } from "../../src/model/queue-checks.ts";
 import {
   type AutoCreation,
   DEFAULT_PARTITION,
@@ -12,7 +13,6 @@ import {
   type QueueSettings,
   type QueueSpec,
 } from "../../src/model/queue-config.ts";
-import { inheritedFrom } from "../../src/model/queue-fields.ts";
 import { didYouMean } from "../../src/model/spelling.ts";
 import { whileRoomLasts } from "../../src/scheduling/entitlements.ts";
 import { guaranteedFractions } from "../../src/scheduling/fractions.ts";

@@ -1,4 +1,4 @@
-import { admits, names } from "../../src/model/acl.ts";
+import { admits, names } from "../../src/formats/queue-file/acl.ts";
 import type { Principal } from "../../src/model/job.ts";
 import type { QueueCounts } from "../../src/protocol/control.ts";
 import { jobLimits } from "./checks.ts";

@@ -1,16 +1,16 @@
 import { invariant, refusal } from "../../src/model/errors.ts";
 import type { ContainerId } from "../../src/model/ids.ts";
-import { Capture } from "../../src/preemption/capture.ts";
-import { unpackEvictions, victimsIn } from "../../src/preemption/evictions.ts";
-import type { Proposal } from "../../src/preemption/format.ts";
-import { Mirror } from "../../src/preemption/mirror.ts";
-import { Review } from "../../src/preemption/review.ts";
 import type { Reply } from "../../src/protocol/messages.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { Queue } from "../../src/scheduling/accounts.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
+import { Capture } from "../../src/scheduling/preemption/capture.ts";
+import { unpackEvictions, victimsIn } from "../../src/scheduling/preemption/evictions.ts";
+import type { Proposal } from "../../src/scheduling/preemption/format.ts";
+import { Mirror } from "../../src/scheduling/preemption/mirror.ts";
+import { Review } from "../../src/scheduling/preemption/review.ts";
 import type { Vector } from "../../src/scheduling/vector.ts";
-import type { RollCall } from "../roll-call.ts";
+import type { SyncBarrier } from "../shared/sync-barrier.ts";
 import { Notices } from "./preemptor-notices.ts";
 import { planView } from "./preemptor-view.ts";
 
@@ -30,7 +30,7 @@ interface Planned {
 export class Preemptor {
   private readonly effects: Effects;
   private readonly state: ClusterState;
-  private readonly rollCall: RollCall;
+  private readonly reports: SyncBarrier;
   private readonly mirror = new Mirror();
   private readonly notices: Notices;
   private last: Planned | undefined;
@@ -39,10 +39,10 @@ export class Preemptor {
   private observed = "";
   private askers: Reply<"scheduler.preemption">[] = [];
 
-  constructor(effects: Effects, state: ClusterState, rollCall: RollCall) {
+  constructor(effects: Effects, state: ClusterState, reports: SyncBarrier) {
     this.effects = effects;
     this.state = state;
-    this.rollCall = rollCall;
+    this.reports = reports;
     this.notices = new Notices(effects, state, this.mirror);
     state.watcher = this.mirror;
   }
@@ -70,7 +70,7 @@ export class Preemptor {
 
   /** Call it with each report of a jobs shard. */
   restoreHolds(): void {
-    this.rollCall.whenComplete(() => this.notices.restore());
+    this.reports.whenComplete(() => this.notices.restore());
   }
 
   /** Its master's notice has been withdrawn. */
@@ -177,6 +177,6 @@ export class Preemptor {
 
   private whileCurrent(): () => boolean {
     const { config } = this.state;
-    return () => this.rollCall.isComplete && this.state.config === config;
+    return () => this.reports.isComplete && this.state.config === config;
   }
 }

@@ -1,7 +1,7 @@
 import { DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../src/model/queue-config.ts";
-import { type Share, withShares } from "../../src/planning/shares.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
+import { type Share, withShares } from "../../src/scheduling/reservations/shares.ts";
 import { isEqual, type Vector } from "../../src/scheduling/vector.ts";
 
 /** The scheduler's side of reservations: it adds the plan's present shares to the queues, and reports the cluster's size. */

@@ -4,14 +4,14 @@ import type { Allocation } from "../../src/protocol/container.ts";
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
 import type { Changed, Grant, Holding, SchedulerCalls } from "../../src/protocol/scheduler.ts";
-import type { Effects, Residents } from "../../src/runtime/actor.ts";
+import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
 import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import type { Container, Placement } from "../../src/scheduling/ledger.ts";
 import { headroom } from "../../src/scheduling/limits.ts";
 import { Why } from "../../src/scheduling/why.ts";
-import { RollCall } from "../roll-call.ts";
+import { SyncBarrier } from "../shared/sync-barrier.ts";
 import { Preemptor } from "./preemptor.ts";
 import { ReservedRoom } from "./reserved-room.ts";
 import { SavedUse } from "./saved-use.ts";
@@ -22,10 +22,10 @@ const ID_BLOCK = 100_000;
 const ID_LIMIT_KEY = "container-id-limit";
 
 /** The only actor that grants. It saves only its ids and recent use: the rest is rebuilt from the shards' reports. */
-export class Scheduler implements Residents {
+export class Scheduler implements ShardActors {
   readonly state = new ClusterState();
   private readonly effects: Effects;
-  private readonly rollCall: RollCall;
+  private readonly reports: SyncBarrier;
   private readonly preemptor: Preemptor;
   private readonly reservedRoom: ReservedRoom;
   private readonly savedUse: SavedUse;
@@ -47,8 +47,8 @@ export class Scheduler implements Residents {
 
   constructor(effects: Effects, saved: ReadonlyMap<string, unknown>) {
     this.effects = effects;
-    this.rollCall = new RollCall(effects.layout.peersOf("scheduler"));
-    this.preemptor = new Preemptor(effects, this.state, this.rollCall);
+    this.reports = new SyncBarrier(effects.layout.peersOf("scheduler"));
+    this.preemptor = new Preemptor(effects, this.state, this.reports);
     this.reservedRoom = new ReservedRoom(effects, this.state);
     this.savedUse = new SavedUse(effects, this.state.books.recentUse, saved);
     this.idLimit = (saved.get(ID_LIMIT_KEY) as number | undefined) ?? 0;
@@ -57,7 +57,7 @@ export class Scheduler implements Residents {
 
   /** Nothing is granted until its report is in, or that report would free the new grants as unknown. */
   linked(peer: Peer): void {
-    this.rollCall.linked(peer);
+    this.reports.linked(peer);
     if (peer === "control") this.reservedRoom.controlLinked();
   }
 
@@ -66,7 +66,7 @@ export class Scheduler implements Residents {
     if (kindOf(peer) === "jobs") this.rebuildJobs(peer, messages);
     else if (kindOf(peer) === "nodes") this.rebuildNodes(peer, messages);
     else for (const message of messages) this.received(peer, message);
-    this.rollCall.reported(peer);
+    this.reports.reported(peer);
   }
 
   received(peer: Peer, message: Message): void {
@@ -110,7 +110,7 @@ export class Scheduler implements Residents {
   }
 
   settle(): boolean {
-    if (!this.rollCall.isComplete) return false;
+    if (!this.reports.isComplete) return false;
     const { state } = this;
     state.now = this.effects.now;
     this.reservedRoom.reportTotal();
@@ -188,7 +188,7 @@ export class Scheduler implements Residents {
   }
 
   private whenInformed(answer: () => void): void {
-    this.rollCall.whenComplete(() => {
+    this.reports.whenComplete(() => {
       this.state.now = this.effects.now;
       answer();
     });

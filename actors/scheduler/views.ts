@@ -1,6 +1,5 @@
 import { parentPath } from "../../src/model/queue-config.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
-import { leafPathOf } from "../../src/planning/shares.ts";
 import type { Result } from "../../src/protocol/messages.ts";
 import type { PartitionRoom, PartitionUsage, QueueUsage, Usage, UserUsage } from "../../src/protocol/scheduler.ts";
 import type { Queue, User } from "../../src/scheduling/accounts.ts";
@@ -8,6 +7,7 @@ import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import type { Ask } from "../../src/scheduling/ledger.ts";
 import { currentLimit, masterLimit, userLimit } from "../../src/scheduling/limits.ts";
 import type { Partition } from "../../src/scheduling/partition.ts";
+import { leafPathOf } from "../../src/scheduling/reservations/shares.ts";
 import { add, plus, type Vector, zero } from "../../src/scheduling/vector.ts";
 
 const AMOUNTS = ["used", "pending", "reserved", "masters", "resourceSeconds"] as const;

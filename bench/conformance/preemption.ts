@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
-import { parseWith } from "../../src/model/schema.ts";
-import { decodeText, inFile } from "../../src/model/text.ts";
+import { parseWith } from "../../src/formats/text/schema.ts";
+import { decodeText, inFile } from "../../src/formats/text/text.ts";
 import { answer, caseSchema } from "./preemption-case.ts";
 
 const [file] = process.argv.slice(2);

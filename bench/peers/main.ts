@@ -1,7 +1,7 @@
 // `npm run bench:peers -- [NAME...] [--runs N]` measures Heddle side by side with YARN and Slurm.
 import { spawnSync } from "node:child_process";
 import { networkInterfaces } from "node:os";
-import { findNatsServer } from "../../cli/processes/nats-server.ts";
+import { findNatsServer } from "../../src/deploy/processes/nats-server.ts";
 import { type Benchmarks, choose, runSuite } from "../suite.ts";
 import { isolated } from "./isolation.ts";
 import * as rows from "./rows.ts";

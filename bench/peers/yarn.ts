@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { request } from "undici";
-import { toXml } from "../../src/yarn/rest/formats.ts";
+import { toXml } from "../../src/compat/yarn/rest/formats.ts";
 import type { Processes } from "../measure.ts";
 import { cached, output } from "./cache.ts";
 import { type Daemon, type Daemons, withDaemons } from "./daemons.ts";

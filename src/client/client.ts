@@ -1,8 +1,8 @@
+import type { JobFile } from "../formats/job-file/job-file.ts";
 import { HeddleError } from "../model/errors.ts";
 import type { QueueFiles } from "../model/findings.ts";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import { isFinished } from "../model/job.ts";
-import type { JobFile } from "../model/job-file.ts";
 import type { Reason } from "../model/reasons.ts";
 import type { UsageQuery, UsageReport } from "../model/usage.ts";
 import type { ClusterView, QueueChanges, QueuesView, Workload } from "../protocol/api.ts";

@@ -1,8 +1,9 @@
 /// <reference types="node" preserve="true" />
+
+export type { JobFile } from "../formats/job-file/job-file.ts";
 export { type ErrorCode, HeddleError } from "../model/errors.ts";
 export type { ContainerId, JobId } from "../model/ids.ts";
 export type { JobState } from "../model/job.ts";
-export type { JobFile } from "../model/job-file.ts";
 export type { Resources } from "../model/resources.ts";
 export type { ClusterView, QueuesView } from "../protocol/api.ts";
 export type { BulkCancel, BulkCancelResult, TaskChoice } from "../protocol/job-queries.ts";

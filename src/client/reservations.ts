@@ -1,7 +1,7 @@
 import type { ReservationRequest, Stage } from "../model/reservation.ts";
 import type { Resources } from "../model/resources.ts";
-import type { PlanStep } from "../planning/overview.ts";
 import type { ReservationView } from "../protocol/reservations.ts";
+import type { PlanStep } from "../scheduling/reservations/overview.ts";
 import type { Transport } from "./transport.ts";
 
 export interface WrittenReservation extends Partial<Omit<ReservationRequest, "stages">> {

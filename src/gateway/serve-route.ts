@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { parseWith } from "../formats/text/schema.ts";
 import { HeddleError } from "../model/errors.ts";
 import type { Principal } from "../model/job.ts";
-import { parseWith } from "../model/schema.ts";
 import { checkRole, tokenIdOf, tokenOf } from "./authentication.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import type { Connections } from "./connections.ts";

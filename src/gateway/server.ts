@@ -1,10 +1,10 @@
 import { type FastifyError, type FastifyInstance, type FastifyReply, fastify } from "fastify";
+import { fromXml } from "../compat/yarn/rest/formats.ts";
+import { refuse as refuseAsYarn } from "../compat/yarn/rest/resource.ts";
+import { RpcError } from "../compat/yarn/rpc/exceptions.ts";
 import { type ErrorCode, HeddleError } from "../model/errors.ts";
 import { isFailedCommit } from "../runtime/embedded/failed-commits.ts";
 import type { Log } from "../runtime/ports.ts";
-import { fromXml } from "../yarn/rest/formats.ts";
-import { refuse as refuseAsYarn } from "../yarn/rest/resource.ts";
-import { RpcError } from "../yarn/rpc/exceptions.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { Connections } from "./connections.ts";
 import { LARGEST_ANONYMOUS_BODY_BYTES, type Limits, Throttle, Throttled } from "./limits.ts";

@@ -2,12 +2,12 @@ import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import type { Dependency, JobSpec, Principal } from "../model/job.ts";
 import type { Ranges } from "../model/ranges.ts";
 import type { Resources } from "../model/resources.ts";
-import type { Beneficiary, ContainerChange } from "../scheduling/terms.ts";
 import type { Allocation, Launch, Signal, Stop } from "./container.ts";
 import type { Admission } from "./control.ts";
 import type { JobFilter } from "./job-search.ts";
 import type { ContainerView, JobUse, JobView } from "./job-views.ts";
 import type { AskLabel, MasterCalls } from "./masters.ts";
+import type { Beneficiary, ContainerChange } from "./scheduling-terms.ts";
 
 export { type JobFilter, matchesFilter, newestFirst } from "./job-search.ts";
 export type { ContainerView, JobView } from "./job-views.ts";

@@ -1,8 +1,13 @@
 import { z } from "zod";
+import { inputFileSchema } from "../formats/job-file/input-file-schema.ts";
+import {
+  commandSchema,
+  environmentSchema,
+  placementFields,
+  writtenResourcesSchema,
+} from "../formats/job-file/job-file-schema.ts";
+import { withoutNul } from "../formats/text/schema.ts";
 import { MOST_TASKS } from "../model/indices.ts";
-import { inputFileSchema } from "../model/input-file-schema.ts";
-import { commandSchema, environmentSchema, placementFields, writtenResourcesSchema } from "../model/job-file-schema.ts";
-import { withoutNul } from "../model/schema.ts";
 import { FINAL_STATUSES } from "./masters.ts";
 
 // What a master sends over HTTP.

@@ -1,7 +1,7 @@
 import type { Refusal } from "../model/errors.ts";
-import type { Admission, Proposed } from "../planning/admission.ts";
-import type { Damaged, Mended } from "../planning/mending.ts";
-import type { Proposal, Snapshot } from "../preemption/format.ts";
+import type { Proposal, Snapshot } from "../scheduling/preemption/format.ts";
+import type { Admission, Proposed } from "../scheduling/reservations/admission.ts";
+import type { Damaged, Mended } from "../scheduling/reservations/mending.ts";
 import type { ControlCalls, ControlMessage } from "./control.ts";
 import type { JobQueryCalls } from "./job-queries.ts";
 import type { JobCalls, JobMessage } from "./jobs.ts";

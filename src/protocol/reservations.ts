@@ -1,7 +1,7 @@
 import type { Principal } from "../model/job.ts";
 import type { Reservation, ReservationId, ReservationRequest, ReservationState } from "../model/reservation.ts";
 import type { Resources } from "../model/resources.ts";
-import type { Share } from "../planning/shares.ts";
+import type { Share } from "../scheduling/reservations/shares.ts";
 
 /** Cluster to scheduler: what the plan has set aside at present. */
 export interface Shares {

@@ -1,9 +1,9 @@
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import type { Reason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
-import type { AskSpec, Beneficiary, ContainerChange, JobStanding, NodeOffer } from "../scheduling/terms.ts";
 import type { Allocation } from "./container.ts";
 import type { PreemptionCalls } from "./preemption.ts";
+import type { AskSpec, Beneficiary, ContainerChange, JobInfo, NodeOffer } from "./scheduling-terms.ts";
 
 /**
  * Application to scheduler: all that a job still wants. A gang asks for all of its members or for none, so after
@@ -11,7 +11,7 @@ import type { PreemptionCalls } from "./preemption.ts";
  */
 export interface Demand {
   kind: "demand";
-  job: JobStanding;
+  job: JobInfo;
   asks: AskSpec[];
   /** Those not answered yet. One that needs more room waits for it, ahead of new containers. */
   changes?: ContainerChange[];

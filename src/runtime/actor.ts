@@ -49,7 +49,7 @@ export interface Effects {
 }
 
 /** The actors of one shard, as the runtime drives them. No `await`, I/O, clock or chance behind this interface. */
-export interface Residents {
+export interface ShardActors {
   /** A link has started anew: send the peer all that it should know. Its own report will follow. */
   linked(peer: Peer): void;
   /** The peer's whole state for this shard. What it said before and leaves out here no longer holds. */
@@ -67,7 +67,7 @@ export interface Residents {
 }
 
 /** Builds a shard's actors from what they had saved. */
-export type Populate = (effects: Effects, saved: ReadonlyMap<string, unknown>) => Residents;
+export type CreateActors = (effects: Effects, saved: ReadonlyMap<string, unknown>) => ShardActors;
 
 /** The saved values whose key starts with `prefix`, by the rest of the key. */
 export function* savedUnder<T>(saved: ReadonlyMap<string, unknown>, prefix: string): Generator<[string, T]> {

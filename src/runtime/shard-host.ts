@@ -1,7 +1,7 @@
 import { packVersioned } from "../protocol/codec.ts";
 import { type Beacon, readFrame } from "../protocol/frames.ts";
 import type { Layout, Peer, ShardName, Subjects } from "../protocol/layout.ts";
-import type { Populate } from "./actor.ts";
+import type { CreateActors } from "./actor.ts";
 import { Ownership } from "./ownership.ts";
 import type { Cancel, World } from "./ports.ts";
 import { Shard, type ShardHome } from "./shard.ts";
@@ -31,7 +31,7 @@ export class ShardHost implements ShardHome {
   readonly subjects: Subjects;
   malformedFrames = 0;
   private readonly identity: HostIdentity;
-  private readonly populate: Populate;
+  private readonly createActors: CreateActors;
   private readonly ownership: Ownership;
   private readonly shards = new Map<ShardName, Shard>();
   private readonly opening = new Map<ShardName, ShardStore>();
@@ -43,12 +43,12 @@ export class ShardHost implements ShardHome {
   private cancelTick: Cancel | undefined;
   private attempts = 0;
 
-  constructor(world: World, layout: Layout, subjects: Subjects, identity: HostIdentity, populate: Populate) {
+  constructor(world: World, layout: Layout, subjects: Subjects, identity: HostIdentity, createActors: CreateActors) {
     this.world = world;
     this.layout = layout;
     this.subjects = subjects;
     this.identity = identity;
-    this.populate = populate;
+    this.createActors = createActors;
     this.ownership = new Ownership(identity.host, layout.shards, world.timings);
     this.unsubscribe = world.bus.subscribe(subjects.beacons, (bytes, subject) => {
       const frame = readFrame(bytes);
@@ -158,7 +158,7 @@ export class ShardHost implements ShardHome {
   private populateShard(name: ShardName, store: ShardStore): void {
     let shard: Shard;
     try {
-      shard = new Shard(name, this, store, this.populate);
+      shard = new Shard(name, this, store, this.createActors);
     } catch (error) {
       this.crashed(name, error);
       return;

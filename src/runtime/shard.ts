@@ -23,7 +23,7 @@ import {
 import type { Computation, Computations, Message, Method } from "../protocol/messages.ts";
 import { newShardCounts, type ShardMetrics } from "../protocol/metrics.ts";
 import type { DamageView } from "../protocol/shard-records.ts";
-import { type Effects, type LinkKey, type Populate, type Residents, savedUnder } from "./actor.ts";
+import { type CreateActors, type Effects, type LinkKey, type ShardActors, savedUnder } from "./actor.ts";
 import { Archive } from "./archive.ts";
 import { CallOrder } from "./call-order.ts";
 import { damageIn } from "./damage.ts";
@@ -60,7 +60,7 @@ export class Shard implements Effects {
   private readonly links: Links;
   private readonly history: Archive;
   private readonly order: CallOrder;
-  private readonly residents: Residents;
+  private readonly actors: ShardActors;
   private readonly peers: ReadonlySet<Peer>;
   /** By the subjects that they publish to. */
   private readonly agents = new Map<string, Peer>();
@@ -75,7 +75,7 @@ export class Shard implements Effects {
   private committing = false;
   private closed = false;
 
-  constructor(name: ShardName, home: ShardHome, store: ShardStore, populate: Populate) {
+  constructor(name: ShardName, home: ShardHome, store: ShardStore, createActors: CreateActors) {
     const { world } = home;
     this.shard = name;
     this.home = home;
@@ -93,7 +93,7 @@ export class Shard implements Effects {
     this.order = new CallOrder(store);
     this.damage = damageIn(store.values);
     try {
-      this.residents = populate(this, store.values);
+      this.actors = createActors(this, store.values);
     } catch (error) {
       this.close();
       throw error;
@@ -232,12 +232,12 @@ export class Shard implements Effects {
     this.requestTurn();
     this.guard(() => {
       if (agent && !this.admits(agent, frame)) return;
-      if (this.links.receive(peer, frame) && agent) this.residents.heard?.(agent);
+      if (this.links.receive(peer, frame) && agent) this.actors.heard?.(agent);
     }, agent);
   }
 
   private admits(agent: Peer, { instance }: LinkFrame): boolean {
-    const verdict = this.residents.admit?.(agent, instance) ?? "admitted";
+    const verdict = this.actors.admit?.(agent, instance) ?? "admitted";
     if (typeof verdict === "object")
       this.home.world.bus.publish(this.home.subjects.inbox(agent), packVersioned(verdict));
     return verdict === "admitted";
@@ -253,12 +253,12 @@ export class Shard implements Effects {
       linked: (peer, epoch) => {
         const key = `peer/${peer}`;
         if (kindOf(peer) !== "agent" && this.store.values.get(key) !== epoch) this.store.save(key, epoch);
-        this.residents.linked(peer);
+        this.actors.linked(peer);
       },
       deliver: (peer, messages, whole) => {
         this.counts.messages += messages.length;
-        if (whole) this.residents.reported(peer, messages);
-        else for (const message of messages) this.residents.received(peer, message);
+        if (whole) this.actors.reported(peer, messages);
+        else for (const message of messages) this.actors.received(peer, message);
       },
       wake: () => this.requestTurn(),
       // No peer's word deposes an owner. A write settles it: the journal refuses it if the peer is right.
@@ -284,7 +284,7 @@ export class Shard implements Effects {
         if (waiting) waiting.push([id, result]);
         else this.replies.set(caller, [[id, result]]);
       };
-      const { calls: handlers } = this.residents;
+      const { calls: handlers } = this.actors;
       const handler = Object.hasOwn(handlers, method) ? handlers[method as Method] : undefined;
       if (method === "shard.damage") reply({ damage: this.damage });
       else if (method === "shard.metrics") reply(this.metrics());
@@ -337,7 +337,7 @@ export class Shard implements Effects {
       savedKeys: this.store.values.size,
       unarchived: this.history.entries.size,
     };
-    return { ...this.counts, ...sizes, startDelays: this.residents.startDelays };
+    return { ...this.counts, ...sizes, startDelays: this.actors.startDelays };
   }
 
   private packReplies(replies: ReplyFrame["replies"]): Uint8Array {
@@ -376,7 +376,7 @@ export class Shard implements Effects {
     this.links.releaseAhead();
     if (this.committing) return;
     this.now = this.home.world.clock.now();
-    if (this.residents.settle()) this.requestTurn();
+    if (this.actors.settle()) this.requestTurn();
     const release = this.seal();
     if (this.store.hasChanges) this.commit(release);
     else release();

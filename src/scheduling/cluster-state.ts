@@ -2,6 +2,7 @@ import { DEFAULT_RACK } from "../model/constraints.ts";
 import { invariant } from "../model/errors.ts";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import { DEFAULT_PARTITION, DEFAULT_QUEUE_CONFIG, mayUseLabel, type QueueConfig } from "../model/queue-config.ts";
+import type { AskSpec, Beneficiary, ContainerChange, JobInfo, NodeOffer } from "../protocol/scheduling-terms.ts";
 import { Books } from "./books.ts";
 import { Changes } from "./changes.ts";
 import { ContainerTable } from "./container-table.ts";
@@ -18,7 +19,6 @@ import { Partition } from "./partition.ts";
 import { RuleBook } from "./rules.ts";
 import { Selection } from "./selection.ts";
 import { Shapes } from "./shapes.ts";
-import type { AskSpec, Beneficiary, ContainerChange, JobStanding, NodeOffer } from "./terms.ts";
 import { add, Dimensions } from "./vector.ts";
 import { rerankBySize } from "./waiting.ts";
 
@@ -130,12 +130,7 @@ export class ClusterState {
   }
 
   /** Grants after `lastGrant` had not reached the job when it counted its asks. */
-  setDemand(
-    standing: JobStanding,
-    asks: readonly AskSpec[],
-    lastGrant: ContainerId,
-    changes?: ContainerChange[],
-  ): void {
+  setDemand(standing: JobInfo, asks: readonly AskSpec[], lastGrant: ContainerId, changes?: ContainerChange[]): void {
     this.changes.set(this.demands.set(standing, asks, lastGrant), changes);
     this.relief++;
   }

@@ -1,10 +1,10 @@
 import type { ContainerId } from "../model/ids.ts";
 import { DEFAULT_PARTITION } from "../model/queue-config.ts";
 import type { Resources } from "../model/resources.ts";
+import type { AskSpec, JobInfo, NodeOffer } from "../protocol/scheduling-terms.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { Ask, Job, type Node, type Stake } from "./ledger.ts";
 import { rulesOf } from "./rules.ts";
-import type { AskSpec, JobStanding, NodeOffer } from "./terms.ts";
 import { joinLane, leaveLane, rerankBySize, startWaiting, stopWaiting } from "./waiting.ts";
 
 function isSameList(a: readonly unknown[] | undefined, b: readonly unknown[] | undefined): boolean {
@@ -17,7 +17,7 @@ function isSameSize(a: Resources, b: Resources): boolean {
   return true;
 }
 
-function isSameStanding(a: JobStanding, b: JobStanding): boolean {
+function isSameStanding(a: JobInfo, b: JobInfo): boolean {
   return (
     a.queue === b.queue &&
     a.reservation === b.reservation &&
@@ -64,7 +64,7 @@ export class Demands {
     this.state = state;
   }
 
-  set(standing: JobStanding, specs: readonly AskSpec[], lastGrant: ContainerId): Job {
+  set(standing: JobInfo, specs: readonly AskSpec[], lastGrant: ContainerId): Job {
     const { state } = this;
     let job = state.jobs.get(standing.id);
     if (!job) {
@@ -147,7 +147,7 @@ export class Demands {
     return parksAll ? [] : specs.filter((spec) => !isUnknown(spec));
   }
 
-  private restate(job: Job, standing: JobStanding): void {
+  private restate(job: Job, standing: JobInfo): void {
     const { state } = this;
     this.unseat(job);
     job.standing = standing;

@@ -1,4 +1,4 @@
-import { portionOf } from "../model/capacity.ts";
+import { portionOf } from "../formats/queue-file/capacity.ts";
 import {
   type Capacity,
   childrenByParent,

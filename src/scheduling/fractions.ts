@@ -1,4 +1,4 @@
-import { amountsOf } from "../model/capacity.ts";
+import { amountsOf } from "../formats/queue-file/capacity.ts";
 import { childrenByParent, DEFAULT_PARTITION, type QueueConfig, shareIn, WHOLE } from "../model/queue-config.ts";
 import type { Resources } from "../model/resources.ts";
 import { resolveEntitlements } from "./entitlements.ts";

@@ -4,7 +4,7 @@
  * difference. It changes nothing, so a run with it is the same as a run without. It reads everything, so only tests and
  * the fault simulation call it, between turns.
  */
-import { leafPathOf } from "../planning/shares.ts";
+
 import { Lane, type Queue, type User, type UserCap } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { MOST_HOLDS } from "./holds.ts";
@@ -12,6 +12,7 @@ import type { Ask, Container, Job, Node, Stake } from "./ledger.ts";
 import { type Line, precedes, type Ranked } from "./line.ts";
 import { Tally } from "./neighbours.ts";
 import type { Partition } from "./partition.ts";
+import { leafPathOf } from "./reservations/shares.ts";
 import type { Shape } from "./shapes.ts";
 import { add, fits, isEqual, plus, type Vector, zero } from "./vector.ts";
 

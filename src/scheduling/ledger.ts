@@ -1,5 +1,6 @@
 import { DEFAULT_RACK } from "../model/constraints.ts";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
+import type { AskSpec, Beneficiary, JobInfo, NodeOffer } from "../protocol/scheduling-terms.ts";
 import type { Lane, Queue, User, UserCap } from "./accounts.ts";
 import type { Hold } from "./holds.ts";
 import { Ranked } from "./line.ts";
@@ -8,7 +9,6 @@ import type { Cell } from "./node-index.ts";
 import type { Partition } from "./partition.ts";
 import type { Rules } from "./rules.ts";
 import type { Shape } from "./shapes.ts";
-import type { AskSpec, Beneficiary, JobStanding, NodeOffer } from "./terms.ts";
 import { type Vector, zero } from "./vector.ts";
 
 /** The scheduler's record of a machine. It lasts while the node is offered or any container names it. */
@@ -46,7 +46,7 @@ export class Node {
 
 export class Job {
   readonly id: JobId;
-  standing: JobStanding;
+  standing: JobInfo;
   /** In the order in which they are served. */
   asks: Ask[] = [];
   /** Its containers form a list in the order of their ids. */
@@ -55,7 +55,7 @@ export class Job {
   /** Where its containers are, by tag, for the tags that its rules have asked about. */
   tallies: Map<string | undefined, Tally> | undefined;
 
-  constructor(standing: JobStanding) {
+  constructor(standing: JobInfo) {
     this.id = standing.id;
     this.standing = standing;
   }

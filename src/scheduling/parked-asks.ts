@@ -1,6 +1,6 @@
 import { DEFAULT_PARTITION, type QueueConfig } from "../model/queue-config.ts";
+import type { AskSpec, NodeOffer } from "../protocol/scheduling-terms.ts";
 import type { Job } from "./ledger.ts";
-import type { AskSpec, NodeOffer } from "./terms.ts";
 
 /** A name in an ask that no node has offered and the queue file does not have. */
 export interface UnknownName {

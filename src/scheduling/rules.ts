@@ -1,9 +1,9 @@
 import type { AttributeRule, Constraint, NeighbourRule } from "../model/constraints.ts";
 import { ownValue } from "../model/queue-config.ts";
+import type { AskSpec, JobInfo } from "../protocol/scheduling-terms.ts";
 import type { Ask, Node } from "./ledger.ts";
 import type { Neighbours } from "./neighbours.ts";
 import type { Partition } from "./partition.ts";
-import type { AskSpec, JobStanding } from "./terms.ts";
 import { fits } from "./vector.ts";
 
 /** The nodes of one partition that meet some rules. Asks with the same rules share it, and it goes with the last. */
@@ -58,10 +58,7 @@ function avoiding(hosts: readonly string[]): Constraint[] {
   return hosts.length > 0 ? [{ kind: "attribute", name: "host", values: [...hosts], negated: true }] : [];
 }
 
-export function rulesOf(
-  { constraints = [] }: AskSpec,
-  { blocklist = [], shunned = [] }: JobStanding,
-): Rules | undefined {
+export function rulesOf({ constraints = [] }: AskSpec, { blocklist = [], shunned = [] }: JobInfo): Rules | undefined {
   if (constraints.length + blocklist.length + shunned.length === 0) return undefined;
   return {
     required: [...constraints.filter((rule) => !rule.preferred), ...avoiding(blocklist)],

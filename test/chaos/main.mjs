@@ -4,12 +4,12 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { Random } from "../../dist/actors/simulation/random.js";
+import { Random } from "../../dist/src/simulator/clock/random.js";
 import { check, readEvents, TASK } from "./checker.mjs";
 import { NODE_TIMEOUT_MS, startCluster } from "./cluster.mjs";
 
 if (!process.env.HEDDLE_CHAOS_INSIDE) {
-  const { findNatsServer } = await import("../../dist/cli/processes/nats-server.js");
+  const { findNatsServer } = await import("../../dist/src/deploy/processes/nats-server.js");
   const { path, version } = await findNatsServer(console.error);
   console.log(`nats-server ${version}`);
   // Its own network, so that it touches no other, and its own process tree, so that nothing outlives it. The shell

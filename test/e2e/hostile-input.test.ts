@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { csv } from "../../cli/csv.ts";
+import { csv } from "../../src/cli/printing/csv.ts";
 import { Client } from "../../src/client/client.ts";
 import { HOSTILE, requestsFor } from "../support/generated.ts";
 import { heddleHome } from "../support/heddle.ts";

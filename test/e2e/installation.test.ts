@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { freePort } from "../../cli/processes/local-plan.ts";
 import { Client } from "../../src/client/client.ts";
+import { freePort } from "../../src/deploy/processes/local-plan.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { connectNats, onDenial } from "../../src/runtime/nats/connection.ts";
 import { heddleHome } from "../support/heddle.ts";

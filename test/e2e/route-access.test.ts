@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
+import { applicationIdText, attemptIdText, containerIdText } from "../../src/compat/yarn/ids.ts";
 import { ROUTES } from "../../src/gateway/routes/index.ts";
-import { applicationIdText, attemptIdText, containerIdText } from "../../src/yarn/ids.ts";
 import { heddleHome } from "../support/heddle.ts";
 
 const ASKERS = ["nobody", "reader", "another", "owner", "administrator"];

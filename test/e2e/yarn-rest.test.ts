@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { toXml } from "../../src/yarn/rest/formats.ts";
+import { toXml } from "../../src/compat/yarn/rest/formats.ts";
 import { heddleHome } from "../support/heddle.ts";
 
 const PREFIX = "yarn.scheduler.capacity.";

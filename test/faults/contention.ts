@@ -1,7 +1,7 @@
-import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import type { QueueConfig } from "../../src/model/queue-config.ts";
+import type { SimulatedCluster } from "../simulation/cluster.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { check } from "./check.ts";
 import type { Rules } from "./execution-judge.ts";
 import { GRACE_MS, guaranteeOf, LIMITED, OPEN, TRAIN } from "./queue-file.ts";

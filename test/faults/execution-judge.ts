@@ -1,10 +1,10 @@
-import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import type { Run, Witness } from "../../actors/simulation/machine.ts";
 import type { ContainerId, JobId, NodeName } from "../../src/model/ids.ts";
 import type { JobSpec, TaskGroupSpec } from "../../src/model/job.ts";
 import { addResources, formatResources, type Resources, shortResource } from "../../src/model/resources.ts";
 import type { Stop, StopReason } from "../../src/protocol/container.ts";
 import type { Message } from "../../src/protocol/messages.ts";
+import type { SimulatedCluster } from "../simulation/cluster.ts";
+import type { Run, Witness } from "../simulation/machine.ts";
 import { check } from "./check.ts";
 import { WORKERS } from "./masters.ts";
 import { isWithin, LIMITED, maximaOf, PARTITION } from "./queue-file.ts";

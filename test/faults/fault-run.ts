@@ -1,9 +1,9 @@
-import { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import { NO_FAULTS } from "../../actors/simulation/network.ts";
-import { Random } from "../../actors/simulation/random.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import { kindOf, type ShardName } from "../../src/protocol/layout.ts";
 import type { NodeView } from "../../src/protocol/nodes.ts";
+import { Random } from "../../src/simulator/clock/random.ts";
+import { SimulatedCluster } from "../simulation/cluster.ts";
+import { NO_FAULTS } from "../simulation/network.ts";
 import { checkGuaranteeIsMet } from "./contention.ts";
 import { ExecutionJudge, type Rules } from "./execution-judge.ts";
 import { FAULTS } from "./faults.ts";

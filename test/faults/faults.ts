@@ -1,4 +1,4 @@
-import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
+import type { SimulatedCluster } from "../simulation/cluster.ts";
 import type { ExecutionJudge } from "./execution-judge.ts";
 
 /** Each brings about one fault, and its end. It returns how long that takes. */

@@ -1,9 +1,9 @@
-import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import { type Run, simulatedCommand, type Witness } from "../../actors/simulation/machine.ts";
 import { isRefusal } from "../../src/model/errors.ts";
 import type { ContainerId } from "../../src/model/ids.ts";
 import type { MasterNews } from "../../src/protocol/masters.ts";
 import type { Method, Request, Result } from "../../src/protocol/messages.ts";
+import type { SimulatedCluster } from "../simulation/cluster.ts";
+import { type Run, simulatedCommand, type Witness } from "../simulation/machine.ts";
 
 export const WORKERS = 4;
 const POLL_MS = 2000;

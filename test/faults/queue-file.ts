@@ -1,7 +1,7 @@
-import type { Random } from "../../actors/simulation/random.ts";
+import { parseQueueYaml } from "../../src/formats/queue-file/queue-file.ts";
 import type { QueueConfig } from "../../src/model/queue-config.ts";
-import { parseQueueYaml } from "../../src/model/queue-file.ts";
 import type { Resources } from "../../src/model/resources.ts";
+import type { Random } from "../../src/simulator/clock/random.ts";
 
 export const PARTITION = "special";
 export const LIMITED = { queue: "root.etl", vcoresPerUser: 6, parallelJobs: 3 };

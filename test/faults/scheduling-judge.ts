@@ -3,13 +3,13 @@ import { formatResources, type Resources, shortResource } from "../../src/model/
 import type { Allocation } from "../../src/protocol/container.ts";
 import type { Message } from "../../src/protocol/messages.ts";
 import type { Demand, Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import type { Effects, Residents } from "../../src/runtime/actor.ts";
+import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
 import { check } from "./check.ts";
 import { type Ask, Ledger } from "./ledger.ts";
 import { guaranteeOf, isWithin, maximaOf, OPEN } from "./queue-file.ts";
 
 /** The scheduler actor can recount its own totals. */
-interface Scheduler extends Residents {
+interface Scheduler extends ShardActors {
   checkInvariants(): void;
 }
 

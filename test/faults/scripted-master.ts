@@ -1,9 +1,9 @@
-import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
 import { invariant, isRefusal, type Refusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import type { MasterCalls, MasterEvent } from "../../src/protocol/masters.ts";
 import type { Request, Result } from "../../src/protocol/messages.ts";
+import type { SimulatedCluster } from "../simulation/cluster.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { WORKERS } from "./masters.ts";
 
 const RESOURCES = { memory: 1024, vcores: 1 };

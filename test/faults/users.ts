@@ -1,14 +1,14 @@
-import type { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import type { JobFile } from "../../src/formats/job-file/job-file.ts";
 import { isRefusal, type Refusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobSpec, Principal } from "../../src/model/job.ts";
-import type { JobFile } from "../../src/model/job-file.ts";
 import type { NodePatch } from "../../src/model/node-settings.ts";
 import type { QueueConfig } from "../../src/model/queue-config.ts";
 import type { JobChange } from "../../src/protocol/jobs.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import type { Method, Request, Result } from "../../src/protocol/messages.ts";
+import type { SimulatedCluster } from "../simulation/cluster.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import type { ExecutionJudge, Rules } from "./execution-judge.ts";
 import { LIMITED, OPEN, RESERVABLE, randomQueueFile } from "./queue-file.ts";
 import { ScriptedMaster } from "./scripted-master.ts";

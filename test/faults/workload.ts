@@ -1,9 +1,9 @@
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
-import type { Random } from "../../actors/simulation/random.ts";
+import { type JobFile, toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job.ts";
-import { type JobFile, toJobSpec } from "../../src/model/job-file.ts";
 import type { Resources } from "../../src/model/resources.ts";
+import type { Random } from "../../src/simulator/clock/random.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { LIMITED, OPEN, PARTITION, RESERVABLE, SERVE, TRAIN } from "./queue-file.ts";
 
 const LEAVES = [TRAIN, SERVE, LIMITED.queue, LIMITED.queue, "root.spare", OPEN];

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { isolated } from "../../dist/bench/peers/isolation.js";
 import { yarnClasses } from "../../dist/bench/peers/yarn.js";
-import { findNatsServer } from "../../dist/cli/processes/nats-server.js";
+import { findNatsServer } from "../../dist/src/deploy/processes/nats-server.js";
 import { CLIENTS } from "./fetch.mjs";
 
 for (const fetchClient of Object.values(CLIENTS)) await fetchClient();

@@ -1,8 +1,9 @@
 // Seeded queue files and demands, and how Heddle's scheduler shares an empty cluster between them.
-import { Random } from "../../actors/simulation/random.ts";
+
 import { CAPACITY, hadoopXml } from "../../bench/peers/yarn.ts";
 import { SchedulerRig } from "../../bench/scheduler-rig.ts";
-import { readQueueFile } from "../../src/yarn/config/queue-file.ts";
+import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
+import { Random } from "../../src/simulator/clock/random.ts";
 
 const USERS = ["ana", "bo", "cy", "dee"];
 const NODE = { memory: 65_536, vcores: 64 };

@@ -4,7 +4,7 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { findNatsVersion, PINNED_VERSION } from "../../dist/cli/processes/nats-server.js";
+import { findNatsVersion, PINNED_VERSION } from "../../dist/src/deploy/processes/nats-server.js";
 import buildRelease, { RELEASE } from "../upgrade/release.mjs";
 import { boot, CACHE, fetchKernel, quoted, sh } from "./qemu.mjs";
 

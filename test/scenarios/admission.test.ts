@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { capacityXml } from "../support/hadoop-xml.ts";
 import { simulate } from "../support/simulate.ts";
 

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { SimulatedProcess } from "../../actors/simulation/process.ts";
+import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
 import { packVersioned } from "../../src/protocol/codec.ts";
 import { readFrame } from "../../src/protocol/frames.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { Caller } from "../../src/runtime/caller.ts";
-import { readQueueFile } from "../../src/yarn/config/queue-file.ts";
+import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 
 const by = { user: "ana", groups: [], role: "user" };
@@ -138,9 +138,9 @@ test.each([
   const plantBug = (actors) => {
     actors.calls["jobs.uploads"] = when === "in its handler" ? crash : () => (actors.settle = crash);
   };
-  const { residents } = sim.cluster;
-  plantBug(residents.get("jobs-0"));
-  residents.set = (shard, actors) => shard === "jobs-0" && plantBug(actors);
+  const { actors } = sim.cluster;
+  plantBug(actors.get("jobs-0"));
+  actors.set = (shard, actors) => shard === "jobs-0" && plantBug(actors);
 
   const { caller } = sim.cluster;
   const outcomes = Promise.allSettled([

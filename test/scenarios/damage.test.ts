@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Application } from "../../actors/application/application.ts";
 import { Tasks } from "../../actors/application/tasks.ts";
-import { SimulatedProcess } from "../../actors/simulation/process.ts";
 import { FORMAT_VERSION, pack, packVersioned } from "../../src/protocol/codec.ts";
 import { bucketOf, Subjects } from "../../src/protocol/layout.ts";
+import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 
 const subjects = new Subjects("simulated");
@@ -71,7 +71,7 @@ test.each(Object.keys(POISONS))("a job that throws %s ends as failed with the ca
   const { cluster, lines, victim, job, submit, running, runsOf, nodes, expectOthersToEnd } = setUp();
   const { change, method: [owner, name] = [] } = POISONS[when];
   const dependant = submit({ after: `failure:${victim}`, seconds: 1 });
-  const application = cluster.residents.get("jobs-0").live.get(victim);
+  const application = cluster.actors.get("jobs-0").live.get(victim);
   change?.(application);
   application.effects.save(`job/${victim}`, application.record);
   application.save();

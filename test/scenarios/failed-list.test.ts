@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
 import { packEntry } from "../../src/protocol/stored-values.ts";
 import { LARGEST_RECORD_BYTES } from "../../src/runtime/ports.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { simulate } from "../support/simulate.ts";
 
 const ODD = Array.from({ length: 40 }, (_, at) => 2 * at + 1).join();

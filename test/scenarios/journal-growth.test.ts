@@ -5,7 +5,7 @@ import { simulate } from "../support/simulate.ts";
 const by = { user: "ana", groups: [], role: "user" };
 const indexOf = (run) => Number(run.launch.env.HEDDLE_TASK_INDEX);
 const takeOver = (sim) => sim.cluster.startManager("manager", true);
-const groupOf = (sim, id) => sim.cluster.residents.get("jobs-0").live.get(id).driver.groups[0];
+const groupOf = (sim, id) => sim.cluster.actors.get("jobs-0").live.get(id).driver.groups[0];
 
 /** A cluster that counts the bytes written to its job shard's journal. */
 function counted() {

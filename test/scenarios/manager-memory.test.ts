@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { KeyMemory } from "../../actors/application/key-memory.ts";
 import { withinMasterMemory } from "../../actors/application/master-memory.ts";
 import { applicationOf } from "../../actors/application/wishes.ts";
-import { budgetFor, heapBytesOf, userAllowance } from "../../actors/heap-budget.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
+import { budgetFor, heapBytesOf, userAllowance } from "../../actors/shared/heap-budget.ts";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { simulate } from "../support/simulate.ts";
 
 const MIB = 2 ** 20;

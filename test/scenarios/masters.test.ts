@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { NOT_REGISTERED } from "../../src/protocol/masters.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { simulate } from "../support/simulate.ts";
 
 const NODE = "memory=8Gi,vcores=8";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { SimulatedMachine } from "../../actors/simulation/machine.ts";
-import { SimulatedProcess } from "../../actors/simulation/process.ts";
 import manifest from "../../package.json";
 import { Agent } from "../../src/agent/agent.ts";
 import { CAPABILITIES } from "../../src/protocol/capabilities.ts";
+import { SimulatedMachine } from "../simulation/machine.ts";
+import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 
 const FOUR = "memory=4Gi,vcores=4";

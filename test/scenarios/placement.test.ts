@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { scheduling } from "../support/scheduling.ts";
 
 const EIGHT = "memory=64Gi,vcores=8";

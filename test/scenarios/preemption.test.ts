@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { scheduling } from "../support/scheduling.ts";
 
 const cores = (count) => `memory=${count}Gi,vcores=${count}`;

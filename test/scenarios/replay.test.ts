@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { populate } from "../../actors/populate.ts";
-import { SimulatedProcess } from "../../actors/simulation/process.ts";
+import { createActors } from "../../actors/create-actors.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { BeaconRelay } from "../../src/runtime/beacon-relay.ts";
 import { ShardHost } from "../../src/runtime/shard-host.ts";
+import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 
 const subjects = new Subjects("simulated");
@@ -39,7 +39,7 @@ function setUp() {
     const log = { info() {}, warn() {}, error: console.error };
     const world = { clock: thread, bus: network.busFor(thread), journals: { ...store, read }, timings, log };
     const identity = { host: name, manager: name, eligible: layout.shards, alone: false, announced };
-    new ShardHost(world, layout, subjects, identity, populate);
+    new ShardHost(world, layout, subjects, identity, createActors);
     return { thread, kill: () => [thread, mainThread].map((process) => process.kill()) };
   }
 

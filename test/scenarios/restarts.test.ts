@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { simulate } from "../support/simulate.ts";
 
 const NODE = "memory=8Gi,vcores=8";
@@ -23,7 +23,7 @@ const firstTaskRuns = (sim, id) => sim.runsOf(id).filter((run) => indexOf(run) =
 const startsOf = (sim, id) => firstTaskRuns(sim, id).map((run) => Math.floor(sim.secondsAt(run.startedAt)));
 const eventsOf = (sim, id, kind) => sim.job(id).events.filter((event) => event.kind === kind);
 const endRun = (sim, run, end) => run.machine.end(run, { ...end, at: sim.cluster.clock.now() });
-const applicationOf = (sim, id) => sim.cluster.residents.get(sim.cluster.layout.jobShard(id)).live.get(id);
+const applicationOf = (sim, id) => sim.cluster.actors.get(sim.cluster.layout.jobShard(id)).live.get(id);
 
 /** `restarts` of each ended container of the job's task 0. */
 function restartsOf(sim, id) {
@@ -221,7 +221,7 @@ test("each distinct notice is one event, up to a bound, also when it comes with 
   sim.advance(1);
   const tell = (notice, end) => {
     const status = { kind: "status", allocation: sim.runs[0].allocation, notice, end };
-    sim.cluster.residents.get(sim.cluster.layout.jobShard(id)).received("nodes-0", status);
+    sim.cluster.actors.get(sim.cluster.layout.jobShard(id)).received("nodes-0", status);
   };
   tell("no such directory");
   sim.job(id);

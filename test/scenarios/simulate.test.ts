@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { replay } from "../../actors/simulation/what-if/replay.ts";
-import { readSlsJobs, readSlsNodes } from "../../actors/simulation/what-if/sls.ts";
-import { readSwf } from "../../actors/simulation/what-if/swf.ts";
-import { synthesize } from "../../actors/simulation/what-if/synthetic.ts";
-import { reportPage } from "../../cli/simulation/report-page.ts";
+import { reportPage } from "../../src/cli/simulate/report-page.ts";
+import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
 import { HandOvers } from "../../src/gateway/history/hand-overs.ts";
-import { readQueueFile } from "../../src/yarn/config/queue-file.ts";
+import { replay } from "../../src/simulator/replay/replay.ts";
+import { readSlsJobs, readSlsNodes } from "../../src/simulator/traces/sls.ts";
+import { readSwf } from "../../src/simulator/traces/swf.ts";
+import { synthesize } from "../../src/simulator/traces/synthetic.ts";
 
 const record = (submit, run, processors, limit = -1) =>
   `1 ${submit} -1 ${run} ${processors} -1 -1 -1 ${limit} -1 1 1 1 -1 -1 -1 -1 -1`;

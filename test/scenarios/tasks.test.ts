@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 import { simulate } from "../support/simulate.ts";
 
 const NODE = "memory=8Gi,vcores=8";

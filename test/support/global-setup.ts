@@ -1,4 +1,9 @@
-import { findNatsServer, findNatsVersion, OLDEST_VERSION, PINNED_VERSION } from "../../cli/processes/nats-server.ts";
+import {
+  findNatsServer,
+  findNatsVersion,
+  OLDEST_VERSION,
+  PINNED_VERSION,
+} from "../../src/deploy/processes/nats-server.ts";
 
 async function supportedServer(version) {
   try {

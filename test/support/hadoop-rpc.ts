@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { onTestFinished } from "vitest";
-import { frameOf } from "../../src/yarn/rpc/connection.ts";
-import { proofOf } from "../../src/yarn/rpc/digest.ts";
-import { splitMessages } from "../../src/yarn/rpc/protobuf.ts";
-import { wireOf } from "../../src/yarn/rpc/server.ts";
-import { ADMINISTRATION, AVAILABILITY } from "../../src/yarn/schemas/administration.ts";
-import { CLIENT } from "../../src/yarn/schemas/client.ts";
-import { MASTER } from "../../src/yarn/schemas/master.ts";
-import { NODE } from "../../src/yarn/schemas/node.ts";
+import { frameOf } from "../../src/compat/yarn/rpc/connection.ts";
+import { proofOf } from "../../src/compat/yarn/rpc/digest.ts";
+import { splitMessages } from "../../src/compat/yarn/rpc/protobuf.ts";
+import { wireOf } from "../../src/compat/yarn/rpc/server.ts";
+import { ADMINISTRATION, AVAILABILITY } from "../../src/compat/yarn/schemas/administration.ts";
+import { CLIENT } from "../../src/compat/yarn/schemas/client.ts";
+import { MASTER } from "../../src/compat/yarn/schemas/master.ts";
+import { NODE } from "../../src/compat/yarn/schemas/node.ts";
 import {
   CALL_IDS,
   ConnectionContext,
@@ -17,7 +17,7 @@ import {
   ReplyHeader,
   RequestHeader,
   Sasl,
-} from "../../src/yarn/schemas/rpc.ts";
+} from "../../src/compat/yarn/schemas/rpc.ts";
 
 const SIGNATURES = {
   client: CLIENT,

@@ -1,8 +1,8 @@
-import { SimulatedCluster } from "../../actors/simulation/cluster.ts";
-import { simulatedCommand } from "../../actors/simulation/machine.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
+import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { parseResources } from "../../src/model/resources.ts";
-import { readQueueFile } from "../../src/yarn/config/queue-file.ts";
+import { SimulatedCluster } from "../simulation/cluster.ts";
+import { simulatedCommand } from "../simulation/machine.ts";
 
 /**
  * The production actors on the virtual clock, with one manager and no faults. `nodes` holds each node's resources, and

@@ -1,8 +1,8 @@
 import { open } from "lmdb";
 import { expect, onTestFinished, test } from "vitest";
-import { Random } from "../../actors/simulation/random.ts";
 import { ContainerTables } from "../../src/gateway/history/container-tables.ts";
 import { Archive, readHistoryRecord } from "../../src/runtime/archive.ts";
+import { Random } from "../../src/simulator/clock/random.ts";
 import { scratch } from "../support/scratch.ts";
 
 /** The entries that an archive writes for these containers, when a turn ends after every 300. */

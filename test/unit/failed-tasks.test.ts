@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { withAllFailures, withFinalFailures } from "../../src/gateway/failed-tasks.ts";
 import { rerunOf } from "../../src/gateway/rerun.ts";
 import { compactIndices, countOf, indexAt, ordinalOf, parseArray } from "../../src/model/indices.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
 
 const FAILED = { reason: "exited", exitCode: 1 };
 const SUCCEEDED = { reason: "exited", exitCode: 0 };

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { expect, test } from "vitest";
-import { registerCommands } from "../../cli/command-table.ts";
-import { addExamples } from "../../cli/help-examples.ts";
+import { registerCommands } from "../../src/cli/command-table.ts";
+import { addExamples } from "../../src/cli/help-examples.ts";
 
 test("every command's help has one section of examples", async () => {
   let help = "";

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkJob, memoryWarnings, readJob } from "../../cli/job-reader.ts";
-import { progressLine } from "../../cli/progress-bar.ts";
+import { checkJob, memoryWarnings, readJob } from "../../src/cli/parsing/job-reader.ts";
+import { progressLine } from "../../src/cli/printing/progress-bar.ts";
+import { parseSlurmTimeSeconds } from "../../src/compat/slurm/sbatch.ts";
+import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { countOf, indexAt, parseArray, pickIndices } from "../../src/model/indices.ts";
-import { toJobSpec } from "../../src/model/job-file.ts";
 import { insert } from "../../src/model/ranges.ts";
-import { parseSlurmTimeSeconds } from "../../src/model/sbatch.ts";
 
 const valuesOf = (indices) => Array.from({ length: countOf(indices) }, (_, at) => indexAt(indices, at));
 const script = (...lines) => readJob("job.sh", ["#!/bin/sh", ...lines, "true"].join("\r\n"), []);

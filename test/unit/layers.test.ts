@@ -4,19 +4,19 @@ import { expect, test } from "vitest";
 
 /** From the top down. A folder may import from its own row and those below. */
 const LAYERS = [
-  ["cli"],
+  ["src/cli", "src/deploy"],
+  ["src/simulator", "src/manager"],
   ["workers"],
   ["actors"],
-  ["src/agent", "src/gateway", "src/yarn", "src/client", "src/web"],
+  ["src/agent", "src/gateway", "src/compat", "src/client", "src/console"],
   ["src/runtime"],
-  ["src/protocol"],
-  ["src/scheduling", "src/preemption", "src/planning"],
-  ["src/model"],
+  ["src/scheduling", "src/protocol"],
+  ["src/formats", "src/model"],
 ];
-const DETERMINISTIC = /^(actors|src\/(model|scheduling|preemption|planning|protocol))\//;
+const DETERMINISTIC = /^(actors|src\/(model|formats|scheduling|protocol))\//;
 
 const layerOf = (file) => LAYERS.findIndex((row) => row.some((folder) => file.startsWith(`${folder}/`)));
-const sources = ["cli", "workers", "actors", "src"]
+const sources = ["workers", "actors", "src"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
   .filter((file) => /\.tsx?$/.test(file))
   .map((file) => ({ file, text: readFileSync(file, "utf8") }));

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { VirtualClock } from "../../actors/simulation/virtual-clock.ts";
 import { Links } from "../../src/runtime/links.ts";
+import { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
 
 const release = (id) => ({ kind: "release", id });
 const forget = (id) => ({ kind: "forget", id, node: "n" });

@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DEFAULT_RESERVATION_SETTINGS } from "../../src/model/preemption-settings.ts";
 import { faultOf } from "../../src/model/reservation.ts";
-import { admit } from "../../src/planning/admission.ts";
-import { mend } from "../../src/planning/mending.ts";
-import { stepsOf } from "../../src/planning/timeline.ts";
+import { admit } from "../../src/scheduling/reservations/admission.ts";
+import { mend } from "../../src/scheduling/reservations/mending.ts";
+import { stepsOf } from "../../src/scheduling/reservations/timeline.ts";
 
 const MINUTE = 60_000;
 const YEAR = 365 * 24 * 60;

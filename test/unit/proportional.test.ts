@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { answer, caseSchema, snapshotOf } from "../../bench/conformance/preemption-case.ts";
-import { planRound } from "../../src/preemption/plan.ts";
+import { planRound } from "../../src/scheduling/preemption/plan.ts";
 
 const UNDAMPED = { naturalTerminationFactor: 1, totalPerRound: 1 };
 const memory = (amount) => ({ memory: amount });

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { describeChanges, formatQueueYaml } from "../../src/model/queue-file-writer.ts";
-import { decodeText } from "../../src/model/text.ts";
+import { readQueueFile, readValidQueueFiles } from "../../src/compat/yarn/config/queue-file.ts";
+import { checkQueueFiles } from "../../src/compat/yarn/config/report.ts";
+import { describeChanges, formatQueueYaml } from "../../src/formats/queue-file/queue-file-writer.ts";
+import { decodeText } from "../../src/formats/text/text.ts";
 import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
-import { readQueueFile, readValidQueueFiles } from "../../src/yarn/config/queue-file.ts";
-import { checkQueueFiles } from "../../src/yarn/config/report.ts";
 import { capacityXml, hadoopXml } from "../support/hadoop-xml.ts";
 
 const TWO = { "root.queues": "a,b", "root.a.capacity": 60, "root.b.capacity": 40 };

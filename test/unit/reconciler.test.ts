@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { SimulatedMachine, simulatedCommand } from "../../actors/simulation/machine.ts";
-import { VirtualClock } from "../../actors/simulation/virtual-clock.ts";
 import { Reconciler } from "../../src/agent/reconciler.ts";
+import { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
+import { SimulatedMachine, simulatedCommand } from "../simulation/machine.ts";
 
 /** A reconciler over a simulated machine of 4 GiB and 4 cores. Containers are numbered from 1. */
 function agent(policy = {}) {

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { Random } from "../../actors/simulation/random.ts";
 import { parseConstraints } from "../../src/model/constraints.ts";
 import { queueConfig, queueSpec } from "../../src/model/queue-config.ts";
 import { addResources, shortResource } from "../../src/model/resources.ts";
@@ -7,6 +6,7 @@ import { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
 import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import { Why } from "../../src/scheduling/why.ts";
+import { Random } from "../../src/simulator/clock/random.ts";
 
 const SEEDS = Number(process.env.SEEDS ?? 40);
 const SLOT = { memory: 1024, vcores: 1 };

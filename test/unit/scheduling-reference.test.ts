@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { Random } from "../../actors/simulation/random.ts";
 import { parseConstraints } from "../../src/model/constraints.ts";
 import { queueConfig, queueSpec } from "../../src/model/queue-config.ts";
+import { Random } from "../../src/simulator/clock/random.ts";
 import { ReferenceScheduler } from "../support/reference-scheduler.ts";
 import { driveScheduler } from "../support/scheduler-driver.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readSwf } from "../../actors/simulation/what-if/swf.ts";
-import { parseYaml } from "../../src/model/text.ts";
+import { parseYaml } from "../../src/formats/text/text.ts";
+import { readSwf } from "../../src/simulator/traces/swf.ts";
 
 test.each([
   ["after a colon", "name:\u00a0train\ncommand: [echo, hi]\n", 1],

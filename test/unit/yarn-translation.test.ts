@@ -2,14 +2,14 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { readCredentials, writeCredentials } from "../../src/compat/yarn/credentials.ts";
+import { containerIdText, parseYarnId } from "../../src/compat/yarn/ids.ts";
+import { STAND_IN_ATTEMPT, toLaunch } from "../../src/compat/yarn/launch/launch.ts";
+import { Asks } from "../../src/compat/yarn/manager/asks.ts";
+import { readHostList } from "../../src/compat/yarn/manager/host-list.ts";
+import { toJobSpec } from "../../src/compat/yarn/submission.ts";
+import { Signer } from "../../src/compat/yarn/tokens.ts";
 import { formatConstraint } from "../../src/model/constraints.ts";
-import { readCredentials, writeCredentials } from "../../src/yarn/credentials.ts";
-import { containerIdText, parseYarnId } from "../../src/yarn/ids.ts";
-import { STAND_IN_ATTEMPT, toLaunch } from "../../src/yarn/launch/launch.ts";
-import { Asks } from "../../src/yarn/manager/asks.ts";
-import { readHostList } from "../../src/yarn/manager/host-list.ts";
-import { toJobSpec } from "../../src/yarn/submission.ts";
-import { Signer } from "../../src/yarn/tokens.ts";
 import { scratch } from "../support/scratch.ts";
 
 describe("a launch", () => {

@@ -89,12 +89,12 @@ function claimUnified(group: string, mayMove: (pid: number) => boolean): GroupPa
   const usable = CONTROLLERS.filter((name) => offered.includes(name));
   if (!usable.includes("memory")) return "its cgroup has no memory controller";
   const isRoot = !existsSync(join(group, "cgroup.type"));
-  const residents = isRoot ? [] : readSmall(join(group, "cgroup.procs")).split("\n").filter(Boolean);
-  if (residents.some((pid) => !mayMove(Number(pid)))) {
+  const actors = isRoot ? [] : readSmall(join(group, "cgroup.procs")).split("\n").filter(Boolean);
+  if (actors.some((pid) => !mayMove(Number(pid)))) {
     return "other processes share its cgroup; give it its own, as with systemd-run --scope -p Delegate=yes";
   }
   try {
-    for (const pid of residents) {
+    for (const pid of actors) {
       mkdirSync(join(group, AGENT_LEAF), { recursive: true });
       writeFileSync(join(group, AGENT_LEAF, "cgroup.procs"), pid);
     }

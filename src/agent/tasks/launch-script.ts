@@ -1,6 +1,6 @@
 import { dirname, isAbsolute } from "node:path";
+import { withoutStarter } from "../../formats/job-file/script-command.ts";
 import type { ContainerId } from "../../model/ids.ts";
-import { withoutStarter } from "../../model/script-command.ts";
 import type { Launch } from "../../protocol/container.ts";
 import { type Account, becoming } from "../accounts.ts";
 import { MARK } from "../isolation/process-table.ts";

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import type { FastifyReply } from "fastify";
 import { type Route, route } from "../route.ts";
 
-const BUILT = new URL("../../web/", import.meta.url);
+const BUILT = new URL("../../console/", import.meta.url);
 /** Nothing from elsewhere, and no script but the console's own, even if users' text did get into the page as markup. */
 const POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 const FILES = { "console.js": "text/javascript", "console.css": "text/css", "console.svg": "image/svg+xml" };

@@ -65,7 +65,7 @@ export const accessRoutes: Route[] = [
     status: 201,
     response: tokenSchema.extend({ file: z.string().describe("For HADOOP_TOKEN_FILE_LOCATION, in base64.") }),
     handle: async ({ cluster, body, principal }) =>
-      (await import("../../yarn/user-token.ts")).issueUserToken(cluster, body, principal),
+      (await import("../../compat/yarn/user-token.ts")).issueUserToken(cluster, body, principal),
   }),
   route({
     method: "GET",

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { yarnRoutes } from "../../yarn/rest/index.ts";
+import { yarnRoutes } from "../../compat/yarn/rest/index.ts";
 import { pageRoutes } from "../console/pages.ts";
 import { pulseRoute } from "../console/pulse-route.ts";
 import { sessionRoutes } from "../console/session.ts";

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { prioritySchema, writtenResourcesSchema } from "../../formats/job-file/job-file-schema.ts";
 import { parseLimitMs } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { MOST_TASKS } from "../../model/indices.ts";
 import { isFinished } from "../../model/job.ts";
-import { prioritySchema, writtenResourcesSchema } from "../../model/job-file-schema.ts";
 import { parseResources } from "../../model/resources.ts";
 import { parseSignal } from "../../model/signals.ts";
 import type { JobView } from "../../protocol/jobs.ts";

@@ -1,10 +1,10 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import { jobFileSchema, toJobSpec } from "../../formats/job-file/job-file.ts";
+import { jobFileJsonSchema } from "../../formats/job-file/job-file-schema.ts";
+import { parseWith } from "../../formats/text/schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
-import { jobFileSchema, toJobSpec } from "../../model/job-file.ts";
-import { jobFileJsonSchema } from "../../model/job-file-schema.ts";
-import { parseWith } from "../../model/schema.ts";
 import { cancelMatching } from "../bulk-cancel.ts";
 import { keyLifetimeMs } from "../cluster-access.ts";
 import { withFinalFailures } from "../failed-tasks.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { asText, toCommand, toPlacement, toTaskResources } from "../../model/job-file.ts";
+import { asText, toCommand, toPlacement, toTaskResources } from "../../formats/job-file/job-file.ts";
 import { parseResources } from "../../model/resources.ts";
 import {
   allocateSchema,

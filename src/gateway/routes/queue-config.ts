@@ -37,7 +37,7 @@ export const queueConfigRoutes: Route[] = [
     access: "reader",
     response: z.object({ text: z.string() }),
     async handle({ cluster }) {
-      const { formatQueueYaml } = await import("../../model/queue-file-writer.ts");
+      const { formatQueueYaml } = await import("../../formats/queue-file/queue-file-writer.ts");
       return { text: formatQueueYaml((await cluster.caller.ask("control", "queues.config", {})).config) };
     },
   }),
@@ -51,7 +51,7 @@ export const queueConfigRoutes: Route[] = [
     }),
     response: checkSchema,
     handle: async ({ body: { total, ...files } }) =>
-      (await import("../../yarn/config/report.ts")).checkQueueFiles(
+      (await import("../../compat/yarn/config/report.ts")).checkQueueFiles(
         files,
         total === undefined ? undefined : parseResources(total),
       ),
@@ -65,8 +65,8 @@ export const queueConfigRoutes: Route[] = [
     body: filesSchema,
     response: changesSchema,
     async handle({ cluster: { caller }, body: source, query: { dryRun } }) {
-      const { readValidQueueFiles } = await import("../../yarn/config/queue-file.ts");
-      const { describeChanges } = await import("../../model/queue-file-writer.ts");
+      const { readValidQueueFiles } = await import("../../compat/yarn/config/queue-file.ts");
+      const { describeChanges } = await import("../../formats/queue-file/queue-file-writer.ts");
       const { config, warnings } = readValidQueueFiles(source);
       const present = await caller.ask("control", "queues.config", { withSource: true });
       if (present.source?.site?.length && !source.site?.length && source.text.trimStart().startsWith("<")) {

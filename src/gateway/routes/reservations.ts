@@ -3,8 +3,8 @@ import { z } from "zod";
 import { HeddleError } from "../../model/errors.ts";
 import { COMBINATIONS, RESERVATION_STATES, WEEK_MS } from "../../model/reservation.ts";
 import { parseResources } from "../../model/resources.ts";
-import { planOverTime } from "../../planning/overview.ts";
 import type { ReservationView } from "../../protocol/reservations.ts";
+import { planOverTime } from "../../scheduling/reservations/overview.ts";
 import { type Route, route } from "../route.ts";
 import { resourcesSchema, timeSchema, userName, whole } from "../schemas.ts";
 

@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
+import { digestSchema } from "../../formats/job-file/input-file-schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { ContainerId, JobId } from "../../model/ids.ts";
-import { digestSchema } from "../../model/input-file-schema.ts";
 import type { ContainerView } from "../../protocol/jobs.ts";
 import { agentPeer } from "../../protocol/layout.ts";
 import type { ClusterAccess } from "../cluster-access.ts";

@@ -1,8 +1,0 @@
-import { Option } from "commander";
-import { parseDurationMs } from "../src/model/duration.ts";
-import { parsedBy } from "./options.ts";
-
-export function historyRetentionOption(): Option {
-  const description = "how long finished jobs are kept (default: 90d)";
-  return new Option("--history-retention <duration>", description).argParser(parsedBy(parseDurationMs));
-}

@@ -1,0 +1,121 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/settings.ts";
+import { formatDuration, parseDurationMs } from "../../model/duration.ts";
+import { formatAmount, parseAmount, parseResources } from "../../model/resources.ts";
+import { attribute, label } from "./agent-options.ts";
+import { parsedBy, wholeNumber } from "./options.ts";
+
+type Parser = (text: string, earlier: never) => unknown;
+type Flag = [flags: string, key: keyof NodeOptions, description: string, parse?: Parser];
+
+const size = parsedBy((text) => parseAmount("memory", text));
+const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",").filter(Boolean)];
+const paths = (text: string, earlier: string[] = []): string[] => list(text, earlier).map((path) => resolve(path));
+/** A bare name is a file here, or else a program in the PATH. */
+const program = (text: string): string => (existsSync(text) ? resolve(text) : text);
+
+function interval(text: string): number {
+  const ms = parsedBy(parseDurationMs)(text);
+  if (ms >= 10 && ms <= 86_400_000) return ms;
+  throw new InvalidArgumentError("Give a time from 10ms to 1d.");
+}
+
+function ratio(text: string): number {
+  if (Number(text) >= 1) return Number(text);
+  throw new InvalidArgumentError("Give a number of at least 1, such as 2.1.");
+}
+
+// biome-ignore format: one flag a line
+const FLAGS: Record<string, Flag[]> = {
+  "What a node offers:": [
+    ["-r, --resources <list>", "resources", "laid over what it detects", parsedBy(parseResources)],
+    ["--max-resources <list>", "maxResources", "a ceiling for resizes and the capacity command", parsedBy(parseResources)],
+    ["--capacity-command <command>", "capacityCommand", "polled; prints what to offer now, as resources, or 0"],
+    ["--capacity-interval <duration>", "capacityIntervalMs", "between polls", interval],
+    ["--capacity-evict", "capacityEvict", "stop the containers that no longer fit"],
+    ["--gpus <ids>", "gpus", "only these: UUIDs or indexes (default: all that nvidia-smi lists)", list],
+    ["--label <label>", "label", "its partition", label],
+    ["--attribute <name=value>", "attributes", "for jobs' constraints (repeatable)", attribute],
+    ["--rack <rack>", "rack", "its rack"],
+    ["--topology-script <file>", "topologyScript", "given the host's name, prints its rack", program],
+    ["--hostname <name>", "host", "the name by which other machines reach it"],
+  ],
+  "Isolation:": [
+    ["--no-cgroups", "cgroups", "only watch the tasks' process trees"],
+    ["--strict-cpu", "strictCpu", "hold a task to its vcores even on an idle machine"],
+    ["--cpu-limit <percent>", "cpuLimitPercent", "of the machine, for all tasks together", wholeNumber(1, 100)],
+    ["--elastic-memory", "elasticMemory", "let tasks pass their memory until the node runs short"],
+    ["--no-memory-check", "memoryCheck", "never kill a task for its memory"],
+    ["--virtual-memory-ratio <ratio>", "virtualMemoryRatio", "kill a task that maps more than this times its memory", ratio],
+    ["--process-limit <count>", "processLimit", "processes and threads of one task", wholeNumber(1, 4_000_000)],
+    ["--no-numa", "numa", "do not bind tasks to NUMA nodes"],
+    ["--opportunistic-queue <count>", "opportunisticQueue", "how many may wait on it (default: 10)", wholeNumber(0, 10_000)],
+    ["--opportunistic-by-use", "opportunisticByUse", "start them in room that is allocated but unused"],
+    ["--opportunistic-pause", "opportunisticPause", "pause them, instead of killing, where only cores are short"],
+  ],
+  "Disks and health:": [
+    ["--work-dir <paths>", "workDirectories", "for scratch space and input files, one on each disk", paths],
+    ["--log-dir <path>", "logDirectory", "for the tasks' output", (text) => resolve(text)],
+    ["--cache-size <size>", "cacheMiB", "of input files", size],
+    ["--log-size <size>", "logMiB", "of each log; older output is dropped", size],
+    ["--kept-log-size <size>", "keptLogMiB", "of each log's end, copied to the cluster; 0 copies none", size],
+    ["--log-retention <duration>", "logRetentionMs", "how long logs are kept", parsedBy(parseDurationMs)],
+    ["--health-script <command>", "healthScript", "the node is unhealthy while it fails or prints ERROR"],
+    ["--health-interval <duration>", "healthIntervalMs", "between checks of the script, disks and GPUs", interval],
+    ["--disk-max-percent <percent>", "diskMaxPercent", "a disk is full above this...", wholeNumber(0, 100)],
+    ["--disk-enough-free <size>", "diskEnoughMiB", "...unless it has this much free", size],
+    ["--disk-min-free <size>", "diskLeastMiB", "a disk with less free is always full", size],
+  ],
+};
+
+// biome-ignore format: one flag a line
+const USER_FLAGS: Flag[] = [
+  ["--same-user", "sameUser", "run every task as the agent's own user"],
+  ["--allow-root", "allowRoot", "run root's tasks too"],
+  ["--min-uid <uid>", "minUid", "refuse users below it", wholeNumber(0, 2 ** 31)],
+  ["--system-users <names>", "systemUsers", "...except these", list],
+  ["--banned-users <names>", "bannedUsers", "refuse these", list],
+  ["--unknown-user <account>", "unknownUser", "the account for users who have none, such as nobody"],
+];
+
+function defaultOf(key: string): string {
+  const value = (DEFAULT_SETTINGS as Record<string, unknown>)[key];
+  if (typeof value !== "number") return "";
+  const text = key.endsWith("Ms") ? formatDuration(value) : key.endsWith("MiB") ? formatAmount("memory", value) : value;
+  return ` (default: ${text})`;
+}
+
+/** The flags of an agent, on `heddle agent` and on `heddle up`. Only the first can switch users. */
+export function withNodeFlags(command: Command, { switchesUsers }: { switchesUsers: boolean }): Command {
+  command.option("--site <file>", "a yarn-site.xml for a node's resources, directories and limits; flags win");
+  const groups = { ...FLAGS, ...(switchesUsers && { "Users, when the agent is root:": USER_FLAGS }) };
+  for (const [heading, flags] of Object.entries(groups)) {
+    for (const [spelling, key, description, parse] of flags) {
+      const option = new Option(spelling, description + defaultOf(key)).helpGroup(heading);
+      command.addOption(parse ? option.argParser(parse as (text: string, earlier: unknown) => unknown) : option);
+    }
+  }
+  return command;
+}
+
+/** What the flags say, over what the site file says. */
+export async function nodeOptionsOf(command: Command): Promise<NodeOptions> {
+  const given: NodeOptions = Object.fromEntries(
+    [...Object.values(FLAGS).flat(), ...USER_FLAGS].flatMap(([spelling, key]) => {
+      const name = new Option(spelling).attributeName();
+      return command.getOptionValueSource(name) === "cli" ? [[key, command.getOptionValue(name)]] : [];
+    }),
+  );
+  const { site: name } = command.opts();
+  if (name === undefined) return given;
+  const [{ readUserFile }, { readNodeSite }, { note }] = await Promise.all([
+    import("./files.ts"),
+    import("../../compat/yarn/config/node-site.ts"),
+    import("../printing/print.ts"),
+  ]);
+  const site = readNodeSite({ name, text: readUserFile(name) }, process.env);
+  for (const warning of site.warnings ?? []) note(`warning: ${warning}`);
+  return { ...site, ...given, resources: { ...site.resources, ...given.resources } };
+}

@@ -1,0 +1,48 @@
+import { resolve } from "node:path";
+import type { JobFile } from "../../formats/job-file/job-file.ts";
+import { TASK_VARIABLES } from "../../formats/job-file/submitter.ts";
+import type { ProcessLimits } from "../../model/process-limits.ts";
+import { readLimits } from "../../runtime/read-limits.ts";
+
+const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS"];
+/** They describe the submitter's machine, and a task gets its node's unless the job names them. */
+const OF_THIS_MACHINE = ["TMPDIR", "CUDA_VISIBLE_DEVICES"];
+/** A shell sets these anew. Their absence tells an agent that a TMPDIR was asked for, not inherited. */
+const OF_THIS_SHELL = ["PWD", "_"];
+const NOT_INHERITED = ["", ...CREDENTIALS, ...OF_THIS_SHELL, ...TASK_VARIABLES];
+
+/** Gives a job the submitter's directory, environment, umask and limits. The job's own settings win. */
+export function inSurroundings(job: JobFile): JobFile {
+  const env = only(job.inheritEnv, process.env as Record<string, string>);
+  for (const name of NOT_INHERITED) delete env[name];
+  if (job.inheritEnv === undefined) for (const name of OF_THIS_MACHINE) delete env[name];
+  return {
+    ...job,
+    directory: job.directory === undefined ? undefined : resolve(job.directory),
+    env: { ...env, ...job.env },
+    submitter: {
+      directory: job.directory === undefined ? process.cwd() : undefined,
+      umask: process.umask().toString(8).padStart(3, "0"),
+      ...job.submitter,
+      limits: { ...only(job.inheritLimits, submitterLimits()), ...job.submitter?.limits },
+    },
+  };
+}
+
+/** A copy with these names only; without any given, with all. */
+function only<Value>(names: string[] | undefined, values: Record<string, Value>): Record<string, Value> {
+  return Object.fromEntries(Object.entries(values).filter(([name]) => names?.includes(name) ?? true));
+}
+
+/** Node raises its own soft limit of open files to the hard one as it starts, so that one is read from its parent. */
+function submitterLimits(): ProcessLimits {
+  const own = readLimits("self");
+  try {
+    const parent = readLimits(process.ppid);
+    // Hard limits that differ mean that the limit was set for this command alone.
+    return parent.hard.nofile === own.hard.nofile ? { ...own.soft, nofile: parent.soft.nofile } : own.soft;
+  } catch {
+    // The parent is another user's, and /proc hides it.
+    return own.soft;
+  }
+}

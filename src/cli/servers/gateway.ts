@@ -1,0 +1,71 @@
+import { type Command, Option } from "commander";
+import { parseDurationMs } from "../../model/duration.ts";
+import { historyRetentionOption } from "../parsing/history-option.ts";
+import { parsedBy, portOption, wholeNumber } from "../parsing/options.ts";
+import {
+  natsSettings,
+  type RoleOptions,
+  roleCommand,
+  roleDirectory,
+  withStoreOptions,
+} from "../parsing/role-options.ts";
+import { withYarnGatewayOptions, type YarnGatewayOptions } from "../parsing/yarn-options.ts";
+
+interface GatewayOptions extends RoleOptions, YarnGatewayOptions {
+  host: string;
+  port: number;
+  token: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  requestRate?: number;
+  logRetention?: number;
+  historyRetention?: number;
+}
+
+export function register(program: Command): void {
+  withYarnGatewayOptions(withStoreOptions(roleCommand(program, "gateway", "serve the API of a cluster on NATS")))
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .addOption(portOption())
+    .addOption(historyRetentionOption())
+    .addOption(new Option("--token <token>", "the administrator's token").env("HEDDLE_TOKEN").makeOptionMandatory())
+    .option("--tls-cert <file>", "its certificate chain, in PEM")
+    .option("--tls-key <file>", "the certificate's key, in PEM")
+    .option("--request-rate <count>", "requests a second that each user may make (default: 2000)", wholeNumber(1, 1e9))
+    .option(
+      "--log-retention <duration>",
+      "how long the logs of finished tasks are kept (default: 7d)",
+      parsedBy(parseDurationMs),
+    )
+    .option("--directory <path>", "for its index of the history (default: under $HEDDLE_HOME)")
+    .action(async (options: GatewayOptions, command: Command) => {
+      const { name, host, port, token } = options;
+      if (!/^\S{16,}$/.test(token)) command.error("error: the token needs 16 or more characters, and no spaces");
+      const { serve } = await import("../../runtime/lifetime.ts");
+      const { openNatsBackend } = await import("../../deploy/processes/nats-backend.ts");
+      const { serveGateway, tlsOf } = await import("../../deploy/processes/gateway.ts");
+      const tls = tlsOf(options);
+      const limits = options.requestRate === undefined ? {} : { requestsPerSecond: options.requestRate };
+      await serve(async (lifetime) => {
+        const backend = await openNatsBackend(natsSettings(options), name, options.shards);
+        lifetime.onStop(backend.close);
+        const url = await serveGateway(
+          lifetime,
+          name,
+          {
+            host,
+            port,
+            token,
+            tls,
+            limits,
+            logRetentionMs: options.logRetention,
+            historyRetentionMs: options.historyRetention,
+            openReading: options.yarnOpenReading,
+            directory: roleDirectory("gateway", options),
+          },
+          backend,
+          options,
+        );
+        console.log(`listening: ${url}`);
+      });
+    });
+}

@@ -1,0 +1,120 @@
+import { gunzipSync } from "node:zlib";
+import type { Client } from "../../client/client.ts";
+import { readQueueFile } from "../../compat/yarn/config/queue-file.ts";
+import { inFile, parseYaml } from "../../formats/text/text.ts";
+import { HeddleError } from "../../model/errors.ts";
+import { type QueueConfig, queueConfig, queueSpec } from "../../model/queue-config.ts";
+import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";
+import type { Setup } from "../../simulator/replay/direct-cluster.ts";
+import { readSlsJobs, readSlsNodes } from "../../simulator/traces/sls.ts";
+import { readSwf } from "../../simulator/traces/swf.ts";
+import { synthesize } from "../../simulator/traces/synthetic.ts";
+import { type Trace, type TraceNode, uniformNodes } from "../../simulator/traces/trace.ts";
+import { readUserFile } from "../parsing/files.ts";
+
+export interface InputOptions {
+  trace?: string;
+  /** The time from which the cluster's history is replayed. */
+  history?: number;
+  queues?: string;
+  baseline?: string;
+  nodes?: number;
+  nodeFile?: string;
+  resources?: Resources;
+}
+
+export interface Inputs {
+  trace: Trace;
+  /** What the source itself describes, and the same with the flags laid over it. */
+  present: Setup;
+  proposed: Setup;
+}
+
+const ONE_FIFO_QUEUE = queueConfig({ queues: [queueSpec("root"), queueSpec("root.default", { ordering: "fifo" })] });
+
+export async function readInputs(options: InputOptions, client: () => Client): Promise<Inputs> {
+  const { trace, config } =
+    options.trace === undefined
+      ? await fromHistory(client(), options.history ?? 0)
+      : fromFile(options.trace, options.resources);
+  const baseline = options.baseline === undefined ? config : readConfig(options.baseline);
+  const nodes = proposedNodes(options, trace.nodes);
+  return {
+    trace,
+    present: { config: baseline, nodes: trace.nodes ?? nodes },
+    proposed: { config: options.queues === undefined ? baseline : readConfig(options.queues), nodes },
+  };
+}
+
+function readConfig(file: string): QueueConfig {
+  const text = readUserFile(file);
+  return inFile(file, () => readQueueFile(text));
+}
+
+/** Archives hand out their logs compressed. */
+function unzipped(bytes: Buffer): Buffer {
+  return bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes;
+}
+
+/** The content tells the format, not the name. */
+function fromFile(file: string, { memory, vcores }: Resources = {}): { trace: Trace; config: QueueConfig } {
+  const text = readUserFile(file, unzipped);
+  const trace = inFile(file, () => {
+    if (/^\s*(\{\s*)?["']?workloads["']?\s*:/m.test(text) || /"workloads"\s*:/.test(text))
+      return synthesize(parseYaml(text));
+    if (/^\s*[[{]|"job\.tasks"\s*:/.test(text)) return readSlsJobs(text);
+    // A log counts processors, so the memory of its tasks must never be what runs out.
+    return readSwf(
+      text,
+      memory && vcores
+        ? Math.max(1, Math.min(DEFAULT_TASK_RESOURCES.memory ?? 1, Math.floor(memory / vcores)))
+        : undefined,
+    );
+  });
+  if (trace.jobs.length > 0) return { trace, config: ONE_FIFO_QUEUE };
+  const reasons =
+    [...trace.skipped].map(([reason, count]) => `${count} records: ${reason}`).join("; ") || "it has no records";
+  throw new HeddleError(
+    "invalid",
+    `${file} holds no usable job (${reasons}); give an SWF log, an SLS job file or a synthetic description`,
+  );
+}
+
+async function fromHistory(client: Client, since: number): Promise<{ trace: Trace; config: QueueConfig }> {
+  const [{ jobs, skipped }, { nodes }, { text }] = await Promise.all([
+    client.workload(since),
+    client.nodes(),
+    client.queueConfig(),
+  ]);
+  if (jobs.length === 0)
+    throw new HeddleError("not-found", "no job of that period has run and finished; give a longer --history");
+  const present = nodes
+    .filter(({ state }) => state !== "lost")
+    .map(({ name, capacity, rack, partition }) => ({ name, capacity, rack, partition: partition || undefined }));
+  return {
+    trace: { jobs, skipped: new Map(skipped), nodes: present.length > 0 ? present : undefined },
+    config: readQueueFile(text),
+  };
+}
+
+/** More nodes than the source has are copies of its own, in turn. */
+function proposedNodes({ nodes: count, nodeFile, resources }: InputOptions, own: TraceNode[] | undefined): TraceNode[] {
+  const text = nodeFile === undefined ? undefined : readUserFile(nodeFile);
+  const known = text === undefined ? own : inFile(nodeFile ?? "", () => readSlsNodes(text));
+  if (!known && (count === undefined || !resources)) {
+    throw new HeddleError(
+      "invalid",
+      "the trace does not say how large its cluster is; give --nodes and --resources, or --node-file",
+    );
+  }
+  const models = known ?? uniformNodes(1, {});
+  return Array.from({ length: count ?? models.length }, (_, at) => {
+    const model = models[at % models.length] as TraceNode;
+    const capacity = { ...model.capacity, ...resources };
+    // Giving only vcores must not leave memory, which nobody named, as the limit.
+    if (resources?.vcores && !resources.memory)
+      capacity.memory = Math.max(capacity.memory ?? 0, 1024 * resources.vcores);
+    capacity.vcores ??= Math.ceil((capacity.memory ?? 0) / 1024);
+    return { ...model, name: at < models.length ? model.name : `${model.name}+${at}`, capacity };
+  });
+}

@@ -1,0 +1,118 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { Client } from "../../client/client.ts";
+import { parseLimitMs } from "../../model/duration.ts";
+import { HeddleError } from "../../model/errors.ts";
+import type { JobId } from "../../model/ids.ts";
+import { MOST_TASKS } from "../../model/indices.ts";
+import { parseResources, type Resources } from "../../model/resources.ts";
+import { parseSignal } from "../../model/signals.ts";
+import type { JobView } from "../../protocol/jobs.ts";
+import { checkedBy, priorityNumber } from "../parsing/job-flags.ts";
+import { clientCommand, clientOf, jobId, parsedBy, wholeNumber } from "../parsing/options.ts";
+import { note, report } from "../printing/print.ts";
+
+const index = wholeNumber(0, Number.MAX_SAFE_INTEGER);
+
+/** The small commands that change an unfinished job. */
+export function register(program: Command): void {
+  const define = (name: string, description: string, example: string): Command =>
+    clientCommand(program, name, description)
+      .argument("<id>", "the job", jobId)
+      .addHelpText("after", `\nExample:\n  heddle ${name} 12 ${example}`.trimEnd());
+
+  define("hold", "start no more of a job's tasks; those that run go on", "").action(
+    acting(
+      (client, id) => client.change(id, { held: true }),
+      () => "is held",
+    ),
+  );
+  define("release", "let a held job start its tasks", "").action(
+    acting(
+      (client, id) => client.change(id, { held: false }),
+      () => "is released",
+    ),
+  );
+  define("move", "move a job to another queue, with its running tasks", "root.ml.train")
+    .argument("<queue>", "a queue's path, or a leaf's name")
+    .action(
+      acting(
+        (client, id, queue: string) => client.change(id, { queue }),
+        (job) => `is in ${job.queue}`,
+      ),
+    );
+  define("priority", "change a job's priority", "10")
+    .argument("<priority>", "a larger one goes first, up to the queue's ceiling", priorityNumber)
+    .action(
+      acting(
+        (client, id, priority: number) => client.change(id, { priority }),
+        (job) => `has priority ${job.priority}`,
+      ),
+    );
+  define("lifetime", "change how long after its submission a job must have ended", "48h")
+    .argument("<duration>", "up to the queue's maximum", checkedBy(parseLimitMs))
+    .action(
+      acting(
+        (client, id, lifetime: string) => client.change(id, { lifetime }),
+        (job) => `must end by ${new Date(job.deadline ?? 0).toISOString()}`,
+      ),
+    );
+  define("scale", "change how many tasks a group has", "worker=8")
+    .argument("<count>", "GROUP=COUNT, or only the count if the job has one group", parseCount)
+    .action(acting(scale, ({ tasks }) => `has ${tasks.running} tasks running and ${tasks.pending} pending`));
+  define("signal", "send a signal to a job's running tasks", "USR1 --task 3")
+    .argument("<signal>", "a name or a number", parsedBy(parseSignal))
+    .option("--group <name>", "only to this group's tasks")
+    .option("--task <index>", "only to this task", index)
+    .action(
+      acting(
+        (client, id, signal: string, { group, task }) => client.signal(id, signal, { group, task }),
+        () => "is signalled",
+      ),
+    );
+  define("resize", "grow or shrink a job's running containers", "memory=8Gi --task 0")
+    .argument("<resources>", "what is left out stays as it is", parsedBy(parseResources))
+    .option("--group <name>", "only this group's")
+    .option("--task <index>", "only this task's", index)
+    .option("--container <id>", "only this one", index)
+    .action(acting(resize, () => "is resized as soon as there is room; heddle status shows what it holds"));
+}
+
+interface Choice {
+  group?: string;
+  task?: number;
+  container?: number;
+}
+
+function acting<Value>(
+  act: (client: Client, id: JobId, value: Value, choice: Choice) => Promise<JobView>,
+  describe: (job: JobView) => string,
+): (this: Command, id: JobId, value: Value) => Promise<void> {
+  return async function (id, value) {
+    const job = await act(clientOf(this), id, value, this.opts());
+    if (this.opts().json) report(true, job, String);
+    else note(`job ${id} ${describe(job)}`);
+  };
+}
+
+function parseCount(text: string): { group?: string; count: number } {
+  const [, group, count] = /^(?:([^=]+)=)?(\d+)$/.exec(text) ?? [];
+  if (count === undefined) throw new InvalidArgumentError("Write it like 8 or worker=8.");
+  return { group, count: wholeNumber(0, MOST_TASKS)(count) };
+}
+
+async function scale(client: Client, id: JobId, { group, count }: ReturnType<typeof parseCount>): Promise<JobView> {
+  const names = group === undefined ? ((await client.job(id, 0)).groups ?? []).map(({ name }) => name) : [group];
+  if (names.length > 1)
+    throw new HeddleError("invalid", `name one of its groups (${names.join(", ")}), as GROUP=${count}`);
+  return client.change(id, { counts: { [names[0] ?? "main"]: count } });
+}
+
+async function resize(client: Client, id: JobId, resources: Resources, choice: Choice): Promise<JobView> {
+  let job: JobView | undefined;
+  for await (const { id: container, group, task, end } of client.containers(id, choice.container)) {
+    const isChosen = (choice.container ?? container) === container && (choice.group ?? group) === group;
+    if (!end && isChosen && (choice.task ?? task) === task) job = await client.resize(id, container, { resources });
+  }
+  if (!job) throw new HeddleError("not-found", `job ${id} has no such container running`);
+  return job;
+}

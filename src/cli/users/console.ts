@@ -1,0 +1,17 @@
+import type { Command } from "commander";
+import { locate } from "../../client/locate.ts";
+import { tokenIdOf } from "../../gateway/authentication.ts";
+import { signInLink } from "../../gateway/console/sign-in-code.ts";
+import { clientCommand, clientOf } from "../parsing/options.ts";
+import { report } from "../printing/print.ts";
+
+export function register(program: Command): void {
+  clientCommand(program, "console", "print a link that signs you in to the web console; it lasts an hour").action(
+    async ({ json }, command: Command) => {
+      // A wrong token or address is better heard of here than in the browser.
+      await clientOf(command).cluster();
+      const { url, token = "" } = locate(command.optsWithGlobals());
+      report(json, { url: signInLink(url, token, tokenIdOf(token)) }, (link) => link.url);
+    },
+  );
+}

@@ -1,0 +1,143 @@
+import type { Command } from "commander";
+import { formatDuration } from "../../model/duration.ts";
+import { formatAmount, formatResources } from "../../model/resources.ts";
+import type { GroupView, TaskView } from "../../protocol/job-views.ts";
+import type { JobView } from "../../protocol/jobs.ts";
+import type { LiveUse } from "../../protocol/nodes.ts";
+import { clientCommand, clientOf } from "../parsing/options.ts";
+import { chosenTask, type JobOrTask, jobOrTask, withTaskOptions } from "../parsing/task-options.ts";
+import { formatUse } from "../printing/node-text.ts";
+import { report, table } from "../printing/print.ts";
+
+const PREEMPTIONS_SHOWN = 3;
+const LONGEST_LINE = 500;
+
+type Fields = Record<string, string | number | string[] | undefined>;
+
+export function register(program: Command): void {
+  withTaskOptions(clientCommand(program, "status", "show one job, or one of its tasks"))
+    .argument("<id>", "the job, or ID_N for one task", jobOrTask)
+    .action(async (named: JobOrTask, { json }, command: Command) => {
+      const { id } = named;
+      const task = chosenTask(command, named);
+      const client = clientOf(command);
+      if (task) return report(json, await client.task(id, task), describeTask);
+      const job = await client.job(id);
+      const [using, why] = await Promise.all([
+        job.state === "running" ? client.use(id) : undefined,
+        // The job's state is worth having while no scheduler answers.
+        job.tasks.pending > 0 ? client.why(id).catch(() => undefined) : undefined,
+      ]);
+      report(json, { ...job, using, waiting: why?.reasons ?? job.waiting }, describe);
+    });
+}
+
+function time(at: number | undefined): string | undefined {
+  return at === undefined ? at : new Date(at).toISOString();
+}
+
+function counts(tasks: JobView["tasks"]): string {
+  return Object.entries(tasks)
+    .flatMap(([state, count]) => (count > 0 ? [`${count} ${state}`] : []))
+    .join(", ");
+}
+
+/** A script or a list of tasks can fill many screens. */
+function shortened(text: string): string {
+  if (text.length <= LONGEST_LINE) return text;
+  return `${text.slice(0, LONGEST_LINE)} (cut short; --json has all of it)`;
+}
+
+/** As it would be typed into a shell. */
+function commandLine(command: string[]): string {
+  const quoted = (word: string): string =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return shortened(command.map(quoted).join(" "));
+}
+
+function limit(ms: number | undefined): string | undefined {
+  return ms === undefined ? ms : formatDuration(ms);
+}
+
+function describeTask(task: TaskView): string {
+  return fieldTable({
+    job: `${task.id} (${task.name})`,
+    task: task.task,
+    group: task.group || undefined,
+    state: task.state,
+    user: task.user,
+    queue: task.queue,
+    priority: task.priority,
+    command: task.command && commandLine(task.command),
+    directory: task.directory,
+    resources: task.resources && formatResources(task.resources),
+    "time limit": limit(task.timeLimitMs),
+    node: task.node,
+    restarts: task.restarts || undefined,
+    submitted: time(task.submittedAt),
+    started: time(task.startedAt),
+    ended: time(task.endedAt),
+    "exit code": task.exitCode,
+    message: task.message,
+  });
+}
+
+function describe(job: JobView & { using?: LiveUse }): string {
+  const { master, measured, groups = [], asks = [], events = [], nodes = [] } = job;
+  const byGroup = (textOf: (group: GroupView) => string | undefined): string[] =>
+    groups.flatMap((group) => {
+      const text = textOf(group);
+      return text ? [groups.length > 1 ? `${group.name}: ${text}` : text] : [];
+    });
+  return fieldTable({
+    job: `${job.id} (${job.name})`,
+    state: job.state,
+    waiting: job.waiting?.map(({ message, remedy }) => `${message}; ${remedy}`),
+    user: job.user,
+    queue: job.queue,
+    partition: job.partition || undefined,
+    priority: job.priority,
+    command: job.command ? commandLine(job.command) : byGroup(({ command }) => command && commandLine(command)),
+    directory: job.directory,
+    "time limit": groups.length > 0 ? byGroup(({ timeLimitMs }) => limit(timeLimitMs)) : limit(job.timeLimitMs),
+    [nodes.length > 1 ? "nodes" : "node"]: shortened(nodes.join(", ")) || undefined,
+    tags: job.tags?.join(", "),
+    tasks: counts(job.tasks) + (job.gang ? " (a gang)" : ""),
+    groups: groups.length > 1 ? groups.map(({ name, tasks }) => `${name}: ${counts(tasks) || "none"}`) : undefined,
+    "failed tasks": byGroup(
+      ({ failed, failedIsPartial }) => failed && shortened(failed) + (failedIsPartial ? " and more" : ""),
+    ),
+    holds: formatResources(job.used ?? {}) || undefined,
+    "uses now": job.using?.memoryMiB ? formatUse(job.using) : undefined,
+    "asks for": asks.map(({ name, count, resources }) => `${count} x ${formatResources(resources)} (${name})`),
+    "in all": asks.length > 0 ? formatResources(job.asked ?? {}) : undefined,
+    master:
+      master &&
+      `attempt ${master.attempt}, ${master.registered ? `${Math.round(master.progress * 100)}% done` : "not registered"}`,
+    tracking: master?.trackingUrl || undefined,
+    measured:
+      measured &&
+      `${measured.cpuSeconds.toFixed(1)} CPU seconds, at most ${formatAmount("memory", measured.peakMemoryMiB)} a task`,
+    restarts: job.restarts || undefined,
+    retries: job.retries,
+    preemptions: job.preemptions || undefined,
+    preempted: events
+      .filter(({ kind }) => kind === "preempted")
+      .slice(-PREEMPTIONS_SHOWN)
+      .map(({ message }) => message),
+    submitted: time(job.submittedAt),
+    started: time(job.startedAt),
+    ended: time(job.endedAt),
+    "must end by": job.endedAt === undefined ? time(job.deadline) : undefined,
+    "exit code": job.exitCode,
+    message: job.message,
+  });
+}
+
+function fieldTable(fields: Fields): string {
+  return table(
+    Object.entries(fields).flatMap(([name, value]) =>
+      [value ?? []].flat().map((line, at) => [at === 0 ? name : "", line]),
+    ),
+  );
+}

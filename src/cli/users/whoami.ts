@@ -1,0 +1,13 @@
+import type { Command } from "commander";
+import { clientCommand, clientOf } from "../parsing/options.ts";
+import { printable, report } from "../printing/print.ts";
+
+export function register(program: Command): void {
+  clientCommand(program, "whoami", "show the user, role and groups of your token").action(
+    async ({ json }, command: Command) => {
+      report(json, await clientOf(command).access.whoami(), ({ user, role, groups }) =>
+        printable(`${user} (${role})${groups.length > 0 ? `, in ${groups.join(", ")}` : ""}`),
+      );
+    },
+  );
+}

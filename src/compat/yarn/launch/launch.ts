@@ -1,0 +1,122 @@
+// Turns YARN's launch context into an ordinary launch: input files, and a script that sets the scene as YARN does.
+import { HeddleError } from "../../../model/errors.ts";
+import type { JobId } from "../../../model/ids.ts";
+import { type InputFile, isLinkName } from "../../../model/input-file.ts";
+import { readCredentials, type Token, writeCredentials } from "../credentials.ts";
+import { applicationIdText, CONTAINER_SERIAL_BITS } from "../ids.ts";
+import type { LaunchContext } from "../schemas/records.ts";
+import { expand, exportLines } from "./expansion.ts";
+import {
+  APPLICATIONS,
+  ENVIRONMENT_FILE,
+  quoted,
+  SHUFFLE_SERVICE,
+  SHUFFLE_TOKEN_FILE,
+  YARN_DIRECTORY,
+} from "./node-files.ts";
+
+const SCRIPT = "launch_container.sh";
+const TOKENS = "container_tokens";
+const FILE_KINDS = { FILE: "file", ARCHIVE: "archive", PATTERN: "pattern" } as const;
+
+/** An attempt number that takes three bytes. Those bytes are written on the node, once the attempt is known. */
+export const STAND_IN_ATTEMPT = 2 ** 14;
+
+export interface Scene {
+  cluster: number;
+  job: JobId;
+  user: string;
+  /** Of a container that a master launches. */
+  attempt?: number;
+  /** Of the master itself: its token for `STAND_IN_ATTEMPT`. */
+  masterToken?: Token;
+}
+
+export interface YarnLaunch {
+  command: string[];
+  env: Record<string, string>;
+  files: InputFile[];
+  logDirectory: true;
+}
+
+export function toLaunch(context: LaunchContext, scene: Scene): YarnLaunch {
+  if (!context.commands?.length) throw new HeddleError("invalid", "the launch context has no command");
+  const environment = new Map(context.environment?.map(({ key = "", value = "" }) => [key, value]));
+  const script = [
+    "set -e",
+    ...sceneLines(scene),
+    `(umask 077; ${credentialsCommand(context.credentials, scene.masterToken)} >${TOKENS})`,
+    ...serviceLines(context),
+    ...exportLines(environment),
+    `exec /bin/bash -c "${expand(context.commands.join(" "))}"`,
+  ].join("\n");
+  if (script.includes("\0")) throw new HeddleError("invalid", "the launch context holds a NUL character");
+  const files = [...(context.resources ?? []).map(toInputFile), { link: SCRIPT, source: { text: `${script}\n` } }];
+  return { command: ["/bin/bash", SCRIPT], env: {}, files, logDirectory: true };
+}
+
+function sceneLines({ cluster, job, user, attempt, masterToken }: Scene): string[] {
+  const application = applicationIdText(cluster, job);
+  const ofMaster = `export APPLICATION_WEB_PROXY_BASE=/proxy/${application} APP_SUBMIT_TIME_ENV=$(date +%s%3N)`;
+  return [
+    `attempt=${attempt ?? "$HEDDLE_ATTEMPT"} epoch=$((HEDDLE_CONTAINER_ID >> ${CONTAINER_SERIAL_BITS}))`,
+    `if ((epoch)); then printf -v epoch e%02d_ $epoch; else epoch=; fi`,
+    `printf -v CONTAINER_ID container_%s${cluster}_%04d_%02d_%06d "$epoch" ${job} $attempt $((HEDDLE_CONTAINER_ID % 2 ** ${CONTAINER_SERIAL_BITS}))`,
+    `export CONTAINER_ID USER=${quoted(user)} LOGNAME=${quoted(user)} HOME="\${HOME:-$PWD}" LOG_DIRS="$HEDDLE_LOG_DIR"`,
+    `export HADOOP_TOKEN_FILE_LOCATION="$PWD/${TOKENS}" JVM_PID=$$ MALLOC_ARENA_MAX=4 LOCAL_DIRS="$PWD/local"`,
+    `if [ -n "$${YARN_DIRECTORY}" ]; then`,
+    `  . "$${YARN_DIRECTORY}/${ENVIRONMENT_FILE}"`,
+    `  LOCAL_DIRS="$${YARN_DIRECTORY}/${APPLICATIONS}/${application}"`,
+    "fi",
+    'mkdir -p -m 700 "$LOCAL_DIRS" tmp',
+    `[[ -O $LOCAL_DIRS && ! -L $LOCAL_DIRS ]] || { echo "$LOCAL_DIRS belongs to another user" >&2; exit 126; }`,
+    ...(masterToken ? [ofMaster] : []),
+  ];
+}
+
+/** A builtin prints the bytes, so that no secret shows in a process's arguments. */
+function printing(bytes: Uint8Array): string {
+  return `printf '${Buffer.from(bytes).toString("hex").replace(/../g, "\\x$&")}'`;
+}
+
+function credentialsCommand(submitted: Uint8Array | undefined, masterToken: Token | undefined): string {
+  const { tokens, secrets } = readCredentials(submitted);
+  if (!masterToken) return printing(writeCredentials({ tokens, secrets }));
+  // One that the submitter inherited from its own master would be taken for this one's.
+  const others = tokens.filter(([alias, { kind }]) => kind !== masterToken.kind && alias !== "");
+  const file = writeCredentials({ tokens: [["", masterToken], ...others], secrets });
+  const end = file.indexOf(masterToken.identifier) + masterToken.identifier.length;
+  const varint = "$((attempt & 127 | 128)) $((attempt >> 7 & 127 | 128)) $((attempt >> 14 & 127))";
+  return `{ ${printing(file.subarray(0, end - 3))}; printf "$(printf '\\\\x%02x' ${varint})"; ${printing(file.subarray(end))}; }`;
+}
+
+function serviceLines({ services = [] }: LaunchContext): string[] {
+  return services.map(({ key, value = new Uint8Array() }) => {
+    if (key !== SHUFFLE_SERVICE) {
+      throw new HeddleError(
+        "invalid",
+        `the auxiliary service ${key} does not exist; nodes have only ${SHUFFLE_SERVICE}`,
+      );
+    }
+    const file = `"$LOCAL_DIRS/${SHUFFLE_TOKEN_FILE}"`;
+    return `${printing(value)} >${file}.$$; mv ${file}.$$ ${file}`;
+  });
+}
+
+function toInputFile({ key: link = "", value = {} }: NonNullable<LaunchContext["resources"]>[number]): InputFile {
+  const name = link.replace(/^(\.\/)+/, "");
+  if (!isLinkName(name) || name === SCRIPT || name === TOKENS) {
+    throw new HeddleError("invalid", `"${link}" cannot name a local resource; give a relative path without ".."`);
+  }
+  const { url: { scheme = "file", host = "", port = -1, path } = {}, timestamp, type = "FILE", pattern } = value;
+  if (!path?.startsWith("/")) throw new HeddleError("invalid", `the local resource ${link} has no absolute path`);
+  const encoded = path.split("/").map(encodeURIComponent).join("/");
+  const url = `${scheme}://${host}${host && port > 0 ? `:${port}` : ""}${encoded}`;
+  const version = timestamp && timestamp > 0 ? String(timestamp) : undefined;
+  return {
+    link: name,
+    source: { url, version },
+    kind: FILE_KINDS[type],
+    pattern: type === "PATTERN" ? pattern : undefined,
+  };
+}

@@ -1,0 +1,95 @@
+// The parts of an application that can be read and set one by one.
+import { z } from "zod";
+import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { Route } from "../../../gateway/route.ts";
+import { HeddleError } from "../../../model/errors.ts";
+import { isFinished, type Principal } from "../../../model/job.ts";
+import type { JobChange, JobView } from "../../../protocol/jobs.ts";
+import { applicationState } from "../states.ts";
+import { timeoutInfo } from "./application-info.ts";
+import { applicationParams, findJob } from "./lookup.ts";
+import { CLUSTER, integer, reading, resource } from "./resource.ts";
+
+const APPLICATION = `${CLUSTER}/apps/:application`;
+const KILL_WAIT_MS = 1000;
+const STATE = { path: `${APPLICATION}/state`, root: "appstate", bare: true } as const;
+const QUEUE = { path: `${APPLICATION}/queue`, root: "appqueue", bare: true } as const;
+const PRIORITY = { path: `${APPLICATION}/priority`, root: "applicationpriority", bare: true } as const;
+const CHANGE = { method: "PUT", access: "user", params: applicationParams } as const;
+
+const lifetime = z.string().toUpperCase().pipe(z.literal("LIFETIME"));
+const timeoutSchema = z.object({
+  type: lifetime,
+  expiryTime: z
+    .string()
+    .transform(Date.parse)
+    .pipe(z.number("write it as 2030-01-31T12:00:00.000+0000"))
+    .refine((at) => at > Date.now(), "it has passed"),
+});
+
+function part(where: { path: string; root: string; bare?: true }, of: (job: JobView) => object): Route {
+  return reading({
+    ...where,
+    summary: `YARN: an application's ${where.path.slice(APPLICATION.length + 1)}`,
+    params: applicationParams.extend({ type: lifetime.optional() }),
+    handle: async ({ cluster, params }) => of(await findJob(cluster, params.application)),
+  });
+}
+
+async function change(
+  input: { cluster: ClusterAccess; principal: Principal; params: { application: string } },
+  wish: JobChange,
+): Promise<JobView> {
+  const { cluster, principal, params } = input;
+  const { id } = await findJob(cluster, params.application);
+  const by = await cluster.authorize(id, principal, "change");
+  const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: wish });
+  if (!job) throw new HeddleError("invalid", `${params.application} has ended`);
+  return job;
+}
+
+export const changeResources: Route[] = [
+  part(STATE, (job) => ({ state: applicationState(job) })),
+  part(QUEUE, ({ queue }) => ({ queue })),
+  part(PRIORITY, ({ priority = 0 }) => ({ priority })),
+  part({ path: `${APPLICATION}/timeouts`, root: "timeouts" }, (job) => ({ timeout: [timeoutInfo(job)] })),
+  part({ path: `${APPLICATION}/timeouts/:type`, root: "timeout" }, timeoutInfo),
+  resource({
+    ...CHANGE,
+    ...STATE,
+    summary: "YARN: kill an application. The status is 202 while it is still stopping",
+    body: z.object({ state: z.string() }),
+    async handle({ cluster, principal, params, body, request, reply }) {
+      const found = await findJob(cluster, params.application);
+      if (body.state === applicationState(found)) return body;
+      if (body.state !== "KILLED") throw new HeddleError("invalid", "the only state that can be set is KILLED");
+      await cluster.cancel(found.id, principal);
+      const job = await cluster.job(found.id, KILL_WAIT_MS);
+      if (!isFinished(job.state))
+        reply.code(202).header("location", `${request.protocol}://${request.host}${request.url}`);
+      return { state: applicationState(job) };
+    },
+  }),
+  resource({
+    ...CHANGE,
+    ...QUEUE,
+    summary: "YARN: move an application to another queue",
+    body: z.object({ queue: z.string().min(1).max(256) }),
+    handle: async (input) => ({ queue: (await change(input, input.body)).queue }),
+  }),
+  resource({
+    ...CHANGE,
+    ...PRIORITY,
+    summary: "YARN: set an application's priority",
+    body: z.object({ priority: integer }),
+    handle: async (input) => ({ priority: (await change(input, input.body)).priority ?? 0 }),
+  }),
+  resource({
+    ...CHANGE,
+    path: `${APPLICATION}/timeout`,
+    root: "timeout",
+    summary: "YARN: set when an application's lifetime ends",
+    body: z.preprocess((body) => (body as { timeout?: unknown } | undefined)?.timeout ?? body, timeoutSchema),
+    handle: async (input) => timeoutInfo(await change(input, { deadline: input.body.expiryTime })),
+  }),
+];

@@ -1,0 +1,57 @@
+import { type Route, route } from "../../../gateway/route.ts";
+import { clusterMetrics } from "./metrics.ts";
+import { CLUSTER, reading } from "./resource.ts";
+import { schedulerInfo } from "./scheduler.ts";
+
+/** The release whose answers these follow. Clients choose features by it. */
+export const YARN_VERSION = "3.4.2";
+export const BUILD = `${YARN_VERSION} as served by Heddle`;
+/** Heddle keeps no build date. */
+export const BUILT_ON = new Date(0).toISOString();
+
+export const clusterResources: Route[] = [
+  ...["/cluster", "/cluster/*"].map((path) =>
+    route({
+      method: "GET",
+      path,
+      summary:
+        "YARN: its web pages, which lead to the console. Clients find an active ResourceManager by this answering",
+      access: "anyone",
+      response: "text/html; charset=utf-8",
+      handle: async () => '<!doctype html><meta http-equiv="refresh" content="0; url=/"><a href="/">The console</a>',
+    }),
+  ),
+  ...[CLUSTER, `${CLUSTER}/info`].map((path) =>
+    reading({
+      path,
+      summary: "YARN: the cluster",
+      root: "clusterInfo",
+      handle: async ({ cluster }) => ({
+        id: cluster.layout.record.createdAt,
+        startedOn: cluster.layout.record.createdAt,
+        state: "STARTED",
+        haState: "ACTIVE",
+        rmStateStoreName: "Heddle's journal",
+        resourceManagerVersion: YARN_VERSION,
+        resourceManagerBuildVersion: BUILD,
+        resourceManagerVersionBuiltOn: BUILT_ON,
+        hadoopVersion: YARN_VERSION,
+        hadoopBuildVersion: BUILD,
+        hadoopVersionBuiltOn: BUILT_ON,
+        haZooKeeperConnectionState: "ResourceManager HA is not enabled.",
+      }),
+    }),
+  ),
+  reading({
+    path: `${CLUSTER}/metrics`,
+    summary: "YARN: counts of applications, resources and nodes",
+    root: "clusterMetrics",
+    handle: ({ cluster }) => clusterMetrics(cluster),
+  }),
+  reading({
+    path: `${CLUSTER}/scheduler`,
+    summary: "YARN: the queues",
+    root: "scheduler",
+    handle: async ({ cluster }) => ({ schedulerInfo: await schedulerInfo(cluster) }),
+  }),
+];

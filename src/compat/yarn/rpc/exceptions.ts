@@ -1,0 +1,46 @@
+import { type ErrorCode, HeddleError, messageOf } from "../../../model/errors.ts";
+
+const YARN = "org.apache.hadoop.yarn.exceptions";
+
+/** A client rebuilds the class that a reply names, and decides by it whether to try again. */
+export const EXCEPTIONS = {
+  refused: `${YARN}.YarnException`,
+  noApplication: `${YARN}.ApplicationNotFoundException`,
+  noAttempt: `${YARN}.ApplicationAttemptNotFoundException`,
+  noContainer: `${YARN}.ContainerNotFoundException`,
+  notRegistered: `${YARN}.ApplicationMasterNotRegisteredException`,
+  badResourceRequest: `${YARN}.InvalidResourceRequestException`,
+  notEnabled: `${YARN}.YARNFeatureNotEnabledException`,
+  accessDenied: "org.apache.hadoop.security.AccessControlException",
+  invalidToken: "org.apache.hadoop.security.token.SecretManager$InvalidToken",
+  /** The only one that is tried again. */
+  retriable: "org.apache.hadoop.ipc.RetriableException",
+} as const;
+export type Exception = keyof typeof EXCEPTIONS;
+
+export class RpcError extends Error {
+  override readonly name = "RpcError";
+  readonly exception: Exception;
+
+  constructor(exception: Exception, message: string) {
+    super(message);
+    this.exception = exception;
+  }
+}
+
+const BY_CODE: Partial<Record<ErrorCode, Exception>> = { unavailable: "retriable", unauthenticated: "invalidToken" };
+
+/** Whatever is not known to pass becomes a YarnException, which no client repeats. An IOException would be. */
+export function asRpcError(error: unknown): RpcError {
+  if (error instanceof RpcError) return error;
+  return new RpcError((error instanceof HeddleError && BY_CODE[error.code]) || "refused", messageOf(error));
+}
+
+/** For `catch`: gives one kind of refusal the exception by which clients know it. */
+export function rethrowAs(code: ErrorCode, exception: Exception, message?: string): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof HeddleError && error.code === code
+      ? new RpcError(exception, message ?? error.message)
+      : error;
+  };
+}

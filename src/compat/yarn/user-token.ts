@@ -1,0 +1,25 @@
+import type { TokenRequest } from "../../gateway/authentication.ts";
+import type { ClusterAccess } from "../../gateway/cluster-access.ts";
+import type { Principal } from "../../model/job.ts";
+import type { TokenView } from "../../protocol/tokens.ts";
+import { writeCredentials } from "./credentials.ts";
+import { Signer } from "./tokens.ts";
+
+/** An ordinary token's record gives it a role, an expiry and a way to be revoked. That token's secret is thrown away. */
+export async function issueUserToken(
+  { caller, authentication }: ClusterAccess,
+  { addresses, ...request }: TokenRequest & { addresses: string[] },
+  by: Principal,
+): Promise<TokenView & { file: string }> {
+  const signer = await Signer.of(caller);
+  const { token: _, ...view } = await authentication.issue(request, by);
+  const claims = {
+    subject: view.id,
+    owner: view.user,
+    renewer: "",
+    issuedAt: view.createdAt,
+    expiresAt: view.expiresAt,
+  };
+  const token = signer.sign("user", claims, addresses.join(","));
+  return { ...view, file: writeCredentials({ tokens: [[token.service, token]], secrets: [] }).toString("base64") };
+}

@@ -1,0 +1,155 @@
+import { isIPv6 } from "node:net";
+import { agentRights } from "../../runtime/nats/permissions.ts";
+import { newServerCertificate } from "./certificates.ts";
+import { natsFile, OLD_NATS } from "./nats-file.ts";
+import { newNatsUser } from "./nats-identities.ts";
+import { hostAndPort, type Installation, lines, SERVER } from "./site.ts";
+
+const AGENT = "/etc/heddle/agent";
+const UNITS = "/etc/systemd/system";
+const TASK_UNIT = "heddle-tasks.service";
+
+/** The files of one machine, by their full paths. */
+export type Bundle = Record<string, string>;
+
+/** NATS, a manager and a gateway. */
+export function serverBundle(installation: Installation, host: string): Bundle {
+  const { cluster, aliases, ports, token, authority, seeds } = installation;
+  const { cert, key } = newServerCertificate(authority, [host, ...aliases]);
+  const common = ["User=heddle", "StateDirectory=heddle", "StateDirectoryMode=0700", "NoNewPrivileges=yes"];
+  const role = [...common, `EnvironmentFile=${SERVER}/heddle.env`];
+  const names = `--name ${host} --cluster-name ${cluster}`;
+  const listen = `--host ${isIPv6(host) ? "::" : "0.0.0.0"} --port ${ports.gateway}`;
+  const tls = `--tls-cert ${SERVER}/server.crt --tls-key ${SERVER}/server.key`;
+  return {
+    [`${SERVER}/ca.crt`]: authority.cert,
+    [`${SERVER}/server.crt`]: cert,
+    [`${SERVER}/server.key`]: key,
+    [`${SERVER}/nats.creds`]: newNatsUser(seeds, host).file,
+    [`${SERVER}/nats.conf`]: natsFile(installation, host),
+    [`${SERVER}/heddle.env`]: environment(installation, SERVER, "/var/lib/heddle"),
+    [`${SERVER}/gateway.env`]: `HEDDLE_TOKEN=${token}\n`,
+    [`${UNITS}/heddle-nats.service`]: unit("NATS server", `nats-server --config ${SERVER}/nats.conf`, common),
+    [`${UNITS}/heddle-manager.service`]: unit("manager", `heddle manager ${names}`, role),
+    [`${UNITS}/heddle-gateway.service`]: unit("gateway", `heddle gateway ${names} ${listen} ${tls}`, [
+      ...role,
+      `EnvironmentFile=${SERVER}/gateway.env`,
+    ]),
+  };
+}
+
+/** An agent. `key` identifies its credentials, so that they can be revoked. */
+export function machineBundle(
+  installation: Installation,
+  name: string,
+  flags: string[],
+): { key: string; bundle: Bundle } {
+  const { cluster, authority, seeds } = installation;
+  const { key, file } = newNatsUser(seeds, name, agentRights(cluster, name));
+  const command = ["heddle agent --name", name, "--cluster-name", cluster, ...flags].join(" ");
+  const bundle = {
+    [`${AGENT}/ca.crt`]: authority.cert,
+    [`${AGENT}/nats.creds`]: file,
+    [`${AGENT}/heddle.env`]: environment(installation, AGENT, "/var/lib/heddle-agent"),
+    [`${UNITS}/heddle-agent.service`]: agentUnit(command),
+    [`${UNITS}/${TASK_UNIT}`]: taskUnit(),
+  };
+  return { key, bundle };
+}
+
+/**
+ * A slice of its own also lets this unit start while an agent of the first release, which was in system.slice, still has
+ * tasks beneath its cgroup.
+ */
+function agentUnit(command: string): string {
+  const settings = [
+    "StateDirectory=heddle-agent",
+    `EnvironmentFile=${AGENT}/heddle.env`,
+    `Environment=HEDDLE_TASK_UNIT=${TASK_UNIT}`,
+    "Slice=heddle.slice",
+    "# A restart must spare the tasks, also those that an agent with --no-cgroups keeps in this unit.",
+    "KillMode=process",
+    "Delegate=yes",
+    "OOMPolicy=continue",
+    "TasksMax=infinity",
+    "# Tasks inherit the agent's hard limits, and get their submitters' soft limits up to those.",
+    "LimitNPROC=infinity",
+  ];
+  return unit("agent", command, settings, [`Requires=${TASK_UNIT}`, `After=${TASK_UNIT}`]);
+}
+
+/** It runs nothing of its own: its one process keeps a delegated cgroup alive, in which the agent makes the tasks'. */
+function taskUnit(): string {
+  const settings = [
+    "Type=exec",
+    "Slice=heddle.slice",
+    "Delegate=yes",
+    "OOMPolicy=continue",
+    "OOMScoreAdjust=-1000",
+    "TasksMax=infinity",
+  ];
+  return unit("tasks", "sleep infinity", settings, ["# Stopping it would kill every task.", "RefuseManualStop=yes"]);
+}
+
+/** A script that carries the files, so that it can be piped to a shell on the machine. */
+export function installScript(bundle: Bundle): string {
+  const paths = Object.keys(bundle);
+  const units = paths.filter((path) => path.startsWith(UNITS)).map((path) => path.slice(UNITS.length + 1));
+  const isServer = paths.some((path) => path.startsWith(SERVER));
+  const programs = isServer ? "heddle nats-server" : "heddle";
+  const account = [
+    "id heddle >/dev/null 2>&1 || useradd --system --home-dir /var/lib/heddle --shell /usr/sbin/nologin heddle",
+    `chown -R heddle ${SERVER}`,
+  ];
+  return lines([
+    "#!/bin/sh",
+    "# Holds secrets. Run it as root. With DESTDIR set, it only writes its files, below that directory.",
+    "set -eu",
+    `DESTDIR="\${DESTDIR:-}"`,
+    `mkdir -p "$DESTDIR/etc/heddle" "$DESTDIR${UNITS}"`,
+    "umask 077",
+    `mkdir -p "$DESTDIR${isServer ? SERVER : AGENT}"`,
+    ...Object.entries(bundle).map(([path, text]) => `cat > "$DESTDIR${path}" <<'END_OF_FILE'\n${text}END_OF_FILE`),
+    `chmod 644 ${units.map((name) => `"$DESTDIR${UNITS}/${name}"`).join(" ")}`,
+    ...(isServer ? OLD_NATS : []),
+    '[ -z "$DESTDIR" ] || exit 0',
+    `for program in ${programs}; do`,
+    '  command -v $program >/dev/null || { echo "install $program for all users, then run this again" >&2; exit 1; }',
+    "done",
+    ...(isServer ? account : []),
+    "systemctl daemon-reload",
+    `systemctl enable ${units.join(" ")}`,
+    `systemctl restart ${units.filter((name) => name !== TASK_UNIT).join(" ")}`,
+  ]);
+}
+
+function environment({ servers, ports }: Installation, directory: string, home: string): string {
+  return lines([
+    `HEDDLE_HOME=${home}`,
+    `HEDDLE_NATS=${servers.map((host) => `tls://${hostAndPort(host, ports.nats)}`)}`,
+    `HEDDLE_NATS_CREDENTIALS=${directory}/nats.creds`,
+    `HEDDLE_NATS_CA=${directory}/ca.crt`,
+  ]);
+}
+
+function unit(title: string, command: string, settings: string[], unitSettings: string[] = []): string {
+  return lines([
+    "[Unit]",
+    `Description=Heddle's ${title}`,
+    "After=network-online.target",
+    "Wants=network-online.target",
+    "StartLimitIntervalSec=0",
+    ...unitSettings,
+    "",
+    "[Service]",
+    `ExecStart=/usr/bin/env ${command}`,
+    ...settings,
+    "Restart=always",
+    "RestartSec=1",
+    "LimitNOFILE=1048576",
+    "LimitMEMLOCK=infinity",
+    "",
+    "[Install]",
+    "WantedBy=multi-user.target",
+  ]);
+}

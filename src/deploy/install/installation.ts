@@ -1,0 +1,84 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { HeddleError, messageOf } from "../../model/errors.ts";
+import { readIfPresent } from "../../runtime/processes.ts";
+import { writePrivate } from "../processes/local-plan.ts";
+import { type Bundle, installScript, machineBundle, serverBundle } from "./bundles.ts";
+import { newAuthority } from "./certificates.ts";
+import { newNatsSeeds } from "./nats-identities.ts";
+import { hostAndPort, type Installation } from "./site.ts";
+
+const FILE = "installation.json";
+
+export type InstallationPlan = Pick<Installation, "cluster" | "servers" | "aliases" | "ports">;
+
+/** Makes an installation's secrets, each server's files, and a client's. Returns the gateway's URL. */
+export function initialise(directory: string, plan: InstallationPlan): string {
+  if (existsSync(directory) && readdirSync(directory).length > 0) {
+    throw new HeddleError("conflict", `${directory} is not empty, and may hold secrets in use; name a new directory`);
+  }
+  const secret = (): string => randomBytes(24).toString("hex");
+  const secrets = { token: secret(), routePassword: secret(), authority: newAuthority(), seeds: newNatsSeeds() };
+  const installation: Installation = { ...plan, ...secrets, machines: [] };
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  writeServers(directory, installation);
+  const url = `https://${hostAndPort(plan.aliases[0] ?? plan.servers[0] ?? "", plan.ports.gateway)}`;
+  const ca = resolve(directory, "ca.crt");
+  writePrivate(ca, secrets.authority.cert.trimEnd());
+  writePrivate(join(directory, "client.json"), JSON.stringify({ url, token: secrets.token, ca }));
+  save(directory, installation);
+  return url;
+}
+
+/** Returns the script that makes a machine a node. No server has to be told. */
+export function addMachine(directory: string, name: string, agentFlags: string[]): string {
+  const installation = load(directory);
+  const { key, bundle } = machineBundle(installation, name, agentFlags);
+  installation.machines.push({ name, key });
+  save(directory, installation);
+  return writeBundle(join(directory, "machines", name), bundle);
+}
+
+/** Takes effect once the servers' files, which it writes anew, are installed. */
+export function revokeMachine(directory: string, name: string): void {
+  const installation = load(directory);
+  const issued = installation.machines.filter((machine) => machine.name === name);
+  if (issued.length === 0) throw new HeddleError("not-found", `no machine ${name} was added from ${directory}`);
+  for (const machine of issued) machine.revoked = true;
+  save(directory, installation);
+  writeServers(directory, installation);
+}
+
+function writeServers(directory: string, installation: Installation): void {
+  for (const host of installation.servers)
+    writeBundle(join(directory, "servers", host), serverBundle(installation, host));
+}
+
+/** The files lie beside their script, for those who install with a tool of their own. */
+function writeBundle(directory: string, bundle: Bundle): string {
+  const script = installScript(bundle);
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  for (const [path, text] of Object.entries({ ...bundle, "install.sh": script })) {
+    writePrivate(join(directory, basename(path)), text.trimEnd());
+  }
+  return script;
+}
+
+function save(directory: string, installation: Installation): void {
+  writePrivate(join(directory, FILE), JSON.stringify(installation, null, 2));
+}
+
+function load(directory: string): Installation {
+  const file = join(directory, FILE);
+  try {
+    const installation: Installation | null = JSON.parse(readIfPresent(file) ?? "null");
+    if (installation?.seeds && installation.machines) return installation;
+  } catch (error) {
+    throw new HeddleError(
+      "invalid",
+      `cannot read ${file}: ${error instanceof SyntaxError ? "it is not JSON" : messageOf(error)}`,
+    );
+  }
+  throw new HeddleError("invalid", `${directory} holds no installation; name the directory that heddle init wrote`);
+}

@@ -1,0 +1,55 @@
+import { join } from "node:path";
+import { MessageChannel } from "node:worker_threads";
+import { startAgent } from "../../agent/start.ts";
+import { startManager } from "../../manager/manager.ts";
+import { Subjects } from "../../protocol/layout.ts";
+import { openLayout } from "../../runtime/cluster-record.ts";
+import { LmdbStore } from "../../runtime/embedded/lmdb-store.ts";
+import { ThreadBus } from "../../runtime/embedded/thread-bus.ts";
+import { serveJournals } from "../../runtime/embedded/thread-journals.ts";
+import type { Lifetime } from "../../runtime/lifetime.ts";
+import { hadoopConfDirectory } from "../processes/hadoop-conf.ts";
+import { LOOPBACK, type LocalPlan } from "../processes/local-plan.ts";
+
+const CLUSTER = "main";
+
+/** Every role in this process. The main thread holds the store, the gateway and the agents. */
+export async function start(
+  lifetime: Lifetime,
+  { options, directory, port, token, yarn, agents }: LocalPlan,
+): Promise<void> {
+  const store = new LmdbStore(join(directory, "store"));
+  lifetime.onStop(() => store.close());
+  const { journals, blobs } = store;
+  const layout = await openLayout(journals);
+  const bus = new ThreadBus();
+  const subjects = new Subjects(CLUSTER);
+  const publishBeacon = (bytes: Uint8Array): void => bus.publish(subjects.beacons, bytes);
+  const manager = startManager(lifetime, { name: "embedded", layout, publishBeacon }, () => {
+    const { port1, port2 } = new MessageChannel();
+    serveJournals(journals, port1);
+    return { cluster: CLUSTER, bus: bus.branch(), journals: port2 };
+  });
+  // The gateway is the slowest to load, so that is done while the threads start.
+  const [{ serveGateway }] = await Promise.all([import("../processes/gateway.ts"), manager]);
+  const yarnAgent = yarn && (await import("../processes/yarn-agent.ts"));
+  for (const agent of agents) {
+    const whole = await yarnAgent?.withYarnNode(
+      lifetime,
+      agent,
+      { yarnConf: hadoopConfDirectory() },
+      { bus, subjects },
+    );
+    lifetime.onStop(await startAgent(whole ?? agent, bus, subjects, lifetime.fail));
+  }
+  const settings = {
+    host: LOOPBACK,
+    port,
+    token,
+    openReading: options.yarnOpenReading,
+    historyRetentionMs: options.historyRetention,
+    logRetentionMs: options.node.logRetentionMs,
+    directory: join(directory, "gateway"),
+  };
+  await serveGateway(lifetime, "embedded", settings, { bus, journals, blobs, subjects, layout }, yarn);
+}

@@ -1,0 +1,68 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { note } from "../../cli/printing/print.ts";
+import { heddleHome } from "../../client/locate.ts";
+import type { Lifetime } from "../../runtime/lifetime.ts";
+import { canSyncEveryWrite } from "../../runtime/nats/durability.ts";
+import { hadoopConfDirectory } from "../processes/hadoop-conf.ts";
+import type { LocalPlan } from "../processes/local-plan.ts";
+import { findNatsServer } from "../processes/nats-server.ts";
+import { Children, type ChildSpec } from "./children.ts";
+import { onRoomAgain } from "./disk-watch.ts";
+import { configureLocalNats } from "./local-nats.ts";
+
+const MAIN = fileURLToPath(new URL("../../cli/main.js", import.meta.url));
+
+/** nats-server and each role as a process of its own. */
+export async function start(
+  lifetime: Lifetime,
+  { options, directory, port, token, yarn, agents }: LocalPlan,
+): Promise<void> {
+  const server = await findNatsServer(note);
+  const nats = await configureLocalNats(
+    server,
+    directory,
+    agents.map(({ name }) => name),
+  );
+  if (!canSyncEveryWrite(server.version)) {
+    note(
+      `nats-server ${server.version} cannot sync each write: jobs survive a crash, but a power cut can lose the last minute`,
+    );
+  }
+
+  const children = new Children(lifetime, heddleHome(), options.restart);
+  children.start({ role: "nats", name: "nats", command: server.path, args: ["--config", nats.configuration] });
+  // After a write has found the disk full, a stream takes no more until its server starts again.
+  lifetime.onStop(onRoomAgain(directory, () => children.renew("nats")));
+  // In the environment, since any user can read a command line.
+  const env = { HEDDLE_NATS: nats.url, HEDDLE_LOG: "info" };
+  const startRole = (role: ChildSpec["role"], name: string, args: string[], secrets = {}): void =>
+    children.start({
+      role,
+      name,
+      command: process.execPath,
+      args: [MAIN, role, "--name", name, ...args],
+      env: { ...env, HEDDLE_TOKEN: "", ...secrets },
+    });
+
+  for (let manager = 1; manager <= (options.managers ?? 1); manager++) startRole("manager", `manager-${manager}`, []);
+  const { logRetentionMs } = options.node;
+  const retention = logRetentionMs === undefined ? [] : ["--log-retention", `${logRetentionMs}ms`];
+  if (options.historyRetention !== undefined) retention.push("--history-retention", `${options.historyRetention}ms`);
+  const queueFile = yarn?.yarnQueues ? ["--yarn-queues", yarn.yarnQueues] : [];
+  const rpc = yarn ? ["--yarn-rpc", "--yarn-ports", String(yarn.yarnPorts), ...queueFile] : [];
+  const open = options.yarnOpenReading ? ["--yarn-open-reading"] : [];
+  startRole(
+    "gateway",
+    "gateway-1",
+    ["--port", String(port), "--directory", join(directory, "gateway"), ...retention, ...rpc, ...open],
+    {
+      HEDDLE_TOKEN: token,
+    },
+  );
+  const nodeRpc = yarn ? ["--yarn-rpc", "--yarn-conf", hadoopConfDirectory()] : [];
+  for (const agent of agents)
+    startRole("agent", agent.name, ["--settings", JSON.stringify(agent), ...nodeRpc], {
+      HEDDLE_NATS: nats.agentUrl(agent.name),
+    });
+}

@@ -1,0 +1,18 @@
+import { readQueueFiles, readSiteFiles } from "../../cli/parsing/queue-files.ts";
+import { note } from "../../cli/printing/print.ts";
+import type { Client } from "../../client/client.ts";
+import { readValidQueueFiles } from "../../compat/yarn/config/queue-file.ts";
+import type { UpOptions } from "../processes/local-plan.ts";
+
+/** Refuses bad files before anything is started. The result applies them. A site alone goes with the present queues. */
+export function planQueues({ queues, site }: UpOptions): (client: Client) => Promise<void> {
+  const files =
+    queues === undefined ? { text: "queues: {default: {}}", site: readSiteFiles(site) } : readQueueFiles(queues, site);
+  const { length } = readValidQueueFiles(files).warnings;
+  const command = `heddle queues check ${queues ?? "FILE"}${site === undefined ? "" : ` --site ${site}`}`;
+  if (length > 0)
+    note(`the queue configuration has ${length === 1 ? "a warning" : `${length} warnings`}; see ${command}`);
+  return async (client) => {
+    await client.applyQueues(queues === undefined ? { ...files, ...(await client.queueConfig()) } : files);
+  };
+}

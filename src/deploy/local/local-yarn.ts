@@ -1,0 +1,20 @@
+import { join, resolve } from "node:path";
+import type { YarnGatewayOptions } from "../../cli/parsing/yarn-options.ts";
+import { readIfPresent } from "../../runtime/processes.ts";
+import { CLIENT_PORT, writeHadoopConf, YARN_PORTS } from "../processes/hadoop-conf.ts";
+import { freePort, LOOPBACK, type UpOptions, writePrivate } from "../processes/local-plan.ts";
+
+/** Chooses the RPC ports of a one-machine cluster, and writes the configuration that leads clients to them. */
+export async function planYarn(options: UpOptions, home: string, webPort: number): Promise<YarnGatewayOptions> {
+  const yarnPorts =
+    options.port === 0 ? [await lastingPort(join(home, "yarn.port"))] : await Promise.all(YARN_PORTS.map(freePort));
+  writeHadoopConf(LOOPBACK, yarnPorts[0] ?? CLIENT_PORT, webPort);
+  return { yarnRpc: true, yarnPorts, yarnQueues: options.queues && resolve(options.queues) };
+}
+
+/** Masters that outlive this process go on calling the port that they were given. */
+async function lastingPort(file: string): Promise<number> {
+  const port = await freePort(Number(readIfPresent(file) ?? 0)).catch(() => freePort(0));
+  writePrivate(file, String(port));
+  return port;
+}

@@ -1,0 +1,101 @@
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { claimOwnGroup } from "../../agent/isolation/hierarchy.ts";
+import { stopTasks } from "../../agent/start.ts";
+import { note } from "../../cli/printing/print.ts";
+import { Client } from "../../client/client.ts";
+import { clientFile, heddleHome } from "../../client/locate.ts";
+import { signInLink } from "../../gateway/console/sign-in-code.ts";
+import { HeddleError, messageOf } from "../../model/errors.ts";
+import { isAnswering } from "../../protocol/nodes.ts";
+import { type Lifetime, serve } from "../../runtime/lifetime.ts";
+import { takeLock } from "../../runtime/processes.ts";
+import { freePort, LOOPBACK, secretIn, type UpOptions, writePrivate } from "../processes/local-plan.ts";
+import { reapLeftovers } from "./children.ts";
+
+const READY_DEADLINE_MS = 180_000;
+
+export function up(options: UpOptions): Promise<never> {
+  process.env.HEDDLE_LOG ??= "warn";
+  return serve(async (lifetime) => {
+    const configure =
+      (options.queues ?? options.site) === undefined
+        ? undefined
+        : (await import("./local-queues.ts")).planQueues(options);
+    const home = claimHome();
+    const [form, other] = options.cluster ? ["cluster", "embedded"] : ["embedded", "cluster"];
+    const directory = join(home, form);
+    if (!existsSync(directory) && existsSync(join(home, other))) {
+      note(
+        `${home} also holds jobs of heddle up ${options.cluster ? "without" : "with"} --cluster, which keeps its own store`,
+      );
+    }
+    await reapLeftovers(home);
+    const port = await freePort(options.port);
+    const token = secretIn(join(home, "admin.token"));
+    const yarn = options.yarnRpc ? await (await import("./local-yarn.ts")).planYarn(options, home, port) : undefined;
+    const names = Array.from({ length: options.agents }, (_, at) => `node-${at + 1}`);
+    const agents = names.map((name, index) => ({
+      ...options.node,
+      ...(yarn && { host: options.node.host ?? "localhost" }),
+      name,
+      directory: join(directory, "agents", name),
+      sameUser: true,
+      oversubscribe: true,
+      share: { index, count: names.length },
+    }));
+    // While this process is still alone in its cgroup, which v2 needs.
+    if (options.node.cgroups !== false) claimOwnGroup();
+    let hasServed = false;
+    // Adopted tasks are spared by a start that fails.
+    lifetime.onStop(() => hasServed && stopAllTasks(join(directory, "agents")));
+    const { start } = await (options.cluster ? import("./local-cluster.ts") : import("./embedded.ts"));
+    await start(lifetime, { options, directory, port, token, yarn, agents });
+
+    const url = `http://${LOOPBACK}:${port}`;
+    const client = new Client({ url, token });
+    await until(lifetime, "every agent to join", async () => {
+      const { nodes } = await client.nodes();
+      return names.every((name) => nodes.some((node) => node.name === name && isAnswering(node.state)));
+    });
+    await configure?.(client);
+    await client.queues();
+    writePrivate(clientFile(), JSON.stringify({ url, token }));
+    hasServed = true;
+    console.log(`ready: ${url}\nconsole: ${signInLink(url, token)}`);
+  });
+}
+
+function claimHome(): string {
+  const home = heddleHome();
+  let holder: number | undefined;
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    holder = takeLock(join(home, "up.lock"));
+  } catch (error) {
+    throw new HeddleError(
+      "invalid",
+      `cannot use ${home} (${messageOf(error)}); set HEDDLE_HOME to a directory of yours`,
+    );
+  }
+  if (holder === undefined) return home;
+  throw new HeddleError(
+    "conflict",
+    `heddle up is already running on ${home} (pid ${holder}); stop it, or set another HEDDLE_HOME`,
+  );
+}
+
+async function until(lifetime: Lifetime, what: string, holds: () => Promise<boolean>): Promise<void> {
+  const deadline = Date.now() + READY_DEADLINE_MS;
+  while (!(await holds().catch(() => false))) {
+    if (lifetime.stopping || Date.now() > deadline) throw new HeddleError("unavailable", `gave up waiting for ${what}`);
+    await delay(10);
+  }
+}
+
+/** Also those of agents that an earlier start had and this one has not. */
+async function stopAllTasks(agents: string): Promise<void> {
+  const names = existsSync(agents) ? readdirSync(agents) : [];
+  await Promise.all(names.map((name) => stopTasks(join(agents, name)).catch((error) => note(messageOf(error)))));
+}

@@ -1,0 +1,38 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { heddleHome } from "../../client/locate.ts";
+
+export const CLIENT_PORT = 8032;
+/** Where YARN's clients, masters and administrators call unless told otherwise. */
+export const YARN_PORTS = [CLIENT_PORT, 8030, 8033];
+
+export function hadoopConfDirectory(): string {
+  return join(heddleHome(), "hadoop-conf");
+}
+
+/** For HADOOP_CONF_DIR. Only yarn-site.xml is written anew each time, so the others may be edited. */
+export function writeHadoopConf(host: string, rpcPort: number, webPort: number): void {
+  const directory = hadoopConfDirectory();
+  mkdirSync(directory, { recursive: true });
+  const write = (name: string, properties: Record<string, string>): void => {
+    const lines = Object.entries(properties).map(
+      ([key, value]) => `  <property><name>${key}</name><value>${value}</value></property>\n`,
+    );
+    writeFileSync(join(directory, name), `<?xml version="1.0"?>\n<configuration>\n${lines.join("")}</configuration>\n`);
+  };
+  write("yarn-site.xml", {
+    "yarn.resourcemanager.hostname": host,
+    "yarn.resourcemanager.address": `${host}:${rpcPort}`,
+    "yarn.resourcemanager.scheduler.address": `${host}:${rpcPort}`,
+    "yarn.resourcemanager.admin.address": `${host}:${rpcPort}`,
+    "yarn.resourcemanager.webapp.address": `${host}:${webPort}`,
+    "yarn.resourcemanager.connect.retry-interval.ms": "1000",
+    "yarn.client.nodemanager-connect.retry-interval-ms": "1000",
+  });
+  const defaults = {
+    "core-site.xml": { "fs.defaultFS": "file:///" },
+    "mapred-site.xml": { "mapreduce.framework.name": "yarn" },
+  };
+  for (const [name, properties] of Object.entries(defaults))
+    if (!existsSync(join(directory, name))) write(name, properties);
+}

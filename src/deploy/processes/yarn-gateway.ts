@@ -1,0 +1,31 @@
+import { hostname } from "node:os";
+import type { YarnGatewayOptions } from "../../cli/parsing/yarn-options.ts";
+import { startYarnManager } from "../../compat/yarn/manager/start.ts";
+import type { Backend, Gateway } from "../../gateway/start.ts";
+import { YARN_PORTS } from "./hadoop-conf.ts";
+
+/** The result stops it. */
+export async function serveYarn(
+  { yarnPorts = YARN_PORTS, yarnTrust = [], yarnQueues }: YarnGatewayOptions,
+  { host, administrator }: { host: string; administrator: string },
+  { url, cluster }: Gateway,
+  backend: Backend,
+): Promise<() => void> {
+  const webUrl = url.replace(/\/\/(0\.0\.0\.0|\[::\])/, `//${hostname()}`);
+  const reloadQueues = async (file: string): Promise<unknown> => {
+    const { readQueueFiles } = await import("../../cli/parsing/queue-files.ts");
+    const { readValidQueueFiles } = await import("../../compat/yarn/config/queue-file.ts");
+    const present = await cluster.caller.ask("control", "queues.config", { withSource: true });
+    // As in YARN, a refresh reads the queue file again and keeps the site's settings.
+    const source = { ...readQueueFiles(file, undefined), site: present.source?.site };
+    return cluster.caller.ask("control", "queues.apply", { config: readValidQueueFiles(source).config, source });
+  };
+  const settings = { host, webUrl, administrator, ports: yarnPorts, trusted: yarnTrust };
+  const manager = await startYarnManager(
+    { ...settings, reloadQueues: yarnQueues ? () => reloadQueues(yarnQueues) : undefined },
+    cluster,
+    backend,
+  );
+  if (yarnPorts.includes(0)) console.log(`yarn-rpc: ${manager.ports.join(",")}`);
+  return manager.stop;
+}

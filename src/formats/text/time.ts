@@ -1,0 +1,34 @@
+import { parseDurationMs } from "../../model/duration.ts";
+import { HeddleError } from "../../model/errors.ts";
+
+/** Reads a past moment: a duration before `now`, as in `7d`, or an ISO date, which is local unless it names a zone. */
+export function parsePastMs(written: string, now: number): number {
+  const text = written.trim();
+  const [, date, time] = /^(\d{4}-\d\d-\d\d)(?:[T ](.+))?$/.exec(text) ?? [];
+  try {
+    if (date === undefined) return now - parseDurationMs(text);
+    // Date would read the 31st of February as a day in March.
+    const at = new Date(`${date}T00:00Z`).toISOString().startsWith(date)
+      ? Date.parse(`${date}T${time ?? "00:00"}`)
+      : Number.NaN;
+    if (!Number.isNaN(at)) return at;
+  } catch {}
+  throw new HeddleError("invalid", `"${written}" is not a time; write it like 7d, 2030-01-31 or 2030-01-31T14:00`);
+}
+
+/** Reads a coming moment: `now`, a duration from `now`, the next time that the local clock shows `22:00`, or an ISO date. */
+export function parseFutureMs(written: string, now: number): number {
+  const text = written.trim();
+  const clock = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/.exec(text);
+  if (clock) {
+    const at = new Date(now);
+    if (at.setHours(Number(clock[1]), Number(clock[2]), Number(clock[3] ?? 0), 0) <= now) at.setDate(at.getDate() + 1);
+    return at.getTime();
+  }
+  try {
+    if (/^\d{4}-/.test(text)) return parsePastMs(text, now);
+    if (!text.includes(":"))
+      return now + parseDurationMs(text.replace(/^(now)?\s*\+?/, "") || (text === "now" ? "0" : ""));
+  } catch {}
+  throw new HeddleError("invalid", `"${written}" is not a time; write it like 10m, 22:00 or 2030-01-31T14:00`);
+}

@@ -1,0 +1,260 @@
+import { shareIn } from "../../model/queue-config.ts";
+import type { Queue } from "../accounts.ts";
+import type { ClusterState } from "../cluster-state.ts";
+import type { Hold } from "../holds.ts";
+import type { Job } from "../ledger.ts";
+import { userLimit } from "../limits.ts";
+import type { Partition } from "../partition.ts";
+import { leafPathOf } from "../reservations/shares.ts";
+import { add, type Vector, zero } from "../vector.ts";
+import { boundsOf } from "./constraints.ts";
+import { AMOUNT, AMOUNTS, FLAG, QUEUE, type Snapshot, type WantedAsk } from "./format.ts";
+import type { Mirror } from "./mirror.ts";
+import { demandOf, isBelowGuarantee, type LeafDemand, waitingLeaves } from "./wants.ts";
+
+/** How many asks a round tries to find room for: in all, and for one leaf at least and at most. */
+const WANTS = { inAll: 1024, least: 2, most: 256 };
+/** After looking at this many asks or nodes, the scheduler gets a turn. */
+const EFFORT_A_SLICE = 400;
+/** Constraints cost a byte or more for each node and ask. Asks beyond this wait for a later round. */
+const MOST_CONSTRAINED_BYTES = 1_000_000;
+
+/** Takes one snapshot, and remembers what its numbers stand for. */
+export class Capture {
+  readonly partitions: readonly Partition[];
+  /** The holds that the snapshot lists, by their ids there. */
+  readonly holds: Hold[] = [];
+  /** False if no waiting queue has a right to room, so that only the ideal allocation is of interest. */
+  private isWhole = false;
+  private readonly state: ClusterState;
+  private readonly mirror: Mirror;
+  private readonly rows: Map<string, number>;
+  /** The dimensions that count and that the cluster has. */
+  private readonly dimensions: number[];
+  private readonly pending = new Map<Queue, Vector>();
+  private readonly wants: { job: Job; leaf: Queue; asks: WantedAsk[] }[] = [];
+  private constrainedBytes = 0;
+
+  constructor(state: ClusterState, mirror: Mirror) {
+    this.state = state;
+    this.mirror = mirror;
+    this.partitions = [...state.partitions];
+    this.rows = new Map(state.config.queues.map(({ path }, row) => [path, row]));
+    this.dimensions = [...state.dimensions.names.keys()].filter(
+      (at) => at === 0 || this.partitions.some(({ measure }) => (measure[at] ?? 0) > 0),
+    );
+  }
+
+  /**
+   * Yields between slices of the work, so that scheduling goes on. The parts may then disagree by the few containers
+   * that came or went in between, which the review of each proposal catches.
+   */
+  *take(): Generator<void, Snapshot> {
+    const { state, partitions } = this;
+    const { preemption: settings, calculator, queues } = state.config;
+    const isInside = settings.policy === "proportional" && settings.intraQueue.enabled;
+    const isLarge = state.containers.size + state.nodes.size + queues.length > EFFORT_A_SLICE;
+    yield* this.gatherDemand();
+    if (isLarge) yield;
+    // A hold beyond its queue's guarantee gives way by itself.
+    if (settings.policy === "proportional") this.holds.push(...state.holds.all.filter(({ borrows }) => !borrows));
+    const queueTables = this.queueTables();
+    if (isLarge) yield;
+    const nodeTables = this.nodeTables();
+    if (isLarge) yield;
+    const jobTables = this.jobTables(isInside);
+    if (isLarge) yield;
+    return {
+      settings,
+      calculator,
+      now: state.now,
+      ...queueTables,
+      ...nodeTables,
+      ...jobTables,
+      resources: this.dimensions.map((at) => state.dimensions.names[at] ?? ""),
+      partitions: partitions.map(({ total, isShareable }) => ({ total: this.project(total), exclusive: !isShareable })),
+      minimumAllocations: isInside ? Array(queues.length).fill(this.project(state.defaultPartition.minimum)) : [],
+    };
+  }
+
+  private *gatherDemand(): Generator<void> {
+    const { policy, intraQueue } = this.state.config.preemption;
+    const leaves = this.partitions.flatMap(({ root }) => waitingLeaves(root));
+    const hasRight = (queue: Queue): boolean => !!queue.parent && (isBelowGuarantee(queue) || hasRight(queue.parent));
+    const listed = new Set(policy === "proportional" || intraQueue.enabled ? leaves : leaves.filter(hasRight));
+    const mostListed = Math.max(WANTS.least, Math.min(WANTS.most, Math.floor(WANTS.inAll / listed.size)));
+    let effort = leaves.length;
+    function* pause(): Generator<void> {
+      if (effort < EFFORT_A_SLICE) return;
+      effort = 0;
+      yield;
+    }
+    for (const leaf of leaves) {
+      yield* pause();
+      const demand = demandOf(this.state, leaf, listed.has(leaf) ? mostListed : 0);
+      this.pending.set(leaf, demand.pending);
+      effort += demand.effort;
+      for (const entry of demand.first) {
+        yield* pause();
+        effort += this.list(leaf, entry);
+      }
+    }
+    this.isWhole = this.wants.length > 0;
+  }
+
+  /** All that names jobs, their queues and their users by number. The numbers hold only within one turn. */
+  private jobTables(
+    withUserLimits: boolean,
+  ): Pick<Snapshot, "userLimits" | "wants" | "holds" | "queueRows" | "jobs" | "containers" | "sizes"> {
+    const { state, mirror, partitions, isWhole } = this;
+    const jobRows: number[] = [];
+    const rowOf = (job: Job): number => jobRows[jobRows.push(mirror.useJob(job)) - 1] ?? 0;
+    const tables = {
+      wants: this.wants.map(({ job, leaf, asks }) => ({
+        job: rowOf(job),
+        partition: partitions.indexOf(leaf.partition),
+        asks,
+      })),
+      holds: this.holds.flatMap(({ seats }, id) =>
+        seats.map(({ ask, node }) => ({
+          id,
+          job: rowOf(ask.job),
+          node: mirror.nodeNames.of(node.name),
+          size: this.project(ask.shape.vector),
+        })),
+      ),
+      userLimits: withUserLimits ? this.userLimits() : [],
+      queueRows: Int32Array.from(mirror.queues.keys, (key = "") => {
+        const [queue = "", reservation] = key.split("\0");
+        return this.rows.get(leafPathOf(state.config, queue, reservation)) ?? -1;
+      }),
+      jobs: isWhole ? mirror.jobs.copy() : new Float64Array(),
+      containers: isWhole ? mirror.containers.copy() : new Uint32Array(),
+      sizes: isWhole ? mirror.shapes.keys.map((shape) => this.project(shape?.vector ?? [])) : [],
+    };
+    for (const row of jobRows) mirror.releaseJob(row);
+    return tables;
+  }
+
+  /** Reads a queue's vector out of a proposal's ideal allocation. */
+  idealOf(ideal: Float64Array, { spec, partition }: Queue): Vector | undefined {
+    const [row, of] = [this.rows.get(spec.path), this.partitions.indexOf(partition)];
+    if (row === undefined || of < 0) return undefined;
+    const vector = this.state.dimensions.names.map(() => 0);
+    const start = (of * this.rows.size + row) * this.dimensions.length;
+    for (const [index, at] of this.dimensions.entries()) vector[at] = ideal[start + index] ?? 0;
+    return vector;
+  }
+
+  private project(vector: Vector): Vector {
+    return this.dimensions.map((at) => vector[at] ?? 0);
+  }
+
+  /** Returns the effort. */
+  private list(leaf: Queue, entry: LeafDemand["first"][number]): number {
+    const { state, mirror } = this;
+    const job = entry[0]?.ask.job;
+    const isConstrained = state.config.preemption.policy !== "proportional" && entry.some(({ ask }) => ask.rules);
+    if (!job || (isConstrained && this.constrainedBytes > MOST_CONSTRAINED_BYTES)) return 0;
+    const asks = entry.map(({ ask, count }) => ({
+      ...{ ask: ask.id, size: this.project(ask.shape.vector), count },
+      ...(isConstrained ? boundsOf(state, ask, mirror.nodeNames) : {}),
+    }));
+    this.wants.push({ job, leaf, asks });
+    const effort = asks.reduce((sum, { allowed }) => sum + (allowed?.length ?? 1), 0);
+    this.constrainedBytes += effort;
+    return effort;
+  }
+
+  private queueTables(): Pick<Snapshot, "queues" | "amounts"> {
+    const { state, dimensions, rows } = this;
+    const width = Object.keys(QUEUE).length;
+    const queues = new Float64Array(rows.size * width);
+    const amounts = new Float64Array(this.partitions.length * rows.size * AMOUNTS * dimensions.length);
+    const post = ({ spec, partition }: Queue, amount: number, vector: Vector): void => {
+      const row = this.partitions.indexOf(partition) * rows.size + (rows.get(spec.path) ?? 0);
+      let cell = (row * AMOUNTS + amount) * dimensions.length;
+      for (const at of dimensions) {
+        amounts[cell] = (amounts[cell] ?? 0) + (vector[at] ?? 0);
+        cell++;
+      }
+    };
+    for (const { spec, parent, serial } of state.defaultPartition.queues.values()) {
+      const shields =
+        (spec.preemptionDisabled ? FLAG.protected : 0) | (spec.intraQueuePreemptionDisabled ? FLAG.protectedInside : 0);
+      queues[serial * width + QUEUE.flags] = FLAG.present | shields;
+      queues[serial * width + QUEUE.parent] = parent?.serial ?? -1;
+      queues[serial * width + QUEUE.priority] = parent?.spec.childOrdering === "priority" ? spec.priority : 0;
+      queues[serial * width + QUEUE.maxMasterShare] = spec.maxMasterShare;
+    }
+    for (const partition of this.partitions) {
+      for (const queue of partition.queues.values()) {
+        post(queue, AMOUNT.guaranteed, queue.guaranteed);
+        post(queue, AMOUNT.maximum, queue.maximum);
+        post(queue, AMOUNT.used, queue.used);
+        const { capacity } = shareIn(queue.spec, partition.name);
+        if (!capacity["*"])
+          post(
+            queue,
+            AMOUNT.unnamed,
+            state.dimensions.names.map((name) => (capacity[name] ? 0 : 1)),
+          );
+      }
+    }
+    for (const [leaf, pending] of this.pending) post(leaf, AMOUNT.pending, pending);
+    const held = this.holds.flatMap(({ seats }) => seats);
+    for (const { ask } of held) if (ask.queue) post(ask.queue, AMOUNT.reserved, ask.shape.vector);
+    for (const [leaf, size] of sizesByQueue([...held, ...state.kept.seats()].map(({ ask }) => ask))) {
+      for (let queue: Queue | undefined = leaf; queue; queue = queue.parent) post(queue, AMOUNT.used, size);
+    }
+    return { queues, amounts };
+  }
+
+  private nodeTables(): Pick<Snapshot, "nodePartitions" | "openNodes" | "holders" | "free"> {
+    const { state, mirror, dimensions } = this;
+    const most = this.isWhole ? mirror.nodeNames.keys.length + state.nodes.size : 0;
+    const [nodePartitions, openNodes] = [new Int32Array(most).fill(-1), new Uint8Array(most)];
+    const free = new Float64Array(most * dimensions.length);
+    for (const node of this.isWhole ? state.nodes.values() : []) {
+      const row = mirror.nodeNames.of(node.name);
+      nodePartitions[row] = this.partitions.indexOf(node.partition);
+      openNodes[row] = node.isOpen ? 1 : 0;
+      let cell = row * dimensions.length;
+      for (const at of dimensions) free[cell++] = node.free[at] ?? 0;
+    }
+    const holders = new Float64Array(mirror.nodeNames.keys.length);
+    for (const { ask, nodes } of state.holds.all.filter(({ borrows }) => !borrows)) {
+      for (const { name } of nodes) holders[mirror.nodeNames.of(name)] = ask.job.id;
+    }
+    return { nodePartitions: nodePartitions.subarray(0, holders.length), openNodes, holders, free };
+  }
+
+  private userLimits(): Snapshot["userLimits"] {
+    return [...this.pending.keys()].flatMap((leaf) =>
+      [...leaf.users.values()].flatMap((user) => {
+        const number = this.mirror.users.find(user.name);
+        if (number === undefined || user.containers + user.waiting + user.waitingMasters === 0) return [];
+        return {
+          queue: this.rows.get(leaf.spec.path) ?? -1,
+          partition: this.partitions.indexOf(leaf.partition),
+          user: number,
+          limit: this.project(userLimit(leaf, user)),
+        };
+      }),
+    );
+  }
+}
+
+/** The summed sizes of asks or containers, by leaf. */
+export function sizesByQueue(
+  items: Iterable<{ stake: { queue: Queue | undefined }; shape: { counted: Vector } }>,
+  sums = new Map<Queue, Vector>(),
+): Map<Queue, Vector> {
+  for (const { stake, shape } of items) {
+    if (!stake.queue) continue;
+    const sum = sums.get(stake.queue) ?? zero();
+    add(sum, shape.counted, 1);
+    sums.set(stake.queue, sum);
+  }
+  return sums;
+}

@@ -1,0 +1,55 @@
+import type { ClusterState } from "../cluster-state.ts";
+import type { Ask, Container, Node, Placement } from "../ledger.ts";
+import { ANY_NUMBER, type WantedAsk } from "./format.ts";
+import type { Numbering } from "./mirror.ts";
+
+type Bounds = Pick<WantedAsk, "allowed" | "racks" | "together">;
+
+/** Runs `look` with these places counted as containers, and the victims not. */
+export function supposing<T>(state: ClusterState, places: Placement[], victims: Container[], look: () => T): T {
+  const count = (sign: 1 | -1): void => {
+    for (const { ask, node } of places) state.neighbours.count(ask.job, ask.spec, node, sign);
+    for (const { job, terms, node } of victims) state.neighbours.count(job, terms, node, sign > 0 ? -1 : 1);
+  };
+  count(1);
+  const seen = look();
+  count(-1);
+  return seen;
+}
+
+export function keptSeatsOf(state: ClusterState, { job }: Ask): Placement[] {
+  return job.asks.flatMap((ask) => state.kept.nodesOf(ask).map((node) => ({ ask, node })));
+}
+
+/** An ask's rules as numbers by node, for the pool. The scheduler judges the outcome by the rules themselves. */
+export function boundsOf(state: ClusterState, ask: Ask, nodeNames: Numbering<string>): Bounds {
+  const { rules, spec, stake } = ask;
+  if (!rules) return {};
+  const choice = state.rules.lastChoice(ask, rules, stake.partition);
+  if (choice.rules.length === 0) return {};
+  const nodes = (choice.nodes ?? [...stake.partition.nodes]).map((node) => ({ node, at: nodeNames.of(node.name) }));
+  const allowed = new Uint8Array(nodeNames.keys.length);
+  const among = rules.neighbourRules.filter(({ preferred }) => !preferred);
+  const own = among.filter(({ tag }) => tag === undefined || spec.tags?.includes(tag));
+  const apart = own.filter(({ most }) => most !== undefined);
+  const roomOn = (node: Node, sofar: number): number => {
+    if (among.length > 0 && !state.rules.allows(ask, node)) return sofar;
+    if (apart.length === 0) return ANY_NUMBER;
+    if (sofar >= Math.min(ask.count, ANY_NUMBER - 1)) return sofar;
+    return supposing(state, [{ ask, node }], [], () => roomOn(node, sofar + 1));
+  };
+  supposing(state, among.length > 0 ? keptSeatsOf(state, ask) : [], [], () => {
+    for (const { node, at } of nodes) allowed[at] = roomOn(node, 0);
+  });
+  const domains = (scope: "node" | "rack"): Int32Array => {
+    const [numbers, byRack] = [new Int32Array(allowed.length).fill(-1), new Map<string, number>()];
+    for (const { node, at } of nodes) {
+      if (!byRack.has(node.rack)) byRack.set(node.rack, at);
+      numbers[at] = scope === "node" ? at : (byRack.get(node.rack) ?? at);
+    }
+    return numbers;
+  };
+  const near = own.find(({ least = 0 }) => least > 0);
+  const racks = apart.some(({ scope }) => scope === "rack") ? domains("rack") : undefined;
+  return { allowed, racks, together: near && domains(near.scope) };
+}

@@ -1,0 +1,74 @@
+import { add, exceeded, type Vector } from "../vector.ts";
+import { type Container, type Job, type Round, type Share, shareOf } from "./round.ts";
+
+/** Fractions of a total are not exact. */
+const TOLERANCE = 1e-6;
+const ALWAYS_NEEDED = ["memory", "vcores"];
+
+/** Adds to the use of a share and of all above it. */
+export function charge(leaf: Share | undefined, size: Vector, sign: number): void {
+  for (let share = leaf; share; share = share.parent) add(share.used, size, sign);
+}
+
+/** Whether the container holds some resource of which the share uses more than `limit`. */
+export function isAbove({ used }: Share, limit: Vector, { size }: Container): boolean {
+  for (let at = 0; at < size.length; at++) {
+    if ((size[at] ?? 0) > 0 && (used[at] ?? 0) > (limit[at] ?? 0) + TOLERANCE) return true;
+  }
+  return false;
+}
+
+/**
+ * A guarantee that leaves out memory or vcores, or a resource that no sibling is promised either, says nothing about
+ * that resource. Taken as zero, it would make the queue a borrower from its first container on.
+ */
+export function liftUnpromised(round: Round): void {
+  for (const { children } of round.queues.flatMap((queue) => queue.shares)) {
+    const isFree = round.resources.map(
+      (name, at) => ALWAYS_NEEDED.includes(name) || children.every(({ guaranteed }) => !guaranteed[at]),
+    );
+    for (const child of children.filter(({ guaranteed }) => guaranteed.some((amount) => amount > 0))) {
+      child.guaranteed = child.guaranteed.map((amount, at) => (child.unnamed[at] && isFree[at] ? Infinity : amount));
+    }
+  }
+}
+
+/** The right of one job to room of a given size, under `targeted`: whose containers it may take. */
+export class Entitlement {
+  readonly job: Job;
+  readonly leaf: Share;
+  /**
+   * The leaf and its ancestors, each with whether the job may take from the queue's other children. It may if it stays
+   * within its leaf's guarantee, or within its leaf's ideal and the guarantee of the child that leads to it.
+   */
+  private readonly path = new Map<Share, boolean>();
+
+  constructor(job: Job, leaf: Share, size: Vector, byPriority: boolean) {
+    this.job = job;
+    this.leaf = leaf;
+    const isWithin = (share: Share, limit: Vector): boolean =>
+      limit.some((amount) => amount > 0) && exceeded(share.used, size, limit) < 0;
+    const ideal = leaf.ideal.map((amount, at) => Math.max(amount, leaf.guaranteed[at] ?? 0));
+    const [isOwed, isFair] = [isWithin(leaf, leaf.guaranteed), isWithin(leaf, ideal)];
+    this.path.set(leaf, byPriority && !leaf.queue.isProtectedInside);
+    for (let share = leaf; share.parent; share = share.parent) {
+      this.path.set(share.parent, isOwed || (isFair && isWithin(share, share.guaranteed)));
+    }
+  }
+
+  get isVoid(): boolean {
+    return ![...this.path.values()].includes(true);
+  }
+
+  /** From another queue, only while that queue and each of its ancestors up to the shared one is above its guarantee. */
+  mayTake(container: Container): boolean {
+    let share = shareOf(container);
+    if (share === this.leaf) return container.job.priority < this.job.priority && this.path.get(share) === true;
+    for (; share; share = share.parent) {
+      const verdict = this.path.get(share);
+      if (verdict !== undefined) return verdict;
+      if (!isAbove(share, share.guaranteed, container)) return false;
+    }
+    return false;
+  }
+}

@@ -1,0 +1,120 @@
+import { fits, type Vector } from "../vector.ts";
+import { type Calculator, minus, plus, times } from "./calculator.ts";
+import type { Cause } from "./evictions.ts";
+import { type Claim, idealAllocation, type Rules } from "./ideal-allocation.ts";
+import { selectInsideQueues } from "./inside-queue.ts";
+import { type Container, isLeaf, type Queue, type Round, type Share, shareOf } from "./round.ts";
+import { type Choice, Selection, type Targets } from "./selection.ts";
+import { byNewest, byVictimOrder, byWarned } from "./victim-order.ts";
+
+/** One round of YARN's ProportionalCapacityPreemptionPolicy. docs/preemption.md walks through its passes. */
+export function planProportional(round: Round, calculator: Calculator): Choice[] {
+  const { settings } = round;
+  const selection = new Selection(round, calculator);
+  const competed = new Set<Share>();
+  if (settings.selectForReservations) {
+    selectForHolds(selection, targetsOf(selection, { balance: false, countsHeldDemand: true }, competed));
+  }
+  let targets: Targets = new Map();
+  for (const balance of settings.balanceBeyondGuarantee ? [false, true] : [false]) {
+    targets = targetsOf(selection, { balance, countsHeldDemand: false }, competed);
+    const left = new Map(targets);
+    const queues = new Set([...targets.keys()].map(({ queue }) => queue));
+    for (const queue of round.queues) {
+      if (queues.has(queue)) drain(selection, queue, left, balance ? "balance" : "guarantee");
+    }
+  }
+  if (settings.intraQueue.enabled) selectInsideQueues(selection, competed, targets);
+  return selection.choices;
+}
+
+/** What each leaf is to give back in this pass, less what earlier passes chose. Adds to `competed`. */
+function targetsOf(selection: Selection, rules: Rules, competed: Set<Share>): Targets {
+  const { round, calculator } = selection;
+  const { maxIgnoredOverCapacity, naturalTerminationFactor } = round.settings;
+  const damping = round.resources.map(() => naturalTerminationFactor);
+  const targets: Targets = new Map();
+  for (const [partition, root] of round.roots.entries()) {
+    for (const parent of idealAllocation(root, calculator.against(round.totals[partition] ?? []), rules)) {
+      if (parent.competed) competed.add(parent.share);
+      for (const [share, surplus] of surpluses(parent.children, calculator.against(parent.ideal), selection.budget)) {
+        if (!isLeaf(share) || share.queue.isProtected) continue;
+        if (calculator.compare(share.used, times(share.guaranteed, 1 + maxIgnoredOverCapacity)) <= 0) continue;
+        targets.set(share, rules.countsHeldDemand ? surplus : calculator.scale(surplus, damping));
+      }
+    }
+  }
+  for (const { container } of selection.choices) {
+    const share = shareOf(container);
+    const target = share && targets.get(share);
+    if (target) targets.set(share, selection.carryOver(target, container));
+  }
+  return targets;
+}
+
+/** Scaled down together if the siblings would pass the budget. */
+function surpluses(siblings: Claim[], calculator: Calculator, budget: Vector): [Share, Vector][] {
+  const needed = siblings
+    .filter(({ used, ideal }) => calculator.compare(used, ideal) > 0)
+    .reduce((sum, { used, ideal }) => plus(sum, minus(used, ideal)), calculator.zero);
+  const factor = calculator.compare(needed, budget) > 0 ? calculator.ratio(budget, needed) || 0 : 1;
+  return siblings.flatMap(({ share, used, pending, guaranteed, ideal }): [Share, Vector][] => {
+    const kept = calculator.max(calculator.min(plus(used, pending), guaranteed), ideal);
+    return calculator.compare(used, kept) > 0 ? [[share, times(minus(used, kept), factor)]] : [];
+  });
+}
+
+/** Takes a leaf's containers in the victim order until its targets are met. Masters go last, and only above their share. */
+function drain(selection: Selection, queue: Queue, targets: Targets, cause: Cause): void {
+  const { calculator } = selection;
+  const take = (container: Container): boolean =>
+    selection.tryTake(container, targets, cause, selection.round.settings.conservativeDrf);
+  const isMet = (): boolean =>
+    !queue.shares.some((share) => calculator.isPositive(targets.get(share) ?? calculator.zero));
+  const containers = queue.jobs.flatMap((job) => job.containers);
+  const masters: Container[] = [];
+  for (const container of containers.sort((a, b) => byWarned(a, b) || byVictimOrder(a, b))) {
+    const isPassedOver = container.isMaster && !container.isHold && !container.isBorrowed && !container.isWarned;
+    if (!isPassedOver && take(container) && isMet()) return;
+    if (container.isMaster && !container.isHold && !container.isTaken) masters.push(container);
+  }
+  const floor = times(queue.shares[0]?.guaranteed ?? [], queue.maxMasterShare);
+  let left = masters.reduce((sum, { size }) => plus(sum, size), calculator.zero);
+  for (const master of masters) {
+    if (calculator.compare(left, floor) <= 0) return;
+    if (take(master)) left = minus(left, master.size);
+  }
+}
+
+/** Clears the nodes whose holds do not fit, the cheapest first. */
+function selectForHolds(selection: Selection, targets: Targets): void {
+  const costs = selection.round.holds.flatMap((hold) => {
+    const victims = victimsFor(hold, selection, targets);
+    const taken = victims.reduce((sum, { size }) => plus(sum, size), selection.calculator.zero);
+    const cost = Math.max(...hold.size.map((amount, at) => amount && (taken[at] ?? 0) / amount));
+    return victims.length > 0 ? [{ hold, cost }] : [];
+  });
+  for (const { hold } of costs.sort((a, b) => a.cost - b.cost)) {
+    for (const victim of victimsFor(hold, selection, targets)) selection.take(victim, targets, "hold", hold.job);
+  }
+}
+
+/** None unless the hold then fits. Each victim lies wholly within its queue's target. */
+function victimsFor({ node, size }: Container, selection: Selection, targets: Targets): Container[] {
+  const left: Targets = new Map();
+  const victims: Container[] = [];
+  let { budget } = selection;
+  let free = node.containers.reduce((sum, other) => (other.isTaken ? plus(sum, other.size) : sum), node.free);
+  for (const container of node.containers.toSorted((a, b) => byWarned(a, b) || byNewest(a, b))) {
+    if (fits(size, free)) break;
+    const share = shareOf(container);
+    const target = share && (left.get(share) ?? targets.get(share));
+    if (!target || container.isMaster || container.isTaken || container.isProtected) continue;
+    if (!fits(container.size, target) || !fits(container.size, budget)) continue;
+    left.set(share, minus(target, container.size));
+    budget = minus(budget, container.size);
+    free = plus(free, container.size);
+    victims.push(container);
+  }
+  return fits(size, free) ? victims : [];
+}

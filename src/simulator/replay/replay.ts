@@ -1,0 +1,237 @@
+import { isRefusal, type Refusal } from "../../model/errors.ts";
+import type { JobId } from "../../model/ids.ts";
+import { childrenByParent } from "../../model/queue-config.ts";
+import { addResources, type Resources, shortResource } from "../../model/resources.ts";
+import type { Allocation, EndReason, Launch } from "../../protocol/container.ts";
+import type { Finished } from "../../protocol/jobs.ts";
+import { countReason, type Trace, type TraceJob } from "../traces/trace.ts";
+import { DirectCluster, type Observer, type Setup } from "./direct-cluster.ts";
+import { type Figures, figuresOf, type QueueFigures, QueueTally, round, type Series } from "./tally.ts";
+import { Trial } from "./trial.ts";
+
+/** With nothing running and nothing left to come, what still waits after this long never starts. */
+const STALL_MS = 3_600_000;
+
+export interface Outcome extends Figures {
+  /** Every record: those completed and those skipped. */
+  jobs: number;
+  skipped: number;
+  skippedReasons: Record<string, number>;
+  nodes: number;
+  /** From the first submission to the last end. */
+  makespanSeconds: number;
+  queues: QueueFigures[];
+  series: Series[];
+}
+
+interface Played {
+  job: TraceJob;
+  tally: QueueTally;
+  submittedAt: number;
+  startedAt?: number;
+  tasksLeft: number;
+}
+
+/** Runs a trace through the production actors. `progress` hears how many of its jobs are over. */
+export function replay(trace: Trace, setup: Setup, progress: (over: number) => void = () => {}): Outcome {
+  return new Replay(trace, setup).run(progress);
+}
+
+class Replay implements Observer {
+  private readonly cluster: DirectCluster;
+  private readonly trial: Trial;
+  private readonly setup: Setup;
+  private readonly jobs: TraceJob[];
+  private readonly unusable: number;
+  private readonly skipped: Map<string, number>;
+  private readonly total: Resources = {};
+  private readonly leaves: string[];
+  private readonly makesQueues: boolean;
+  private readonly playing = new Map<JobId, Played>();
+  private readonly tallies = new Map<string, QueueTally>();
+  /** Where the work of a user's group goes, if neither the trace nor the placement rules name a queue. */
+  private readonly homes = new Map<string, string>();
+  private submitted = 0;
+  private over = 0;
+  private running = 0;
+  private lastEventAt = 0;
+  private lastEndAt = 0;
+
+  constructor(trace: Trace, setup: Setup) {
+    this.setup = setup;
+    this.cluster = new DirectCluster(setup, this);
+    this.trial = new Trial(setup);
+    this.jobs = trace.jobs.toSorted((a, b) => a.submitMs - b.submitMs);
+    this.skipped = new Map(trace.skipped);
+    this.unusable = [...trace.skipped.values()].reduce((sum, count) => sum + count, 0);
+    const parents = childrenByParent(setup.config.queues);
+    this.leaves = setup.config.queues.map(({ path }) => path).filter((path) => !parents.has(path));
+    this.makesQueues = setup.config.queues.some(({ autoCreate }) => autoCreate !== undefined);
+    for (const { capacity } of setup.nodes) addResources(this.total, this.counted(capacity));
+  }
+
+  run(progress: (over: number) => void): Outcome {
+    const { cluster, jobs } = this;
+    const { clock } = cluster;
+    this.submitNext();
+    const isStalled = (): boolean =>
+      this.submitted === jobs.length && this.running === 0 && clock.now() - this.lastEventAt > STALL_MS;
+    for (let isAlive = true; isAlive && this.over < jobs.length && !isStalled(); progress(this.over)) {
+      const goal = Math.min(jobs.length, this.over + Math.ceil(jobs.length / 100));
+      isAlive = clock.run(Number.POSITIVE_INFINITY, () => this.over >= goal || isStalled());
+    }
+    for (const id of this.playing.keys()) this.skip(`it never got its room (${cluster.whyWaiting(id)})`);
+    return this.outcome();
+  }
+
+  durationMs({ env }: Launch): number {
+    const durations =
+      this.playing.get(Number(env.HEDDLE_JOB_ID))?.job.groups[Number(env.HEDDLE_TASK_GROUP?.slice(1))]?.durationsMs ??
+      [];
+    return durations[Number(env.HEDDLE_TASK_INDEX) % durations.length] ?? 0;
+  }
+
+  started({ job, resources }: Allocation): void {
+    const now = this.cluster.clock.now();
+    const played = this.playing.get(job);
+    this.running++;
+    if (played) played.startedAt ??= now;
+    played?.tally.change(now, -1, resources, 1);
+  }
+
+  ended({ job, resources }: Allocation, startedAt: number, reason: EndReason): void {
+    const now = this.cluster.clock.now();
+    const played = this.playing.get(job);
+    this.running--;
+    this.lastEventAt = now;
+    this.lastEndAt = now;
+    if (!played) return;
+    const { tally } = played;
+    const vcoreMs = (resources.vcores ?? 0) * (now - startedAt);
+    tally.change(now, reason === "exited" ? 0 : 1, resources, -1);
+    if (reason === "preempted") tally.preemptions++;
+    if (reason !== "exited") tally.lostVcoreMs += vcoreMs;
+    else {
+      played.tasksLeft--;
+      tally.completeTask(startedAt - played.submittedAt, vcoreMs);
+    }
+  }
+
+  archived(entry: Finished): void {
+    const played = entry.kind === "job" && this.playing.get(entry.job.id);
+    if (!played) return;
+    const now = this.cluster.clock.now();
+    const { job, tally, submittedAt, startedAt = now } = played;
+    this.playing.delete(entry.job.id);
+    this.over++;
+    // A gang that was stopped runs its finished members again, so this can be below zero.
+    tally.change(now, -played.tasksLeft);
+    const runMs = job.groups.flatMap(({ durationsMs }) => durationsMs).reduce((most, ms) => Math.max(most, ms), 0);
+    if (entry.job.state === "succeeded") tally.complete(startedAt - submittedAt, now - submittedAt, runMs);
+    else countReason(this.skipped, "a limit of its queue ended it");
+  }
+
+  /** One at a time, so that the clock never holds the whole trace. */
+  private submitNext(): void {
+    const { jobs, cluster } = this;
+    const job = jobs[this.submitted];
+    if (!job) return;
+    cluster.clock.after(job.submitMs - (jobs[0]?.submitMs ?? 0) - cluster.clock.now(), () => {
+      this.submitted++;
+      this.lastEventAt = cluster.clock.now();
+      if (this.canEverFit(job)) this.submit(job, this.queueFor(job));
+      else this.skip("it is larger than the cluster");
+      this.submitNext();
+    });
+  }
+
+  /** The queue file under trial may have moved a recorded queue to another parent. */
+  private queueFor({ queue }: TraceJob): string | undefined {
+    if (this.leaves.length === 1 && !this.makesQueues) return this.leaves[0];
+    if (queue === undefined || this.makesQueues) return queue;
+    const name = queue.slice(queue.lastIndexOf(".") + 1);
+    const namesakes = this.leaves.filter((path) => path.endsWith(`.${name}`));
+    if (namesakes.length === 0 && name === "default") return undefined;
+    return namesakes.length === 1 ? namesakes[0] : queue;
+  }
+
+  private submit(job: TraceJob, queue: string | undefined): void {
+    const obstacle = this.trial.obstacleTo(job, queue);
+    if (obstacle !== undefined) {
+      this.skip(`it could not start even on the empty cluster (${obstacle})`);
+      return;
+    }
+    this.cluster.submit(job, queue, (answer) =>
+      this.cluster.clock.soon(() =>
+        isRefusal(answer) ? this.refused(job, queue, answer) : this.accepted(job, answer.id),
+      ),
+    );
+  }
+
+  private refused(job: TraceJob, queue: string | undefined, { message }: Refusal): void {
+    if (queue !== undefined) this.skip(`refused: ${message.replace(/\b\d+(\.\d+)?/g, "N")}`);
+    else {
+      const group = job.userGroup ?? job.user;
+      const home = this.homes.get(group) ?? this.leaves[this.homes.size % this.leaves.length] ?? "";
+      this.homes.set(group, home);
+      this.submit(job, home);
+    }
+  }
+
+  private accepted(job: TraceJob, id: JobId): void {
+    this.cluster.call("jobs-0", "job.get", { id }, (answer) => {
+      if (isRefusal(answer) || !answer.job) return;
+      const { queue, submittedAt } = answer.job;
+      const tasksLeft = job.groups.reduce((sum, { count }) => sum + count, 0);
+      const tally = this.tallyOf(queue);
+      tally.change(submittedAt, tasksLeft);
+      this.playing.set(id, { job, tally, submittedAt, tasksLeft });
+    });
+  }
+
+  private tallyOf(path: string): QueueTally {
+    const known = this.tallies.get(path);
+    if (known) return known;
+    const guaranteed: Resources = {};
+    this.cluster.call("scheduler", "scheduler.queues", {}, (answer) => {
+      if (!isRefusal(answer))
+        Object.assign(guaranteed, this.counted(answer.queues.find((queue) => queue.path === path)?.guaranteed ?? {}));
+    });
+    const tally = new QueueTally(path, guaranteed, this.total);
+    this.tallies.set(path, tally);
+    return tally;
+  }
+
+  private counted(resources: Resources): Resources {
+    return this.setup.config.calculator === "memory" ? { ...resources, vcores: 0 } : resources;
+  }
+
+  private canEverFit({ groups, gang }: TraceJob): boolean {
+    const together = groups.reduce<Resources>((sum, { resources, count }) => addResources(sum, resources, count), {});
+    const fitsANode = ({ resources }: { resources: Resources }): boolean =>
+      this.setup.nodes.some(({ capacity }) => !shortResource(this.counted(resources), capacity));
+    return groups.every(fitsANode) && !(gang && shortResource(this.counted(together), this.total));
+  }
+
+  private skip(reason: string): void {
+    this.over++;
+    countReason(this.skipped, reason);
+  }
+
+  private outcome(): Outcome {
+    const makespanMs = this.lastEndAt;
+    const tallies = [...this.tallies.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+    const figures = figuresOf(tallies, this.total, makespanMs);
+    const jobs = this.jobs.length + this.unusable;
+    return {
+      jobs,
+      skipped: jobs - figures.completed,
+      makespanSeconds: round(makespanMs / 1000),
+      ...figures,
+      nodes: this.setup.nodes.length,
+      skippedReasons: Object.fromEntries(this.skipped),
+      queues: tallies.map((tally) => tally.figures(makespanMs)),
+      series: tallies.map((tally) => tally.series(makespanMs)),
+    };
+  }
+}
