@@ -1,7 +1,7 @@
 // Runs as a service in a guest with systemd and cgroups v2. /present and /released hold the two builds. Each check goes
 // on from the state that the one before has left, so the first failure ends the run.
 import assert from "node:assert/strict";
-import { exec } from "node:child_process";
+import { exec, spawn } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { Client } from "../../dist/src/client/index.js";
@@ -10,12 +10,15 @@ import { until as poll, rigOf } from "./checks.mjs";
 import { check, finish } from "./tally.mjs";
 
 const WORK = "/home/ana";
-const TASKS = "/sys/fs/cgroup/heddle.slice/heddle-tasks.service";
+const TASKS = "/sys/fs/cgroup/system.slice/heddle-tasks.service";
 const ADD = "heddle init add node-1 --directory /root/site --resources memory=1Gi,vcores=4";
 
 const sh = async (script) => (await promisify(exec)(`set -e; ${script}`)).stdout.trim();
 // Under emulation a process takes many seconds to start, and asking often would slow it further.
-const until = (what, look) => poll(what, look, 600_000, 1000);
+function until(what, look) {
+  console.log(`        waiting for ${what}`);
+  return poll(what, look, 600_000, 1000);
+}
 const agentPid = () => sh("systemctl show --property MainPID --value heddle-agent");
 let client;
 let rig;
@@ -79,7 +82,7 @@ const CHECKS = {
   },
   async "a task outlives a restart, a SIGKILL and a new installation of the agent, and ends once"() {
     const task = await startTask("restarted");
-    assert.match(readFileSync(`/proc/${task.pid}/cgroup`, "utf8"), /^0::\/heddle.slice\/heddle-tasks.service\/heddle-/);
+    assert.match(readFileSync(`/proc/${task.pid}/cgroup`, "utf8"), /^0::\/system.slice\/heddle-tasks.service\/heddle-/);
     assert.match(readFileSync(`/proc/${task.pid}/limits`, "utf8"), /Max locked memory +unlimited +unlimited/);
     await replaceAgent("systemctl restart heddle-agent");
     await replaceAgent(`kill -KILL ${await agentPid()}`);
@@ -124,6 +127,11 @@ const CHECKS = {
   },
 };
 
+spawn(
+  "journalctl",
+  ["--follow", "--output", "cat", "_SYSTEMD_UNIT=heddle-agent.service", "+", "UNIT=heddle-agent.service"],
+  { stdio: "inherit" },
+);
 for (const [name, action] of Object.entries(CHECKS)) {
   if (await check(name, action)) continue;
   console.log(await sh("journalctl --no-pager --lines 80; systemd-cgls --no-pager"));

@@ -9,6 +9,20 @@ const AGENT = "/etc/heddle/agent";
 const UNITS = "/etc/systemd/system";
 const TASK_UNIT = "heddle-tasks.service";
 
+/**
+ * An agent of the first release kept its tasks beneath its own cgroup. With v2, systemd can start no process in a group
+ * that hands controllers down, so they are taken back. Those tasks run on and are adopted, but without their limits.
+ */
+const RELEASE_AGENT_GROUP = [
+  "group=/sys/fs/cgroup/system.slice/heddle-agent.service",
+  'if grep -qs . "$group/cgroup.subtree_control"; then',
+  "  systemctl stop heddle-agent.service",
+  '  [ ! -d "$group" ] || find "$group" -depth -type d | while read -r child; do',
+  '    echo "-memory -cpu -cpuset -pids" >"$child/cgroup.subtree_control"',
+  "  done",
+  "fi",
+];
+
 /** The files of one machine, by their full paths. */
 export type Bundle = Record<string, string>;
 
@@ -57,16 +71,11 @@ export function machineBundle(
   return { key, bundle };
 }
 
-/**
- * A slice of its own also lets this unit start while an agent of the first release, which was in system.slice, still has
- * tasks beneath its cgroup.
- */
 function agentUnit(command: string): string {
   const settings = [
     "StateDirectory=heddle-agent",
     `EnvironmentFile=${AGENT}/heddle.env`,
     `Environment=HEDDLE_TASK_UNIT=${TASK_UNIT}`,
-    "Slice=heddle.slice",
     "# A restart must spare the tasks, also those that an agent with --no-cgroups keeps in this unit.",
     "KillMode=process",
     "Delegate=yes",
@@ -80,14 +89,7 @@ function agentUnit(command: string): string {
 
 /** It runs nothing of its own: its one process keeps a delegated cgroup alive, in which the agent makes the tasks'. */
 function taskUnit(): string {
-  const settings = [
-    "Type=exec",
-    "Slice=heddle.slice",
-    "Delegate=yes",
-    "OOMPolicy=continue",
-    "OOMScoreAdjust=-1000",
-    "TasksMax=infinity",
-  ];
+  const settings = ["Type=exec", "Delegate=yes", "OOMPolicy=continue", "OOMScoreAdjust=-1000", "TasksMax=infinity"];
   return unit("tasks", "sleep infinity", settings, ["# Stopping it would kill every task.", "RefuseManualStop=yes"]);
 }
 
@@ -116,7 +118,7 @@ export function installScript(bundle: Bundle): string {
     `for program in ${programs}; do`,
     '  command -v $program >/dev/null || { echo "install $program for all users, then run this again" >&2; exit 1; }',
     "done",
-    ...(isServer ? account : []),
+    ...(isServer ? account : RELEASE_AGENT_GROUP),
     "systemctl daemon-reload",
     `systemctl enable ${units.join(" ")}`,
     `systemctl restart ${units.filter((name) => name !== TASK_UNIT).join(" ")}`,
