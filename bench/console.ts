@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { chromium } from "playwright-core";
-import { signInLink } from "../src/gateway/console/sign-in-code.ts";
+import { signInLink } from "../src/gateway/auth/sign-in-code.ts";
 import { simulatedCommand } from "../test/simulation/machine.ts";
 import { secondsOf } from "./figures.ts";
 import { withFleet } from "./fleet.ts";

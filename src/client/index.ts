@@ -1,5 +1,6 @@
 /// <reference types="node" preserve="true" />
 
+export type { WrittenAsk, WrittenLaunch } from "../api/masters.ts";
 export type { JobFile } from "../formats/job-file/job-file.ts";
 export { type ErrorCode, HeddleError } from "../model/errors.ts";
 export type { ContainerId, JobId } from "../model/ids.ts";
@@ -9,7 +10,6 @@ export type { ClusterView, QueuesView } from "../protocol/api.ts";
 export type { BulkCancel, BulkCancelResult, TaskChoice } from "../protocol/job-queries.ts";
 export type { JobEvent, TaskView } from "../protocol/job-views.ts";
 export type { ContainerView, JobFilter, JobView } from "../protocol/jobs.ts";
-export type { WrittenAsk, WrittenLaunch } from "../protocol/master-api.ts";
 export type { MasterEvent, MasterNews } from "../protocol/masters.ts";
 export type { NodeView } from "../protocol/nodes.ts";
 export { Client, type JobChanges, type SubmitOptions } from "./client.ts";

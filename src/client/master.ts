@@ -1,7 +1,7 @@
+import type { AllocateBody, Registration, WrittenAsk, WrittenLaunch } from "../api/masters.ts";
 import { HeddleError } from "../model/errors.ts";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import type { ContainerView } from "../protocol/jobs.ts";
-import type { AllocateBody, Registration, WrittenAsk, WrittenLaunch } from "../protocol/master-api.ts";
 import { MASTER_KEY_HEADER, type MasterNews, type MasterOutcome } from "../protocol/masters.ts";
 import type { Transport } from "./transport.ts";
 

@@ -2,8 +2,8 @@ import { type JSX, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../model/errors.ts";
 import type { Principal } from "../model/job.ts";
-import { api } from "./api.ts";
-import { LiveContext, PrincipalContext, useLiveFeed } from "./live.ts";
+import { api } from "./data/api.ts";
+import { LiveContext, PrincipalContext, useLiveFeed } from "./data/live.ts";
 import { JobPage } from "./pages/job.tsx";
 import { JobsPage } from "./pages/jobs.tsx";
 import { NodePage } from "./pages/node.tsx";
@@ -16,8 +16,8 @@ import { SignInPage } from "./pages/sign-in.tsx";
 import { SubmitPage } from "./pages/submit.tsx";
 import { UsagePage } from "./pages/usage.tsx";
 import { Empty, Loading, Notice } from "./parts/basics.tsx";
+import { href, type Place, usePlace } from "./parts/router.ts";
 import { TopBar } from "./parts/top-bar.tsx";
-import { href, type Place, usePlace } from "./router.ts";
 
 function Page({ parts: [section = "", name], query }: Place): JSX.Element {
   switch (section) {

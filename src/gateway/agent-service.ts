@@ -5,9 +5,9 @@ import { EVERY_GATEWAY, type FromGateway, type GatewayCalls, type ToGateway } fr
 import { packVersioned, unpackVersioned } from "../protocol/codec.ts";
 import type { Subjects } from "../protocol/layout.ts";
 import type { Bus, Cancel, Log } from "../runtime/ports.ts";
-import type { ClusterAccess } from "./cluster-access.ts";
-import { keepLog, sweepLogs } from "./container-logs.ts";
-import { Uploads } from "./uploads.ts";
+import type { ClusterAccess } from "./cluster/cluster-access.ts";
+import { keepLog, sweepLogs } from "./files/container-logs.ts";
+import { Uploads } from "./files/uploads.ts";
 
 const DEFAULT_LOG_RETENTION_MS = 7 * 86_400_000;
 const SWEEP_MS = 3_600_000;

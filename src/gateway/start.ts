@@ -6,15 +6,15 @@ import { Caller } from "../runtime/caller.ts";
 import type { Blobs, Bus, Journals, Log } from "../runtime/ports.ts";
 import { systemClock } from "../runtime/system-clock.ts";
 import { serveAgents } from "./agent-service.ts";
-import { Audit } from "./audit.ts";
-import { Authentication } from "./authentication.ts";
-import { ClusterAccess } from "./cluster-access.ts";
-import { DiskReserve } from "./disk-reserve.ts";
+import { Audit } from "./auth/audit.ts";
+import { Tokens } from "./auth/tokens.ts";
+import { ClusterAccess } from "./cluster/cluster-access.ts";
+import { DiskReserve } from "./files/disk-reserve.ts";
 import { HistoryIndex } from "./history/history-index.ts";
 import { keepUp } from "./history/upkeep.ts";
-import { DEFAULT_LIMITS, type Limits } from "./limits.ts";
-import { listenError } from "./listen-error.ts";
-import { createServer, type ServerSettings } from "./server.ts";
+import { DEFAULT_LIMITS, type Limits } from "./http/limits.ts";
+import { listenError } from "./http/listen-error.ts";
+import { createServer, type ServerSettings } from "./http/server.ts";
 
 export interface GatewaySettings {
   host: string;
@@ -51,7 +51,7 @@ export async function startGateway(settings: GatewaySettings, backend: Backend, 
   const { host, port } = settings;
   const history = await HistoryIndex.open(join(settings.directory, "history"), layout.record, journals, log);
   const caller = new Caller(randomUUID(), systemClock, bus, subjects);
-  const authentication = new Authentication(caller, settings.token, settings.administrator);
+  const authentication = new Tokens(caller, settings.token, settings.administrator);
   const disk = new DiskReserve(settings.directory);
   const audit = new Audit(journals, log);
   const cluster = new ClusterAccess({ caller, layout, history, blobs, authentication, audit, disk });

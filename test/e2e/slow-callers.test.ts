@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
 import { uploadFile } from "../../src/client/upload.ts";
-import { Connections } from "../../src/gateway/connections.ts";
+import { Connections } from "../../src/gateway/http/connections.ts";
 import { heddleHome } from "../support/heddle.ts";
 
 /** A connection that sends this much and then nothing more. */

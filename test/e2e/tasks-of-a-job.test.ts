@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
-import { containerSchema, jobSchema, taskSchema } from "../../src/gateway/job-schemas.ts";
+import { containerSchema, jobSchema, taskSchema } from "../../src/protocol/job-view-schemas.ts";
 import { Layout } from "../../src/protocol/layout.ts";
 import { heddleHome } from "../support/heddle.ts";
 

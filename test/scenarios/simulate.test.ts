@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { reportPage } from "../../src/cli/simulate/report-page.ts";
 import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
-import { HandOvers } from "../../src/gateway/history/hand-overs.ts";
+import { HandOvers } from "../../src/gateway/reports/hand-overs.ts";
 import { replay } from "../../src/simulator/replay/replay.ts";
 import { readSlsJobs, readSlsNodes } from "../../src/simulator/traces/sls.ts";
 import { readSwf } from "../../src/simulator/traces/swf.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { tenuresOf } from "../../src/gateway/history/usage.ts";
+import { tenuresOf } from "../../src/gateway/reports/usage.ts";
 import { UsageTotals } from "../../src/model/usage.ts";
 import { simulate } from "../support/simulate.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
-import { withAllFailures, withFinalFailures } from "../../src/gateway/failed-tasks.ts";
-import { rerunOf } from "../../src/gateway/rerun.ts";
+import { withAllFailures, withFinalFailures } from "../../src/gateway/jobs/failed-tasks.ts";
+import { rerunOf } from "../../src/gateway/jobs/rerun.ts";
 import { compactIndices, countOf, indexAt, ordinalOf, parseArray } from "../../src/model/indices.ts";
 
 const FAILED = { reason: "exited", exitCode: 1 };

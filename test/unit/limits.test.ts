@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkNesting, DEEPEST_NESTING, DEFAULT_LIMITS, Throttle } from "../../src/gateway/limits.ts";
+import { checkNesting, DEEPEST_NESTING, DEFAULT_LIMITS, Throttle } from "../../src/gateway/http/limits.ts";
 
 const refusalOf = (action) => {
   try {

@@ -13,7 +13,7 @@ import { psSource } from "../../src/agent/isolation/process-table.ts";
 import { DEFAULT_SETTINGS } from "../../src/agent/settings.ts";
 import { quote } from "../../src/agent/tasks/launch-script.ts";
 import { readNodeSite } from "../../src/compat/yarn/config/node-site.ts";
-import { UPLOAD_KEEP_MS, Uploads } from "../../src/gateway/uploads.ts";
+import { UPLOAD_KEEP_MS, Uploads } from "../../src/gateway/files/uploads.ts";
 import { LmdbStore } from "../../src/runtime/embedded/lmdb-store.ts";
 import { card, listing, TOPOLOGY } from "../support/nvidia-smi.ts";
 import { scratch } from "../support/scratch.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { locate } from "../../client/locate.ts";
-import { tokenIdOf } from "../../gateway/authentication.ts";
-import { signInLink } from "../../gateway/console/sign-in-code.ts";
+import { signInLink } from "../../gateway/auth/sign-in-code.ts";
+import { tokenIdOf } from "../../gateway/auth/tokens.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { report } from "../printing/print.ts";
 

@@ -1,6 +1,6 @@
 // YARN's reservation calls, as its REST and RPC forms share them. A reservation's number is Heddle's id.
 import { createHash, randomUUID } from "node:crypto";
-import type { ClusterAccess } from "../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../gateway/cluster/cluster-access.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
 import type { ReservationId, ReservationRequest } from "../../model/reservation.ts";

@@ -1,5 +1,5 @@
 // Finding applications and their containers, for the client protocol and the web services alike.
-import type { ClusterAccess } from "../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../gateway/cluster/cluster-access.ts";
 import { isFinished, JOB_STATES } from "../../model/job.ts";
 import { leafName } from "../../model/queue-config.ts";
 import type { ContainerView, JobView } from "../../protocol/jobs.ts";

@@ -1,6 +1,6 @@
 import { createHash, randomInt } from "node:crypto";
 import { parseAcl } from "../../formats/queue-file/acl.ts";
-import type { ClusterAccess } from "../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../gateway/cluster/cluster-access.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { JobSpec, Principal, TaskGroupSpec } from "../../model/job.ts";

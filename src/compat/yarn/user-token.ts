@@ -1,5 +1,5 @@
-import type { TokenRequest } from "../../gateway/authentication.ts";
-import type { ClusterAccess } from "../../gateway/cluster-access.ts";
+import type { TokenRequest } from "../../gateway/auth/tokens.ts";
+import type { ClusterAccess } from "../../gateway/cluster/cluster-access.ts";
 import type { Principal } from "../../model/job.ts";
 import type { TokenView } from "../../protocol/tokens.ts";
 import { writeCredentials } from "./credentials.ts";

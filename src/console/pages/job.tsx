@@ -3,11 +3,11 @@ import { useContext } from "preact/hooks";
 import { isFinished } from "../../model/job.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { ContainerView, JobView } from "../../protocol/job-views.ts";
-import { api } from "../api.ts";
-import { amount, clock, count, duration, moment, resources } from "../format.ts";
-import { PrincipalContext, useAction, useApi } from "../live.ts";
+import { api } from "../data/api.ts";
+import { PrincipalContext, useAction, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Facts, Failure, Form, Heading, Notice, type Tone } from "../parts/basics.tsx";
 import { type Lane, Lanes, Meter } from "../parts/charts.tsx";
+import { amount, clock, count, duration, moment, resources } from "../parts/format.ts";
 import { LogViewer } from "../parts/log-viewer.tsx";
 
 const MOST_LANES = 40;

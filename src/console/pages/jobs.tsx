@@ -2,11 +2,11 @@ import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
 import { JOB_STATES } from "../../model/job.ts";
 import type { JobView } from "../../protocol/job-views.ts";
-import { withQuery } from "../api.ts";
-import { count, duration, resources } from "../format.ts";
-import { PrincipalContext, useApi } from "../live.ts";
+import { withQuery } from "../data/api.ts";
+import { PrincipalContext, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Heading, Table } from "../parts/basics.tsx";
-import { href, type Place, setQuery } from "../router.ts";
+import { count, duration, resources } from "../parts/format.ts";
+import { href, type Place, setQuery } from "../parts/router.ts";
 
 const PAGE = 50;
 const FILTERS = { name: "Name", user: "User", queue: "Queue", tag: "Tag" };

@@ -2,12 +2,12 @@ import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
 import { parseDurationMs } from "../../model/duration.ts";
 import type { NodeContainerView, NodeView } from "../../protocol/nodes.ts";
-import { api } from "../api.ts";
-import { amount, duration, resources } from "../format.ts";
-import { PrincipalContext, useAction, useApi } from "../live.ts";
+import { api } from "../data/api.ts";
+import { PrincipalContext, useAction, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Facts, Failure, Form, Heading, Notice, Table } from "../parts/basics.tsx";
 import { Meter } from "../parts/charts.tsx";
-import { href } from "../router.ts";
+import { amount, duration, resources } from "../parts/format.ts";
+import { href } from "../parts/router.ts";
 
 interface Detail {
   node: NodeView;

@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useContext, useMemo } from "preact/hooks";
 import { isAnswering, NODE_STATES, type NodeView } from "../../protocol/nodes.ts";
-import { count, resources, shareOf } from "../format.ts";
-import { LiveContext, useApi } from "../live.ts";
+import { LiveContext, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Heading, Legend, Table } from "../parts/basics.tsx";
 import { Meter } from "../parts/charts.tsx";
-import { href, type Place, setQuery } from "../router.ts";
+import { count, resources, shareOf } from "../parts/format.ts";
+import { href, type Place, setQuery } from "../parts/router.ts";
 
 const MOST_ROWS = 100;
 const KEYS = {

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
 import type { Pulse } from "../../protocol/pulse.ts";
-import { withQuery } from "../api.ts";
-import { amount, clock, count, resources } from "../format.ts";
-import { LiveContext } from "../live.ts";
+import { withQuery } from "../data/api.ts";
+import { LiveContext } from "../data/live.ts";
 import { Badge, Card, Empty, Heading, Loading } from "../parts/basics.tsx";
 import { TimeChart } from "../parts/charts.tsx";
-import { href } from "../router.ts";
+import { amount, clock, count, resources } from "../parts/format.ts";
+import { href } from "../parts/router.ts";
 
 function Figure({ label, value, to }: { label: string; value: string; to: string }): JSX.Element {
   return (

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { QueueChanges, QueueCheck } from "../../protocol/api.ts";
-import { api } from "../api.ts";
-import { useAction, useApi } from "../live.ts";
+import { api } from "../data/api.ts";
+import { useAction, useApi } from "../data/live.ts";
 import { Await, Card, Failure, Heading, Notice } from "../parts/basics.tsx";
 
 function Editor({ applied }: { applied: string }): JSX.Element {

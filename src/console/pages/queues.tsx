@@ -3,12 +3,12 @@ import { useContext, useRef } from "preact/hooks";
 import { leafName, parentPath } from "../../model/queue-config.ts";
 import type { Resources } from "../../model/resources.ts";
 import type { QueuesView } from "../../protocol/api.ts";
-import { withQuery } from "../api.ts";
-import { amount, count, percent, resources, shareOf } from "../format.ts";
-import { PrincipalContext, useApi } from "../live.ts";
+import { withQuery } from "../data/api.ts";
+import { PrincipalContext, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Heading, Legend, Table } from "../parts/basics.tsx";
 import { Meter } from "../parts/charts.tsx";
-import { href, type Place, setQuery } from "../router.ts";
+import { amount, count, percent, resources, shareOf } from "../parts/format.ts";
+import { href, type Place, setQuery } from "../parts/router.ts";
 
 type Queue = QueuesView["queues"][number];
 

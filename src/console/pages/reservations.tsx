@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import type { Resources } from "../../model/resources.ts";
 import type { ReservationView } from "../../protocol/reservations.ts";
-import { duration, moment, resources } from "../format.ts";
-import { useApi } from "../live.ts";
+import { useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Heading, Table, toneOf } from "../parts/basics.tsx";
 import { Lanes, TimeChart } from "../parts/charts.tsx";
+import { duration, moment, resources } from "../parts/format.ts";
 
 const MOST_SHOWN = 100;
 

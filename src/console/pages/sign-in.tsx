@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Principal } from "../../model/job.ts";
-import { api } from "../api.ts";
-import { useAction } from "../live.ts";
+import { api } from "../data/api.ts";
+import { useAction } from "../data/live.ts";
 import { Card, Failure, Form, Heading } from "../parts/basics.tsx";
 import { Brand } from "../parts/top-bar.tsx";
 

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import type { QueuesView } from "../../protocol/api.ts";
-import { api } from "../api.ts";
-import { useAction, useApi } from "../live.ts";
+import { api } from "../data/api.ts";
+import { useAction, useApi } from "../data/live.ts";
 import { Card, Failure, Form, Heading } from "../parts/basics.tsx";
-import { go, href } from "../router.ts";
+import { go, href } from "../parts/router.ts";
 
 async function submit({ count, ...fields }: Record<string, string>): Promise<void> {
   const given = Object.entries(fields).filter(([, value]) => value !== "");

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { USAGE_GROUPINGS, type UsageReport } from "../../model/usage.ts";
-import { withQuery } from "../api.ts";
-import { count, resources } from "../format.ts";
-import { useApi } from "../live.ts";
+import { withQuery } from "../data/api.ts";
+import { useApi } from "../data/live.ts";
 import { Await, Card, Empty, Heading, Table } from "../parts/basics.tsx";
 import { Meter } from "../parts/charts.tsx";
-import { href, type Place, setQuery } from "../router.ts";
+import { count, resources } from "../parts/format.ts";
+import { href, type Place, setQuery } from "../parts/router.ts";
 
 const DAYS = ["1", "7", "30", "90"];
 const MOST_ROWS = 200;

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Action, Loaded } from "../live.ts";
+import type { Action, Loaded } from "../data/live.ts";
 
 export type Tone = "good" | "warn" | "bad" | "accent" | "quiet";
 

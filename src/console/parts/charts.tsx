@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import { clock, moment, percent } from "../format.ts";
 import type { Tone } from "./basics.tsx";
+import { clock, moment, percent } from "./format.ts";
 
 const DAY_MS = 86_400_000;
 

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { ContainerView } from "../../protocol/job-views.ts";
-import { request } from "../api.ts";
+import { request } from "../data/api.ts";
 import { Card, Empty, Notice } from "./basics.tsx";
 
 const POLL_MS = 1000;

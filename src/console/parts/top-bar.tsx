@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
-import { api } from "../api.ts";
-import { PrincipalContext } from "../live.ts";
-import { href } from "../router.ts";
+import { api } from "../data/api.ts";
+import { PrincipalContext } from "../data/live.ts";
+import { href } from "./router.ts";
 
 const SECTIONS = ["", "queues", "jobs", "nodes", "reservations", "usage"];
 

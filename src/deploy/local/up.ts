@@ -6,7 +6,7 @@ import { stopTasks } from "../../agent/start.ts";
 import { note } from "../../cli/printing/print.ts";
 import { Client } from "../../client/client.ts";
 import { clientFile, heddleHome } from "../../client/locate.ts";
-import { signInLink } from "../../gateway/console/sign-in-code.ts";
+import { signInLink } from "../../gateway/auth/sign-in-code.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { isAnswering } from "../../protocol/nodes.ts";
 import { type Lifetime, serve } from "../../runtime/lifetime.ts";

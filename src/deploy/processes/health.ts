@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
-import { listenError } from "../../gateway/listen-error.ts";
+import { listenError } from "../../gateway/http/listen-error.ts";
 import { readFrame } from "../../protocol/frames.ts";
 import { agentPeer, type Subjects } from "../../protocol/layout.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";

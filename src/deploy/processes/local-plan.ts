@@ -3,7 +3,7 @@ import { renameSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import type { NodeOptions } from "../../agent/settings.ts";
 import type { YarnGatewayOptions } from "../../cli/parsing/yarn-options.ts";
-import { listenError } from "../../gateway/listen-error.ts";
+import { listenError } from "../../gateway/http/listen-error.ts";
 import { readIfPresent } from "../../runtime/processes.ts";
 
 export const LOOPBACK = "127.0.0.1";

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { FastifyReply } from "fastify";
-import { type Route, route } from "../route.ts";
+import { type Route, route } from "../http/route.ts";
 
 const BUILT = new URL("../../console/", import.meta.url);
 /** Nothing from elsewhere, and no script but the console's own, even if users' text did get into the page as markup. */

@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import { HeddleError } from "../../model/errors.ts";
-import { tokenOf } from "../authentication.ts";
-import { type Route, route } from "../route.ts";
+import { tokenOf } from "../auth/tokens.ts";
+import { type Route, route } from "../http/route.ts";
 
 /** How often an open stream's token is checked again, so that one that is revoked or has expired stops seeing. */
 const CHECK_MS = 2000;

@@ -1,8 +1,8 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { HeddleError } from "../../model/errors.ts";
-import { CONSOLE_HEADER, TOKEN_COOKIE, tokenOf } from "../authentication.ts";
-import { type Route, route } from "../route.ts";
+import { CONSOLE_HEADER, TOKEN_COOKIE, tokenOf } from "../auth/tokens.ts";
+import { type Route, route } from "../http/route.ts";
 
 const SESSION_MS = 12 * 3_600_000;
 

@@ -1,6 +1,6 @@
 import type { ShardName } from "../../protocol/layout.ts";
 import { NODE_STATES } from "../../protocol/nodes.ts";
-import type { ClusterAccess } from "../cluster-access.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { Families } from "./families.ts";
 
 /** Well within a scrape's own time-out, so that a dead shard shows as down and the rest is still reported. */

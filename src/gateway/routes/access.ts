@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { timeSchema, userName, whole } from "../../api/fields.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { type Route, route } from "../route.ts";
-import { timeSchema, userName, whole } from "../schemas.ts";
+import { type Route, route } from "../http/route.ts";
 
 const LONGEST_LIFETIME_MS = 100 * 365 * 86_400_000;
 const roleSchema = z.enum(["reader", "user", "administrator"]);

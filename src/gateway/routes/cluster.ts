@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { timeSchema } from "../../api/fields.ts";
 import type { ClusterView } from "../../protocol/api.ts";
 import { DEFAULT_TIMINGS } from "../../runtime/ports.ts";
-import { type Route, route } from "../route.ts";
-import { timeSchema } from "../schemas.ts";
+import { type Route, route } from "../http/route.ts";
 
 /** This route is for when things go wrong, so it does not wait long for a shard. */
 const DAMAGE_TIMEOUT_MS = 500;

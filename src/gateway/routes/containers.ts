@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { jobParams, whole } from "../../api/fields.ts";
+import { containerSchema } from "../../protocol/job-view-schemas.ts";
 import type { ContainerView } from "../../protocol/jobs.ts";
-import { containerSchema } from "../job-schemas.ts";
-import { totalUse } from "../live-use.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, whole } from "../schemas.ts";
+import { totalUse } from "../cluster/live-use.ts";
+import { type Route, route } from "../http/route.ts";
 import { liveUseSchema } from "./nodes.ts";
 
 export const containerRoutes: Route[] = [

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { jobParams, whole } from "../../api/fields.ts";
 import { prioritySchema, writtenResourcesSchema } from "../../formats/job-file/job-file-schema.ts";
 import { parseLimitMs } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
@@ -8,12 +9,11 @@ import { MOST_TASKS } from "../../model/indices.ts";
 import { isFinished } from "../../model/job.ts";
 import { parseResources } from "../../model/resources.ts";
 import { parseSignal } from "../../model/signals.ts";
+import { jobSchema } from "../../protocol/job-view-schemas.ts";
 import type { JobView } from "../../protocol/jobs.ts";
-import type { ClusterAccess } from "../cluster-access.ts";
-import { withFinalFailures } from "../failed-tasks.ts";
-import { jobSchema } from "../job-schemas.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, whole } from "../schemas.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import { type Route, route } from "../http/route.ts";
+import { withFinalFailures } from "../jobs/failed-tasks.ts";
 
 /** A shard leaves the job out of its reply, or shows it finished, if the change came too late. */
 async function changed(cluster: ClusterAccess, id: JobId, { job }: { job?: JobView }): Promise<JobView> {

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { whole } from "../../api/fields.ts";
 import { JOB_STATES } from "../../model/job.ts";
 import { parseResources } from "../../model/resources.ts";
-import { jobSchema } from "../job-schemas.ts";
-import { type Route, route } from "../route.ts";
-import { whole } from "../schemas.ts";
-import { addMainReasons } from "../waiting.ts";
+import { jobSchema } from "../../protocol/job-view-schemas.ts";
+import { type Route, route } from "../http/route.ts";
+import { addMainReasons } from "../jobs/waiting.ts";
 
 const text = z.string().max(1024).optional();
 

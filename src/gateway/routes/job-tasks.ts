@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { jobParams, whole } from "../../api/fields.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { isFinished } from "../../model/job.ts";
-import { withFinalFailures } from "../failed-tasks.ts";
-import { containerSchema, jobSchema, taskSchema } from "../job-schemas.ts";
-import { findTask, taskView } from "../job-tasks.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, whole } from "../schemas.ts";
+import { containerSchema, jobSchema, taskSchema } from "../../protocol/job-view-schemas.ts";
+import { type Route, route } from "../http/route.ts";
+import { withFinalFailures } from "../jobs/failed-tasks.ts";
+import { findTask, taskView } from "../jobs/tasks.ts";
 
 const taskParams = jobParams.extend({ task: whole(0).describe("Its index, as in HEDDLE_TASK_INDEX.") });
 const group = z.string().max(256).optional().describe("Needed where several groups have a task of this index.");

@@ -1,18 +1,18 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import { jobParams, userName, whole } from "../../api/fields.ts";
 import { jobFileSchema, toJobSpec } from "../../formats/job-file/job-file.ts";
 import { jobFileJsonSchema } from "../../formats/job-file/job-file-schema.ts";
 import { parseWith } from "../../formats/text/schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
-import { cancelMatching } from "../bulk-cancel.ts";
-import { keyLifetimeMs } from "../cluster-access.ts";
-import { withFinalFailures } from "../failed-tasks.ts";
-import { detailedJob } from "../job-details.ts";
-import { jobSchema } from "../job-schemas.ts";
-import { rerunOf } from "../rerun.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, userName, whole } from "../schemas.ts";
+import { jobSchema } from "../../protocol/job-view-schemas.ts";
+import { keyLifetimeMs } from "../cluster/cluster-access.ts";
+import { type Route, route } from "../http/route.ts";
+import { cancelMatching } from "../jobs/cancel.ts";
+import { detailedJob } from "../jobs/details.ts";
+import { withFinalFailures } from "../jobs/failed-tasks.ts";
+import { rerunOf } from "../jobs/rerun.ts";
 import { jobTaskRoutes } from "./job-tasks.ts";
 
 const headersSchema = z.object({

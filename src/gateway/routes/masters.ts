@@ -1,18 +1,12 @@
 import { z } from "zod";
+import { jobParams, timeSchema, whole } from "../../api/fields.ts";
+import { allocateSchema, finishSchema, launchSchema, registerSchema, type WrittenAsk } from "../../api/masters.ts";
 import { asText, toCommand, toPlacement, toTaskResources } from "../../formats/job-file/job-file.ts";
 import { parseResources } from "../../model/resources.ts";
-import {
-  allocateSchema,
-  finishSchema,
-  launchSchema,
-  registerSchema,
-  type WrittenAsk,
-} from "../../protocol/master-api.ts";
+import { containerSchema } from "../../protocol/job-view-schemas.ts";
 import { MASTER_EVENTS, MASTER_KEY_HEADER, type MasterAsk } from "../../protocol/masters.ts";
-import { containerSchema } from "../job-schemas.ts";
-import { masterKeyOf } from "../master-keys.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, timeSchema, whole } from "../schemas.ts";
+import { masterKeyOf } from "../auth/master-keys.ts";
+import { type Route, route } from "../http/route.ts";
 
 const containerParams = jobParams.extend({ container: whole(1) });
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { DEFAULT_TIMINGS } from "../../runtime/ports.ts";
+import { type Route, route } from "../http/route.ts";
 import { collectMetrics } from "../metrics/collect.ts";
-import { type Route, route } from "../route.ts";
 
 const okSchema = z.object({ ok: z.boolean() });
 

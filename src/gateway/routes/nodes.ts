@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { resourcesSchema, timeSchema } from "../../api/fields.ts";
 import type { Principal } from "../../model/job.ts";
 import { ATTRIBUTE_PATTERN, LABEL_PATTERN, type NodePatch } from "../../model/node-settings.ts";
 import { parseResources } from "../../model/resources.ts";
 import { NODE_STATES, type NodeContainerView, type NodeView, type StandingSettings } from "../../protocol/nodes.ts";
-import type { ClusterAccess } from "../cluster-access.ts";
-import { type Route, route } from "../route.ts";
-import { resourcesSchema, timeSchema } from "../schemas.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import { type Route, route } from "../http/route.ts";
 
 export const liveUseSchema = z.object({ memoryMiB: z.number(), cpus: z.number() }).describe("What it uses now.");
 const attributesSchema = z.record(z.string(), z.string());

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { resourcesSchema, timeSchema } from "../../api/fields.ts";
 import type { PreemptionPlan } from "../../protocol/preemption.ts";
-import { type Route, route } from "../route.ts";
-import { resourcesSchema, timeSchema } from "../schemas.ts";
+import { type Route, route } from "../http/route.ts";
 
 const victimSchema = z.object({
   container: z.int(),

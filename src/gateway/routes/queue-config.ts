@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parseResources } from "../../model/resources.ts";
 import type { QueueChanges, QueueCheck } from "../../protocol/api.ts";
-import { type Route, route } from "../route.ts";
+import { type Route, route } from "../http/route.ts";
 
 const name = z.string().max(4096).optional().describe("What messages call the file.");
 const filesSchema = z.strictObject({

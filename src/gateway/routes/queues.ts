@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { resourcesSchema } from "../../api/fields.ts";
+import { queueUsageFields } from "../../api/queues.ts";
 import type { QueuesView } from "../../protocol/api.ts";
 import type { QueueCounts } from "../../protocol/control.ts";
-import { type Route, route } from "../route.ts";
-import { resourcesSchema } from "../schemas.ts";
-import { queueUsageFields } from "../usage-schemas.ts";
+import { type Route, route } from "../http/route.ts";
 import { queueConfigRoutes } from "./queue-config.ts";
 
 const jobCounts = { jobs: z.int(), pendingJobs: z.int(), runningJobs: z.int(), activeJobs: z.int() };

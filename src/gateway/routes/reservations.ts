@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { resourcesSchema, timeSchema, userName, whole } from "../../api/fields.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { COMBINATIONS, RESERVATION_STATES, WEEK_MS } from "../../model/reservation.ts";
 import { parseResources } from "../../model/resources.ts";
 import type { ReservationView } from "../../protocol/reservations.ts";
 import { planOverTime } from "../../scheduling/reservations/overview.ts";
-import { type Route, route } from "../route.ts";
-import { resourcesSchema, timeSchema, userName, whole } from "../schemas.ts";
+import { type Route, route } from "../http/route.ts";
 
 const moment = z.int().min(0).describe("Milliseconds since 1970.");
 const stageFields = {

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { jobParams, resourcesSchema, timeSchema } from "../../api/fields.ts";
 import { REASON_CODES } from "../../model/reasons.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, resourcesSchema, timeSchema } from "../schemas.ts";
-import { reasonsOf } from "../waiting.ts";
+import { type Route, route } from "../http/route.ts";
+import { reasonsOf } from "../jobs/waiting.ts";
 
 const reasonSchema = z.object({
   code: z.enum(REASON_CODES),

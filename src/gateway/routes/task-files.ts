@@ -1,15 +1,15 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
+import { jobParams, whole } from "../../api/fields.ts";
 import { digestSchema } from "../../formats/job-file/input-file-schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { ContainerId, JobId } from "../../model/ids.ts";
 import type { ContainerView } from "../../protocol/jobs.ts";
 import { agentPeer } from "../../protocol/layout.ts";
-import type { ClusterAccess } from "../cluster-access.ts";
-import { readLog } from "../container-logs.ts";
-import { type Route, route } from "../route.ts";
-import { jobParams, whole } from "../schemas.ts";
-import { Uploads } from "../uploads.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import { readLog } from "../files/container-logs.ts";
+import { Uploads } from "../files/uploads.ts";
+import { type Route, route } from "../http/route.ts";
 
 const containerParams = jobParams.extend({ container: whole(1) });
 const fileParams = z.object({ digest: digestSchema });

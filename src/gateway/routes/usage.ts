@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { resourcesSchema, timeSchema, whole } from "../../api/fields.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { USAGE_GROUPINGS, type UsageReport } from "../../model/usage.ts";
 import type { Workload } from "../../protocol/api.ts";
-import { usageOf } from "../history/usage.ts";
-import { workloadOf } from "../history/workload.ts";
-import { type Route, route } from "../route.ts";
-import { resourcesSchema, timeSchema, whole } from "../schemas.ts";
+import { type Route, route } from "../http/route.ts";
+import { usageOf } from "../reports/usage.ts";
+import { workloadOf } from "../reports/workload.ts";
 
 const DEFAULT_PERIOD_MS = 30 * 86_400_000;
 

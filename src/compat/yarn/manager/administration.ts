@@ -1,6 +1,6 @@
 // What `yarn rmadmin` calls.
 import { readFile } from "node:fs/promises";
-import { groupsOf } from "../../../gateway/groups.ts";
+import { groupsOf } from "../../../gateway/auth/groups.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
 import { LABEL_PATTERN, type NodePatch } from "../../../model/node-settings.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";

@@ -1,6 +1,6 @@
 // The client protocol's methods about applications, attempts and containers.
 import { randomUUID } from "node:crypto";
-import { addMainReasons } from "../../../gateway/waiting.ts";
+import { addMainReasons } from "../../../gateway/jobs/waiting.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { isFinished, mayAccess } from "../../../model/job.ts";
 import type { ContainerView, JobChange, JobView } from "../../../protocol/jobs.ts";

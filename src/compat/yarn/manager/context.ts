@@ -1,4 +1,4 @@
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import type { Principal } from "../../../model/job.ts";
 import type { Signer } from "../tokens.ts";
 import type { Surroundings } from "./surroundings.ts";

@@ -1,4 +1,4 @@
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { NodeName } from "../../../model/ids.ts";
 import { isFinished } from "../../../model/job.ts";

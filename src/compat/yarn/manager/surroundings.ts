@@ -1,4 +1,4 @@
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import type { NodeName } from "../../../model/ids.ts";
 import type { QueueConfig } from "../../../model/queue-config.ts";
 import type { Resources } from "../../../model/resources.ts";

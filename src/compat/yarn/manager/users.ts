@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { parseAcl, splitList } from "../../../formats/queue-file/acl.ts";
-import { groupsOf } from "../../../gateway/groups.ts";
+import { groupsOf } from "../../../gateway/auth/groups.ts";
 import { mayAccess, type Principal } from "../../../model/job.ts";
 import { ownValue } from "../../../model/queue-config.ts";
 import type { Call } from "../rpc/connection.ts";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { makeDirectory } from "../../../agent/directories.ts";
 import type { UrlScheme } from "../../../agent/inputs/url-scheme.ts";
 import { attempt } from "../../../agent/system.ts";
-import { listenError } from "../../../gateway/listen-error.ts";
+import { listenError } from "../../../gateway/http/listen-error.ts";
 import type { NodeName } from "../../../model/ids.ts";
 import type { Subjects } from "../../../protocol/layout.ts";
 import type { YarnPorts } from "../../../protocol/nodes.ts";

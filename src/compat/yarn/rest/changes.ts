@@ -1,7 +1,7 @@
 // The parts of an application that can be read and set one by one.
 import { z } from "zod";
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
-import type { Route } from "../../../gateway/route.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import type { Route } from "../../../gateway/http/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { isFinished, type Principal } from "../../../model/job.ts";
 import type { JobChange, JobView } from "../../../protocol/jobs.ts";

@@ -1,9 +1,9 @@
 // The pages behind YARN's log links.
 import { Readable } from "node:stream";
 import { z } from "zod";
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
-import { readLog } from "../../../gateway/container-logs.ts";
-import { type Route, route } from "../../../gateway/route.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import { readLog } from "../../../gateway/files/container-logs.ts";
+import { type Route, route } from "../../../gateway/http/route.ts";
 import type { Principal } from "../../../model/job.ts";
 import type { ContainerView } from "../../../protocol/jobs.ts";
 import { agentPeer } from "../../../protocol/layout.ts";

@@ -1,7 +1,7 @@
 // From the ids in a path to Heddle's views, and from those to links.
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { ContainerId, JobId, NodeName } from "../../../model/ids.ts";
 import { mayAccess, type Principal } from "../../../model/job.ts";

@@ -1,4 +1,4 @@
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import { addResources, type Resources } from "../../../model/resources.ts";
 import { nodeState, type YarnNodeState } from "../states.ts";
 import { percentOf, resourceInfo } from "./values.ts";

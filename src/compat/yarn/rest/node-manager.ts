@@ -1,8 +1,8 @@
 // What a NodeManager's own web services say. The gateway answers for every node.
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
-import type { Route } from "../../../gateway/route.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import type { Route } from "../../../gateway/http/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { ContainerView } from "../../../protocol/jobs.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";

@@ -1,5 +1,5 @@
 // The queues as YARN's CapacityScheduler shows them.
-import type { ClusterAccess } from "../../../gateway/cluster-access.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import {
   type Capacity,
   childrenByParent,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Route } from "../../../gateway/route.ts";
+import type { Route } from "../../../gateway/http/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { readToken, writeCredentials } from "../credentials.ts";
 import { applicationIdText } from "../ids.ts";

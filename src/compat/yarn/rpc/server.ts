@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
-import { listenError } from "../../../gateway/listen-error.ts";
+import { listenError } from "../../../gateway/http/listen-error.ts";
 import { Connection, type Service, type Wire } from "./connection.ts";
 
 const HANDSHAKE_MS = 60_000;

@@ -1,0 +1,78 @@
+import { HeddleError, messageOf } from "../../model/errors.ts";
+import { encodeToken } from "../../model/ids.ts";
+import type { KeptLog } from "../../protocol/agent-gateway.ts";
+import type { ContainerView } from "../../protocol/jobs.ts";
+import { agentPeer } from "../../protocol/layout.ts";
+import type { LogPiece } from "../../protocol/nodes.ts";
+import type { Blobs } from "../../runtime/ports.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import { readBlob } from "./uploads.ts";
+
+const AGENT_TIMEOUT_MS = 3000;
+/** A kept log starts with the offset of its first byte. */
+const HEADER_BYTES = 8;
+
+/** With the node in the name, so that an agent can write only the logs of its own containers. */
+function nameOf(job: number, container: number, node: string, stream: string): string {
+  return `logs/${job}/${container}/${encodeToken(node)}/${encodeToken(stream)}`;
+}
+
+export async function keepLog(
+  blobs: Blobs,
+  node: string,
+  { job, container, stream, offset, bytes }: KeptLog,
+): Promise<void> {
+  const header = Buffer.alloc(HEADER_BYTES);
+  header.writeDoubleBE(offset);
+  await blobs.put(nameOf(Number(job), Number(container), node, stream), [Buffer.concat([header, bytes])]);
+}
+
+export function sweepLogs(blobs: Blobs, before: number): Promise<void> {
+  return blobs.expire("logs/", before);
+}
+
+/** From the cluster's copy if that reaches back to `offset`, else from the node, else what the copy has. */
+export async function readLog(
+  cluster: ClusterAccess,
+  container: ContainerView,
+  stream: string,
+  offset: number,
+): Promise<LogPiece> {
+  const { job, id, node, end } = container;
+  const size = stream === "stdout" || stream === "stderr" ? end?.logBytes?.[stream] : undefined;
+  if (size !== undefined && offset >= size) return { bytes: new Uint8Array(), offset, size };
+  const kept = end && (await readKept(cluster.blobs, container, stream, offset));
+  if (kept?.offset === offset) return kept;
+  try {
+    const request = { job, container: id, stream, offset };
+    return await cluster.caller.ask(agentPeer(node), "logs.read", request, { timeoutMs: AGENT_TIMEOUT_MS });
+  } catch (error) {
+    if (kept) return kept;
+    // It may have ended just now.
+    const [later] = end ? [] : await cluster.containers(job, id, 1);
+    if (later?.id === id && later.end) return readLog(cluster, later, stream, offset);
+    const why = end?.logBytes
+      ? "its copy in the cluster has expired or was never made"
+      : "a copy is made only when a task ends";
+    throw new HeddleError(
+      "not-found",
+      `the ${stream} of task ${container.task} was on ${node}, but ${messageOf(error)}; ${why}`,
+    );
+  }
+}
+
+async function readKept(
+  blobs: Blobs,
+  { job, id, node }: ContainerView,
+  stream: string,
+  offset: number,
+): Promise<LogPiece | undefined> {
+  const blob = await readBlob(blobs, nameOf(job, id, node, stream));
+  if (!blob) return undefined;
+  const [start, bytes] = [blob.readDoubleBE(), blob.subarray(HEADER_BYTES)];
+  return {
+    bytes: bytes.subarray(Math.max(0, offset - start)),
+    offset: Math.max(offset, start),
+    size: start + bytes.length,
+  };
+}
