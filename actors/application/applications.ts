@@ -1,9 +1,9 @@
 import { isRefusal } from "../../src/model/errors.ts";
-import { newHistogram, observe } from "../../src/model/histogram.ts";
 import type { ContainerId, JobId } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job.ts";
 import type { ContainerStatus, Order } from "../../src/protocol/container.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
+import { newHistogram, observe } from "../../src/protocol/histogram.ts";
 import type { JobQueryCalls } from "../../src/protocol/job-queries.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { ContainerRecord, JobCalls, JobRecord, JobView, ProgressRecord } from "../../src/protocol/jobs.ts";

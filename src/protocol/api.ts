@@ -1,5 +1,5 @@
 import type { Resources } from "../model/resources.ts";
-import type { TraceJob } from "../simulator/traces/trace.ts";
+import type { TraceJob } from "../model/trace.ts";
 import type { QueueCounts } from "./control.ts";
 import type { QueueUsage } from "./scheduler.ts";
 import type { DamageView } from "./shard-records.ts";

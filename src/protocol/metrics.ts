@@ -1,4 +1,4 @@
-import { type Histogram, newHistogram } from "../model/histogram.ts";
+import { type Histogram, newHistogram } from "./histogram.ts";
 
 /** What a shard has counted since its present owner took it. */
 export interface ShardCounts {

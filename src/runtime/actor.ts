@@ -1,5 +1,5 @@
-import type { Histogram } from "../model/histogram.ts";
 import type { NameTakenFrame } from "../protocol/frames.ts";
+import type { Histogram } from "../protocol/histogram.ts";
 import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import type { Layout, Peer, ShardName } from "../protocol/layout.ts";
 import type { Computation, Computations, Handlers, Message, Method } from "../protocol/messages.ts";

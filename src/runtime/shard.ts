@@ -1,5 +1,4 @@
 import { messageOf, refusal } from "../model/errors.ts";
-import { observe } from "../model/histogram.ts";
 import { overwriteOf } from "../protocol/call-order.ts";
 import { packVersioned } from "../protocol/codec.ts";
 import {
@@ -10,6 +9,7 @@ import {
   type ReplyFrame,
   readFrame,
 } from "../protocol/frames.ts";
+import { observe } from "../protocol/histogram.ts";
 import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
 import {
   agentPeer,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
-import { applicationIdText, attemptIdText, containerIdText } from "../../src/compat/yarn/ids.ts";
+import { applicationIdText, attemptIdText, containerIdText } from "../../src/compat/yarn/encoding/ids.ts";
 import { ROUTES } from "../../src/gateway/routes/index.ts";
 import { heddleHome } from "../support/heddle.ts";
 

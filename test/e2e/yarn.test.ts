@@ -5,8 +5,8 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { readCredentials } from "../../src/compat/yarn/credentials.ts";
-import { writeCounted } from "../../src/compat/yarn/rpc/writable.ts";
+import { readCredentials } from "../../src/compat/yarn/encoding/credentials.ts";
+import { writeCounted } from "../../src/compat/yarn/encoding/writable.ts";
 import { hadoopClient } from "../support/hadoop-rpc.ts";
 import { heddleHome } from "../support/heddle.ts";
 

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { onTestFinished } from "vitest";
+import { splitMessages } from "../../src/compat/yarn/encoding/protobuf.ts";
 import { frameOf } from "../../src/compat/yarn/rpc/connection.ts";
 import { proofOf } from "../../src/compat/yarn/rpc/digest.ts";
-import { splitMessages } from "../../src/compat/yarn/rpc/protobuf.ts";
 import { wireOf } from "../../src/compat/yarn/rpc/server.ts";
 import { ADMINISTRATION, AVAILABILITY } from "../../src/compat/yarn/schemas/administration.ts";
 import { CLIENT } from "../../src/compat/yarn/schemas/client.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { globMatcher } from "../../src/model/glob.ts";
+import { globMatcher } from "../../src/formats/text/glob.ts";
 
 test.each([
   ["sweep-*", ["sweep-", "sweep-12"], ["Sweep-1", "my-sweep-1", "sweep"]],

@@ -4,7 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { fetchUrl } from "../../src/compat/yarn/node/hdfs.ts";
+import { fetchUrl } from "../../src/compat/yarn/node-manager/hdfs.ts";
 import { scratch } from "../support/scratch.ts";
 
 const STANDBY = () => [403, { RemoteException: { exception: "StandbyException", message: "standby" } }];

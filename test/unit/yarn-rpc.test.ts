@@ -1,18 +1,18 @@
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { readCredentials, writeCredentials } from "../../src/compat/yarn/credentials.ts";
-import { networkTest } from "../../src/compat/yarn/manager/networks.ts";
+import { readCredentials, writeCredentials } from "../../src/compat/yarn/encoding/credentials.ts";
+import { splitMessages } from "../../src/compat/yarn/encoding/protobuf.ts";
+import { networkTest } from "../../src/compat/yarn/resource-manager/networks.ts";
 import { Connection } from "../../src/compat/yarn/rpc/connection.ts";
 import { proofOf, readAnswer } from "../../src/compat/yarn/rpc/digest.ts";
 import { asRpcError, EXCEPTIONS, RpcError } from "../../src/compat/yarn/rpc/exceptions.ts";
 import { findMethod, method } from "../../src/compat/yarn/rpc/methods.ts";
-import { splitMessages } from "../../src/compat/yarn/rpc/protobuf.ts";
 import { listenRpc } from "../../src/compat/yarn/rpc/server.ts";
+import { claimsOf, Signer } from "../../src/compat/yarn/rpc/tokens.ts";
 import { CLIENT } from "../../src/compat/yarn/schemas/client.ts";
 import { AllocateRequest } from "../../src/compat/yarn/schemas/master.ts";
 import { ContainerId } from "../../src/compat/yarn/schemas/records.ts";
 import { CALL_IDS, PROTOCOLS, ReplyHeader, Sasl } from "../../src/compat/yarn/schemas/rpc.ts";
-import { claimsOf, Signer } from "../../src/compat/yarn/tokens.ts";
 import { HeddleError } from "../../src/model/errors.ts";
 import { callOf, contextOf, greeting, hadoopClient, request } from "../support/hadoop-rpc.ts";
 

@@ -8,7 +8,7 @@ export function register(program: Command): void {
     .description("save the cluster's jobs, queues, tokens, history and files; it may be running")
     .argument("<file>", "where to write it")
     .action(async (file: string, options) => {
-      await (await import("../../deploy/local/stores.ts")).backUpTo(file, storeChoice(options));
+      await (await import("../../deploy/backup/stores.ts")).backUpTo(file, storeChoice(options));
       report(options.json, { file, bytes: statSync(file).size }, ({ bytes }) => `wrote ${file} (${bytes} bytes)`);
     });
 }

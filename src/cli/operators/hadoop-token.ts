@@ -6,8 +6,8 @@ import type { NewToken } from "../../client/access.ts";
 import { locate } from "../../client/locate.ts";
 import { readPropertyValues } from "../../compat/yarn/config/properties.ts";
 import { CLIENT_PORT, hadoopConfDirectory } from "../../deploy/processes/hadoop-conf.ts";
+import { readUserFile } from "../../formats/text/user-file.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
-import { readUserFile } from "../parsing/files.ts";
 import { clientOf } from "../parsing/options.ts";
 import { note } from "../printing/print.ts";
 

@@ -37,7 +37,7 @@ export function registerFileCommands(queues: Command): void {
     .option(...SITE)
     .option("--json", "print JSON")
     .action(async (file: string, { site }, command: Command) => {
-      const { readQueueFiles } = await import("../parsing/queue-files.ts");
+      const { readQueueFiles } = await import("../../deploy/processes/queue-files.ts");
       const { readValidQueueFiles } = await import("../../compat/yarn/config/queue-file.ts");
       const { formatQueueYaml } = await import("../../formats/queue-file/queue-file-writer.ts");
       const { config, warnings } = readValidQueueFiles(readQueueFiles(file, site));
@@ -50,7 +50,7 @@ export function registerFileCommands(queues: Command): void {
     .option(...SITE)
     .option("--dry-run", "show what would change, and change nothing")
     .action(async (file: string, { site, dryRun }, command: Command) => {
-      const { readQueueFiles } = await import("../parsing/queue-files.ts");
+      const { readQueueFiles } = await import("../../deploy/processes/queue-files.ts");
       const result = await clientOf(command).applyQueues(readQueueFiles(file, site), { dryRun });
       warn(result.warnings);
       report(command.optsWithGlobals().json, result, () => describeChanges(file, result));
@@ -64,7 +64,7 @@ export function registerFileCommands(queues: Command): void {
 
 /** A file that cannot be read at all is one more file that is not valid. */
 async function check(file: string, site: string | undefined, total: Resources | undefined): Promise<QueueCheck> {
-  const { readQueueFiles } = await import("../parsing/queue-files.ts");
+  const { readQueueFiles } = await import("../../deploy/processes/queue-files.ts");
   const { checkQueueFiles } = await import("../../compat/yarn/config/report.ts");
   try {
     return checkQueueFiles(readQueueFiles(file, site), total);

@@ -8,7 +8,7 @@ export function register(program: Command): void {
     .argument("<file>", "what heddle backup wrote")
     .option("--replace", "even if the store holds a cluster; that is saved first")
     .action(async (file: string, options) => {
-      const { restoreFrom } = await import("../../deploy/local/stores.ts");
+      const { restoreFrom } = await import("../../deploy/backup/stores.ts");
       const replaced = await restoreFrom(file, storeChoice(options), options.replace === true);
       report(options.json, { file, replaced }, () =>
         replaced === undefined ? `restored ${file}` : `restored ${file}; what it replaced is in ${replaced}`,

@@ -111,7 +111,7 @@ export async function nodeOptionsOf(command: Command): Promise<NodeOptions> {
   const { site: name } = command.opts();
   if (name === undefined) return given;
   const [{ readUserFile }, { readNodeSite }, { note }] = await Promise.all([
-    import("./files.ts"),
+    import("../../formats/text/user-file.ts"),
     import("../../compat/yarn/config/node-site.ts"),
     import("../printing/print.ts"),
   ]);

@@ -2,15 +2,15 @@ import { gunzipSync } from "node:zlib";
 import type { Client } from "../../client/client.ts";
 import { readQueueFile } from "../../compat/yarn/config/queue-file.ts";
 import { inFile, parseYaml } from "../../formats/text/text.ts";
+import { readUserFile } from "../../formats/text/user-file.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { type QueueConfig, queueConfig, queueSpec } from "../../model/queue-config.ts";
 import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";
+import { type Trace, type TraceNode, uniformNodes } from "../../model/trace.ts";
 import type { Setup } from "../../simulator/replay/direct-cluster.ts";
 import { readSlsJobs, readSlsNodes } from "../../simulator/traces/sls.ts";
 import { readSwf } from "../../simulator/traces/swf.ts";
 import { synthesize } from "../../simulator/traces/synthetic.ts";
-import { type Trace, type TraceNode, uniformNodes } from "../../simulator/traces/trace.ts";
-import { readUserFile } from "../parsing/files.ts";
 
 export interface InputOptions {
   trace?: string;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { inFile } from "../../formats/text/text.ts";
-import { readUserFile } from "../parsing/files.ts";
+import { readUserFile } from "../../formats/text/user-file.ts";
 import { fieldsOf, overlay, withJobFlags } from "../parsing/job-flags.ts";
 import { withInputFlags, withInputs } from "../parsing/job-inputs.ts";
 import { checkJob, memoryWarnings, readJob } from "../parsing/job-reader.ts";

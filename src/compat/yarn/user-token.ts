@@ -2,8 +2,8 @@ import type { TokenRequest } from "../../gateway/auth/tokens.ts";
 import type { ClusterAccess } from "../../gateway/cluster/cluster-access.ts";
 import type { Principal } from "../../model/job.ts";
 import type { TokenView } from "../../protocol/tokens.ts";
-import { writeCredentials } from "./credentials.ts";
-import { Signer } from "./tokens.ts";
+import { writeCredentials } from "./encoding/credentials.ts";
+import { Signer } from "./rpc/tokens.ts";
 
 /** An ordinary token's record gives it a role, an expiry and a way to be revoked. That token's secret is thrown away. */
 export async function issueUserToken(

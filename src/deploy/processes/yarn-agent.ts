@@ -5,7 +5,7 @@ import { type AgentSettings, withDefaults } from "../../agent/settings.ts";
 import { StateDirectory } from "../../agent/state-directory.ts";
 import type { YarnAgentOptions } from "../../cli/parsing/yarn-options.ts";
 import { RPC_ATTRIBUTE } from "../../compat/yarn/launch/node-files.ts";
-import { startYarnNode } from "../../compat/yarn/node/start.ts";
+import { startYarnNode } from "../../compat/yarn/node-manager/start.ts";
 import type { Subjects } from "../../protocol/layout.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
 import { isLoopback } from "../../runtime/loopback.ts";

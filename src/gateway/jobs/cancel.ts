@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { setImmediate as breathe } from "node:timers/promises";
-import { globMatcher } from "../../model/glob.ts";
+import { globMatcher } from "../../formats/text/glob.ts";
 import type { JobId } from "../../model/ids.ts";
 import { isFinished, type Principal } from "../../model/job.ts";
 import type { BulkCancel, BulkCancelResult, JobSelection, SelectedJob } from "../../protocol/job-queries.ts";

@@ -1,5 +1,5 @@
-import { BUCKET_SECONDS, type Histogram } from "../../model/histogram.ts";
 import type { Resources } from "../../model/resources.ts";
+import { BUCKET_SECONDS, type Histogram } from "../../protocol/histogram.ts";
 
 type Labels = Record<string, string | number>;
 

@@ -2,11 +2,11 @@ import { HeddleError, isRefusal, type Refusal } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/job.ts";
 import type { QueueConfig } from "../../model/queue-config.ts";
+import type { TraceJob, TraceNode } from "../../model/trace.ts";
 import type { Finished } from "../../protocol/jobs.ts";
 import { Layout, type Peer, type ShardName } from "../../protocol/layout.ts";
 import type { Message, Method, Reply, Request, Result } from "../../protocol/messages.ts";
 import { VirtualClock } from "../clock/virtual-clock.ts";
-import type { TraceJob, TraceNode } from "../traces/trace.ts";
 import { DirectShard, type DirectWorld } from "./direct-shard.ts";
 import { type RunObserver, SimulatedNodes } from "./simulated-nodes.ts";
 

@@ -1,6 +1,6 @@
 import { isRefusal } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
-import type { TraceJob } from "../traces/trace.ts";
+import type { TraceJob } from "../../model/trace.ts";
 import { DirectCluster, type Setup } from "./direct-cluster.ts";
 
 /** Alone on a cluster, a job that takes no time is over at once or never. */

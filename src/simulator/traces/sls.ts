@@ -1,6 +1,13 @@
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { DEFAULT_TASK_RESOURCES, type Resources, resourceName } from "../../model/resources.ts";
-import { countReason, type Trace, type TraceGroup, type TraceJob, type TraceNode, uniformNodes } from "./trace.ts";
+import {
+  countReason,
+  type Trace,
+  type TraceGroup,
+  type TraceJob,
+  type TraceNode,
+  uniformNodes,
+} from "../../model/trace.ts";
 
 type Fields = Record<string, unknown>;
 

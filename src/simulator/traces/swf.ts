@@ -1,4 +1,4 @@
-import { countReason, type Trace, type TraceJob, type TraceNode } from "./trace.ts";
+import { countReason, type Trace, type TraceJob, type TraceNode } from "../../model/trace.ts";
 
 const FIELDS = 18;
 /** The statuses of one part of a job that was swapped out. An earlier line of the same number holds its whole run. */

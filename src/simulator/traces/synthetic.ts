@@ -2,8 +2,8 @@ import { z } from "zod";
 import { parseWith } from "../../formats/text/schema.ts";
 import { parseDurationMs } from "../../model/duration.ts";
 import { DEFAULT_TASK_RESOURCES, parseResources } from "../../model/resources.ts";
+import { type Trace, type TraceJob, uniformNodes } from "../../model/trace.ts";
 import { Random } from "../clock/random.ts";
-import { type Trace, type TraceJob, uniformNodes } from "./trace.ts";
 
 const scalar = z.union([z.string(), z.number()]);
 const count = z.int().min(1).max(1_000_000);

@@ -2,8 +2,8 @@
 import { HeddleError } from "../../../model/errors.ts";
 import type { JobId } from "../../../model/ids.ts";
 import { type InputFile, isLinkName } from "../../../model/input-file.ts";
-import { readCredentials, type Token, writeCredentials } from "../credentials.ts";
-import { applicationIdText, CONTAINER_SERIAL_BITS } from "../ids.ts";
+import { readCredentials, type Token, writeCredentials } from "../encoding/credentials.ts";
+import { applicationIdText, CONTAINER_SERIAL_BITS } from "../encoding/ids.ts";
 import type { LaunchContext } from "../schemas/records.ts";
 import { expand, exportLines } from "./expansion.ts";
 import {

@@ -3,8 +3,8 @@ import { isFinished } from "../../../model/job.ts";
 import type { Resources } from "../../../model/resources.ts";
 import type { ContainerView, JobView } from "../../../protocol/jobs.ts";
 import type { AttemptView } from "../../../protocol/masters.ts";
-import { attemptIdText } from "../ids.ts";
-import * as states from "../states.ts";
+import { attemptIdText } from "../encoding/ids.ts";
+import * as states from "../translation/states.ts";
 import type { Names } from "./lookup.ts";
 import { amountEntries, percentOf, resourceInfo } from "./values.ts";
 

@@ -5,7 +5,7 @@ import type { Route } from "../../../gateway/http/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { isFinished, type Principal } from "../../../model/job.ts";
 import type { JobChange, JobView } from "../../../protocol/jobs.ts";
-import { applicationState } from "../states.ts";
+import { applicationState } from "../translation/states.ts";
 import { timeoutInfo } from "./application-info.ts";
 import { applicationParams, findJob } from "./lookup.ts";
 import { CLUSTER, integer, reading, resource } from "./resource.ts";

@@ -7,8 +7,8 @@ import type { ContainerId, JobId, NodeName } from "../../../model/ids.ts";
 import { mayAccess, type Principal } from "../../../model/job.ts";
 import type { ContainerView, JobView } from "../../../protocol/jobs.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";
-import { applicationIdText, containerIdText, parseYarnId, type YarnId } from "../ids.ts";
-import { attemptOfContainer, nodeIdText } from "../states.ts";
+import { applicationIdText, containerIdText, parseYarnId, type YarnId } from "../encoding/ids.ts";
+import { attemptOfContainer, nodeIdText } from "../translation/states.ts";
 
 export const applicationParams = z.object({ application: z.string() });
 

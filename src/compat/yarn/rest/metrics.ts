@@ -1,6 +1,6 @@
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import { addResources, type Resources } from "../../../model/resources.ts";
-import { nodeState, type YarnNodeState } from "../states.ts";
+import { nodeState, type YarnNodeState } from "../translation/states.ts";
 import { percentOf, resourceInfo } from "./values.ts";
 
 export async function clusterMetrics(cluster: ClusterAccess): Promise<object> {

@@ -13,7 +13,7 @@ import type { JobId } from "../../../model/ids.ts";
 import { isFinished } from "../../../model/job.ts";
 import type { JobView } from "../../../protocol/jobs.ts";
 import { isLoopback } from "../../../runtime/loopback.ts";
-import { applicationState, attemptsOf } from "../states.ts";
+import { applicationState, attemptsOf } from "../translation/states.ts";
 import { applicationParams, findJob, idIn, mustView } from "./lookup.ts";
 import { refuse } from "./resource.ts";
 

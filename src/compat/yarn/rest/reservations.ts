@@ -10,8 +10,8 @@ import {
   reservationIdIn,
   submitReservation,
   updateReservation,
-} from "../reservations.ts";
-import { fromResource } from "../resources.ts";
+} from "../translation/reservations.ts";
+import { fromResource } from "../translation/resources.ts";
 import { CLUSTER, flag, integer, list, optional, resource } from "./resource.ts";
 import { resourceInfo, resourceSchema, some } from "./values.ts";
 

@@ -13,10 +13,10 @@ import {
 import type { Resources } from "../../../model/resources.ts";
 import type { JobView } from "../../../protocol/jobs.ts";
 import type { PartitionUsage, QueueUsage, Usage, UserUsage } from "../../../protocol/scheduler.ts";
-import { writeAcl } from "../acl.ts";
-import { Surroundings } from "../manager/surroundings.ts";
-import { yarnResourceName } from "../resources.ts";
-import { findApplications } from "../search.ts";
+import { writeAcl } from "../encoding/acl.ts";
+import { ClusterCache } from "../translation/cluster-cache.ts";
+import { yarnResourceName } from "../translation/resources.ts";
+import { findApplications } from "../translation/search.ts";
 import { LARGEST_INT, percentOf, resourceInfo, some } from "./values.ts";
 
 const NO_USAGE: Pick<PartitionUsage, "guaranteed" | "maximum" | "used"> = { guaranteed: {}, maximum: {}, used: {} };
@@ -36,10 +36,10 @@ const HEALTH = {
 };
 
 export async function schedulerInfo(cluster: ClusterAccess): Promise<object> {
-  const surroundings = new Surroundings(cluster);
+  const clusterCache = new ClusterCache(cluster);
   const [config, largest, { queues }, jobs] = await Promise.all([
-    surroundings.config(),
-    surroundings.largestContainer(),
+    clusterCache.config(),
+    clusterCache.largestContainer(),
     cluster.caller.ask("scheduler", "scheduler.queues", {}),
     findApplications(cluster, { states: ["ACCEPTED", "RUNNING"] }),
   ]);

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Route } from "../../../gateway/http/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
-import { readToken, writeCredentials } from "../credentials.ts";
-import { applicationIdText } from "../ids.ts";
-import { Surroundings } from "../manager/surroundings.ts";
-import { WritableReader } from "../rpc/writable.ts";
-import type { YarnSubmission } from "../submission.ts";
+import { readToken, writeCredentials } from "../encoding/credentials.ts";
+import { applicationIdText } from "../encoding/ids.ts";
+import { WritableReader } from "../encoding/writable.ts";
+import { ClusterCache } from "../translation/cluster-cache.ts";
+import type { YarnSubmission } from "../translation/submission.ts";
 import { idIn } from "./lookup.ts";
 import { CLUSTER, flag, integer, list, optional, resource } from "./resource.ts";
 import { entries, resourceInfo, resourceSchema } from "./values.ts";
@@ -101,7 +101,7 @@ function toSubmission(body: z.infer<typeof submissionSchema>): YarnSubmission {
 }
 
 /** It brings the protocol's schemas with it, which a gateway that serves no YARN application never needs. */
-const submission = () => import("../submission.ts");
+const submission = () => import("../translation/submission.ts");
 
 export const submitResources: Route[] = [
   resource({
@@ -116,7 +116,7 @@ export const submitResources: Route[] = [
         cluster.layout.record.createdAt,
         await (await submission()).newApplicationId(cluster),
       ),
-      "maximum-resource-capability": resourceInfo(await new Surroundings(cluster).largestContainer()),
+      "maximum-resource-capability": resourceInfo(await new ClusterCache(cluster).largestContainer()),
     }),
   }),
   resource({

@@ -1,7 +1,7 @@
 // The small structures that many of YARN's answers share.
 import { z } from "zod";
 import type { Resources } from "../../../model/resources.ts";
-import { resourceType, yarnResourceName } from "../resources.ts";
+import { resourceType, yarnResourceName } from "../translation/resources.ts";
 import { integer, list, optional } from "./resource.ts";
 
 export const LARGEST_INT = 2 ** 31 - 1;

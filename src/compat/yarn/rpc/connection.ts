@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { messageOf } from "../../../model/errors.ts";
+import { joinMessages, splitMessages, type ValueOf } from "../encoding/protobuf.ts";
 import {
   AUTHENTICATION_BYTES,
   CALL_IDS,
@@ -12,7 +13,6 @@ import {
 } from "../schemas/rpc.ts";
 import { challengeOf, isProven, proofOf, REALM, readAnswer } from "./digest.ts";
 import { asRpcError, EXCEPTIONS, RpcError } from "./exceptions.ts";
-import { joinMessages, splitMessages, type ValueOf } from "./protobuf.ts";
 
 const GREETING_BYTES = 7;
 const LARGEST_HANDSHAKE_BYTES = 16 * 1024;

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../model/errors.ts";
+import type { Schema } from "../encoding/protobuf.ts";
 import { RpcError } from "./exceptions.ts";
-import type { Schema } from "./protobuf.ts";
 
 export type Method<Context> = (request: Uint8Array, context: Context) => Promise<Uint8Array>;
 export type Methods<Context> = Record<string, Method<Context>>;

@@ -1,5 +1,5 @@
 // What `yarn rmadmin` calls: for each method, its request and its reply.
-import { bool, Empty, enumeration, int32, message, text } from "../rpc/protobuf.ts";
+import { bool, Empty, enumeration, int32, message, text } from "../encoding/protobuf.ts";
 import { NodeId, NodeLabels, Resource } from "./records.ts";
 
 const NodeResource = message({ node: [1, NodeId], option: [2, message({ resource: [1, Resource] })] });

@@ -11,7 +11,7 @@ import {
   type Schema,
   text,
   type ValueOf,
-} from "../rpc/protobuf.ts";
+} from "../encoding/protobuf.ts";
 import {
   ApplicationId,
   AttemptId,

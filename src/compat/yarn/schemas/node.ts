@@ -1,5 +1,5 @@
 // The node protocol: for each method, its request and its reply.
-import { bytes, message, text } from "../rpc/protobuf.ts";
+import { bytes, message, text } from "../encoding/protobuf.ts";
 import { ContainerId, ContainerStatus, entryOf, LaunchContext, Token } from "./records.ts";
 
 export const Failure = message({

@@ -10,7 +10,7 @@ import {
   message,
   text,
   type ValueOf,
-} from "../rpc/protobuf.ts";
+} from "../encoding/protobuf.ts";
 
 export function entryOf<T>(value: Kind<T>) {
   return message({ key: [1, text], value: [2, value] });

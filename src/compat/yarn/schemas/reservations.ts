@@ -1,4 +1,4 @@
-import { bool, int32, int64, message, text } from "../rpc/protobuf.ts";
+import { bool, int32, int64, message, text } from "../encoding/protobuf.ts";
 import { Priority, Resource } from "./records.ts";
 
 const Nothing = message({});

@@ -1,4 +1,4 @@
-import { bytes, enumeration, int32, message, sint32, text, uint32 } from "../rpc/protobuf.ts";
+import { bytes, enumeration, int32, message, sint32, text, uint32 } from "../encoding/protobuf.ts";
 
 export const PROTOCOLS = {
   client: "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB",

@@ -1,0 +1,102 @@
+// The node protocol. Agents accept its connections and pass the calls here, so that they need no key.
+import type { JobId, NodeName } from "../../../model/ids.ts";
+import type { ContainerView } from "../../../protocol/jobs.ts";
+import type { ValueOf } from "../encoding/protobuf.ts";
+import { toLaunch } from "../launch/launch.ts";
+import { SHUFFLE_SERVICE } from "../launch/node-files.ts";
+import { asRpcError, EXCEPTIONS, RpcError } from "../rpc/exceptions.ts";
+import { type Methods, method } from "../rpc/methods.ts";
+import { type Failure, NODE } from "../schemas/node.ts";
+import type { ContainerId } from "../schemas/records.ts";
+import type { Context } from "./context.ts";
+import { containerStatus } from "./reports.ts";
+
+/** YARN's default between SIGTERM and SIGKILL. */
+const STOP_GRACE_MS = 250;
+
+/** From the node token that the connection proved. */
+export interface NodeContext extends Context {
+  id: JobId;
+  attempt: number;
+  user: string;
+  node: NodeName;
+}
+
+export const CONTAINER_METHODS: Methods<NodeContext> = {
+  startContainers: method(NODE.startContainers, async ({ starts = [] }, context) => {
+    const { cluster, id, attempt, user, node } = context;
+    const checked = starts.map(({ token, launch = {} }) => ({
+      id: context.signer.check("container", token).id,
+      launch,
+    }));
+    const outcomes = await forEach(checked, async ({ id: named, launch: written }) => {
+      const container = ownContainer(context, named);
+      const launch = toLaunch(written, { cluster: context.timestamp, job: id, user, attempt: named?.attempt?.attempt });
+      await cluster.caller.ask(cluster.layout.jobShard(id), "master.launch", { id, attempt, container, node, launch });
+    });
+    const port = Buffer.alloc(4);
+    port.writeInt32BE((await context.clusterCache.nodesWith([node])).byName.get(node)?.yarn?.shufflePort ?? -1);
+    return { ...outcomes, services: [{ key: SHUFFLE_SERVICE, value: port }] };
+  }),
+  stopContainers: method(NODE.stopContainers, ({ ids = [] }, context) =>
+    forEach(
+      ids.map((id) => ({ id })),
+      async ({ id: named }) => {
+        const { cluster, id, attempt } = context;
+        const { id: container, end } = await findContainer(context, named);
+        if (!end)
+          await cluster.caller.ask(cluster.layout.jobShard(id), "master.stop", {
+            id,
+            attempt,
+            container,
+            graceMs: STOP_GRACE_MS,
+          });
+      },
+    ),
+  ),
+  getContainerStatuses: method(NODE.getContainerStatuses, async ({ ids = [] }, context) => {
+    const found: ContainerView[] = [];
+    const { failed } = await forEach(
+      ids.map((id) => ({ id })),
+      async ({ id }) => found.push(await findContainer(context, id)),
+    );
+    return { statuses: found.map((container) => containerStatus(context, container)), failed };
+  }),
+  // The node was told of the change when it was granted, so only the token is left to check.
+  updateContainer: method(NODE.updateContainer, async ({ tokens = [] }, context) =>
+    forEach(
+      tokens.map((token) => context.signer.check("container", token)),
+      ({ id }) => findContainer(context, id),
+    ),
+  ),
+};
+
+function ownContainer({ id, timestamp }: NodeContext, named: ContainerId | undefined): number {
+  const application = named?.attempt?.application;
+  if (application?.id === id && application.clusterTimestamp === timestamp) return named?.id ?? 0;
+  throw new RpcError("refused", `the container ${named?.id} is not one of application ${id}`);
+}
+
+async function findContainer(context: NodeContext, named: ContainerId | undefined): Promise<ContainerView> {
+  const id = ownContainer(context, named);
+  const [container] = await context.cluster.containers(context.id, id, 1);
+  if (container?.id === id && container.node === context.node) return container;
+  throw new RpcError("refused", `the container ${id} is not handled by this NodeManager`);
+}
+
+/** One container's refusal does not fail the others. What may pass fails the whole call, which is then repeated. */
+async function forEach<Item extends { id?: ContainerId }>(items: Item[], act: (item: Item) => Promise<unknown>) {
+  const succeeded: ContainerId[] = [];
+  const failed: ValueOf<typeof Failure>[] = [];
+  for (const item of items) {
+    try {
+      await act(item);
+      succeeded.push(item.id ?? {});
+    } catch (error) {
+      const { exception, message } = asRpcError(error);
+      if (exception === "retriable") throw error;
+      failed.push({ id: item.id, exception: { message, trace: "", className: EXCEPTIONS.refused } });
+    }
+  }
+  return { succeeded, failed };
+}

@@ -1,0 +1,19 @@
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import type { Principal } from "../../../model/job.ts";
+import type { Signer } from "../rpc/tokens.ts";
+import type { ClusterCache } from "../translation/cluster-cache.ts";
+
+/** What every method has at hand. */
+export interface Context {
+  cluster: ClusterAccess;
+  /** The first number in every id: when the cluster was made. */
+  timestamp: number;
+  clusterCache: ClusterCache;
+  signer: Signer;
+  /** Of the gateway's HTTP API, as clients reach it. */
+  webUrl: URL;
+}
+
+export interface UserContext extends Context {
+  by: Principal;
+}

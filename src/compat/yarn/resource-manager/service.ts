@@ -1,0 +1,104 @@
+import { codeOf } from "../../../model/errors.ts";
+import type { Call, Service } from "../rpc/connection.ts";
+import { RpcError } from "../rpc/exceptions.ts";
+import { findMethod, type Methods, unsupported } from "../rpc/methods.ts";
+import { claimsOf, purposeOf } from "../rpc/tokens.ts";
+import { PROTOCOLS } from "../schemas/rpc.ts";
+import { ADMINISTRATION_CHANGES, ADMINISTRATION_QUERIES, type AdministrationContext } from "./administration.ts";
+import { APPLICATION_CHANGES, APPLICATION_QUERIES } from "./applications.ts";
+import type { Context } from "./context.ts";
+import { MASTER_METHODS } from "./masters.ts";
+import { LOOPBACK_NETWORKS, networkTest } from "./networks.ts";
+import { NODE_QUERIES } from "./nodes.ts";
+import { QUEUE_QUERIES } from "./queues.ts";
+import { RESERVATION_CHANGES, RESERVATION_QUERIES } from "./reservations.ts";
+import { Sessions } from "./sessions.ts";
+import { principalOf } from "./users.ts";
+
+export interface ServiceSettings extends Pick<AdministrationContext, "reloadQueues"> {
+  /** Besides loopback: the networks from which a bare user name is believed. */
+  trusted: string[];
+  /** The user who administers the cluster whatever `yarn.admin.acl` says. */
+  administrator: string;
+}
+
+interface UserProtocol {
+  queries: Methods<AdministrationContext>;
+  /** These are audited, and take the role. */
+  changes: Methods<AdministrationContext>;
+  role: "user" | "administrator";
+}
+
+const ADMINISTRATION: UserProtocol = {
+  queries: ADMINISTRATION_QUERIES,
+  changes: ADMINISTRATION_CHANGES,
+  role: "administrator",
+};
+const USER_PROTOCOLS = new Map<string, UserProtocol>([
+  [
+    PROTOCOLS.client,
+    {
+      queries: { ...APPLICATION_QUERIES, ...NODE_QUERIES, ...QUEUE_QUERIES, ...RESERVATION_QUERIES },
+      changes: { ...APPLICATION_CHANGES, ...RESERVATION_CHANGES },
+      role: "user",
+    },
+  ],
+  [PROTOCOLS.administration, ADMINISTRATION],
+  [PROTOCOLS.availability, ADMINISTRATION],
+]);
+
+/** Decides who may call what, and finds the method. */
+export class ManagerService implements Service {
+  readonly trusts: (address: string) => boolean;
+  private readonly settings: ServiceSettings;
+  private readonly context: () => Promise<Context>;
+  private readonly sessions = new Sessions();
+
+  constructor(settings: ServiceSettings, context: () => Promise<Context>) {
+    this.settings = settings;
+    this.context = context;
+    this.trusts = networkTest([...LOOPBACK_NETWORKS, ...settings.trusted]);
+  }
+
+  async passwordOf(identifier: Uint8Array): Promise<Uint8Array> {
+    const purpose = purposeOf(identifier);
+    if (purpose !== "master" && purpose !== "user")
+      throw new RpcError("invalidToken", "this cluster did not issue the token for this port");
+    return (await this.context()).signer.passwordOf(identifier);
+  }
+
+  async call(call: Call): Promise<Uint8Array> {
+    if (call.protocol === PROTOCOLS.master) return this.callOfMaster(call);
+    const protocol = USER_PROTOCOLS.get(call.protocol);
+    if (!protocol) throw unsupported(call.protocol, call.method);
+    const isChange = Object.hasOwn(protocol.changes, call.method);
+    const handle = findMethod(isChange ? protocol.changes : protocol.queries, call.protocol, call.method);
+    const base = await this.context();
+    const by = await principalOf(call, base, this.settings.administrator);
+    const context = { ...base, by, reloadQueues: this.settings.reloadQueues };
+    if (!isChange) return handle(call.request, context);
+    const entry = { user: by.user, address: call.address, action: call.method, outcome: "done" };
+    try {
+      if (by.role !== "administrator" && by.role !== protocol.role) {
+        throw new RpcError(
+          "accessDenied",
+          `${call.method} takes the role ${protocol.role}, and ${by.user} has ${by.role}`,
+        );
+      }
+      return await handle(call.request, context);
+    } catch (error) {
+      entry.outcome =
+        codeOf(error) ?? (error instanceof RpcError && error.exception === "accessDenied" ? "forbidden" : "invalid");
+      throw error;
+    } finally {
+      base.cluster.audit.record(entry);
+    }
+  }
+
+  private async callOfMaster({ identity, protocol, method, request }: Call): Promise<Uint8Array> {
+    if (identity.kind !== "token") throw new RpcError("accessDenied", "a master has to present its token");
+    const { application: { id = 0 } = {}, attempt = 0 } = claimsOf("master", identity.identifier).attempt ?? {};
+    const context = { ...(await this.context()), id, attempt, sessions: this.sessions };
+    return findMethod(MASTER_METHODS, protocol, method)(request, context);
+  }
+}

@@ -1,0 +1,92 @@
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import { HeddleError } from "../../../model/errors.ts";
+import type { NodeName } from "../../../model/ids.ts";
+import { isFinished } from "../../../model/job.ts";
+import type { Subjects } from "../../../protocol/layout.ts";
+import type { Bus } from "../../../runtime/ports.ts";
+import { parseYarnId } from "../encoding/ids.ts";
+import { type Answerers, answerAgents } from "../relay.ts";
+import { RpcError } from "../rpc/exceptions.ts";
+import { findMethod } from "../rpc/methods.ts";
+import { type Listener, listenRpc } from "../rpc/server.ts";
+import { claimsOf, Signer } from "../rpc/tokens.ts";
+import { PROTOCOLS } from "../schemas/rpc.ts";
+import { ClusterCache } from "../translation/cluster-cache.ts";
+import { CONTAINER_METHODS } from "./containers.ts";
+import type { Context } from "./context.ts";
+import { ManagerService, type ServiceSettings } from "./service.ts";
+
+export interface ManagerSettings extends ServiceSettings {
+  host: string;
+  /** Each serves every protocol. */
+  ports: number[];
+  webUrl: string;
+}
+
+/** Plays YARN's ResourceManager for a gateway. */
+export async function startYarnManager(
+  settings: ManagerSettings,
+  cluster: ClusterAccess,
+  { bus, subjects }: { bus: Bus; subjects: Subjects },
+): Promise<{ ports: number[]; stop(): void }> {
+  const fixed = {
+    cluster,
+    timestamp: cluster.layout.record.createdAt,
+    clusterCache: new ClusterCache(cluster),
+    webUrl: new URL(settings.webUrl),
+  };
+  // The key is fetched at the first call, since a gateway may start before any manager.
+  const context = async (): Promise<Context> => ({ ...fixed, signer: await Signer.of(cluster.caller) });
+  const service = new ManagerService(settings, context);
+  const listeners: Listener[] = [];
+  const stopAnswering = answerAgents(bus, subjects, answerers(context));
+  const stop = (): void => {
+    stopAnswering();
+    for (const listener of listeners) listener.stop();
+  };
+  try {
+    for (const port of settings.ports) listeners.push(await listenRpc(settings.host, port, service));
+  } catch (error) {
+    stop();
+    throw error;
+  }
+  return { ports: listeners.map(({ port }) => port), stop };
+}
+
+function nodeClaims(identifier: Uint8Array, node: NodeName) {
+  const { subject, user = "", attempt: { application, attempt = 0 } = {} } = claimsOf("node", identifier);
+  if (subject !== node || !application?.id || application.id < 1)
+    throw new RpcError("invalidToken", `the token is not for ${node}`);
+  return { id: application.id, attempt, user, node };
+}
+
+function answerers(context: () => Promise<Context>): Answerers {
+  return {
+    async password({ identifier }, node) {
+      nodeClaims(identifier, node);
+      return (await context()).signer.passwordOf(identifier);
+    },
+    async call({ identifier, method, request }, node) {
+      return findMethod(
+        CONTAINER_METHODS,
+        PROTOCOLS.node,
+        method,
+      )(request, { ...(await context()), ...nodeClaims(identifier, node) });
+    },
+    async ended({ applications }) {
+      const { cluster, timestamp } = await context();
+      const ended: string[] = [];
+      for (const name of applications) {
+        const id = parseYarnId("application", name);
+        const job =
+          id?.cluster === timestamp && id.job > 0 ? await cluster.job(id.job).catch(ignoreMissing) : undefined;
+        if (!job || isFinished(job.state)) ended.push(name);
+      }
+      return ended;
+    },
+  };
+}
+
+function ignoreMissing(error: unknown): undefined {
+  if (!(error instanceof HeddleError && error.code === "not-found")) throw error;
+}

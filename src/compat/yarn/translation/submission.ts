@@ -1,0 +1,110 @@
+import { createHash, randomInt } from "node:crypto";
+import { parseAcl } from "../../../formats/queue-file/acl.ts";
+import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import { HeddleError } from "../../../model/errors.ts";
+import type { JobId } from "../../../model/ids.ts";
+import type { JobSpec, Principal, TaskGroupSpec } from "../../../model/job.ts";
+import { applicationIdText } from "../encoding/ids.ts";
+import type { ValueOf } from "../encoding/protobuf.ts";
+import { type Scene, STAND_IN_ATTEMPT, toLaunch } from "../launch/launch.ts";
+import { Signer } from "../rpc/tokens.ts";
+import type { SubmissionContext } from "../schemas/client.ts";
+import { Asks, SERVES_RPC } from "./asks.ts";
+import { fromResource } from "./resources.ts";
+
+export type YarnSubmission = ValueOf<typeof SubmissionContext>;
+
+const DAY_MS = 86_400_000;
+const DEFAULT_ATTEMPTS = 2;
+const LONGEST_TYPE = 20;
+
+export interface SubmissionOptions {
+  /** The site's `yarn.*` settings. */
+  site: Record<string, string>;
+  /** The master goes only to a node that serves the node protocol. */
+  needsRpc?: boolean;
+}
+
+export async function newApplicationId({ caller, layout, ids }: ClusterAccess): Promise<JobId> {
+  const shard = layout.jobShard(1 + randomInt(layout.jobShards.length));
+  return ids.next(shard, (above) => caller.ask(shard, "job.reserve", { above }));
+}
+
+/** Safe to repeat: a client sends it again when the reply is lost. */
+export async function submitApplication(
+  cluster: ClusterAccess,
+  by: Principal,
+  submission: YarnSubmission,
+  options: SubmissionOptions,
+): Promise<JobId> {
+  const { caller, layout } = cluster;
+  const { id = 0, clusterTimestamp = 0 } = submission.id ?? {};
+  const key = applicationIdText(clusterTimestamp, id);
+  if (id < 1 || clusterTimestamp !== layout.record.createdAt) {
+    throw new HeddleError("invalid", `this cluster did not give out ${key}; ask it for a new application first`);
+  }
+  cluster.disk.check();
+  const masterToken = (await Signer.of(caller)).masterToken(clusterTimestamp, id, STAND_IN_ATTEMPT);
+  const spec = toJobSpec(submission, { cluster: clusterTimestamp, job: id, user: by.user, masterToken }, options);
+  const fingerprint = createHash("sha256").update(JSON.stringify(spec)).digest("base64").slice(0, 12);
+  const { user, groups } = by;
+  const placed = await cluster.withReservation(user, spec);
+  await caller.ask(layout.jobShard(id), "job.submit", {
+    id,
+    user,
+    groups,
+    spec: placed,
+    key,
+    fingerprint,
+    keepKeyMs: DAY_MS,
+  });
+  return id;
+}
+
+const positive = (value: string | number | undefined): number | undefined =>
+  Number(value) > 0 ? Number(value) : undefined;
+
+export function toJobSpec(submission: YarnSubmission, scene: Scene, { site, needsRpc }: SubmissionOptions): JobSpec {
+  const { name, queue, priority, launch, unmanaged, type, tags, timeouts, reservation } = submission;
+  const acl = (access: "view" | "modify") => parseAcl(launch?.acls?.find((one) => one.access === access)?.acl ?? "");
+  const usualAttempts = positive(site["yarn.resourcemanager.am.max-attempts"]) ?? DEFAULT_ATTEMPTS;
+  const mostAttempts = positive(site["yarn.resourcemanager.am.global.max-attempts"]) ?? Infinity;
+  const lifetimeSeconds = positive(timeouts?.[0]?.seconds);
+  return {
+    name: name || "N/A",
+    // Every client sends this name when its user gave none, and placement rules must still apply.
+    queue: queue && queue !== "default" ? queue : undefined,
+    env: {},
+    groups: unmanaged ? [] : [masterGroup(submission, scene, needsRpc)],
+    master: {
+      maxAttempts: unmanaged ? 1 : Math.min(positive(submission.maxAttempts) ?? usualAttempts, mostAttempts),
+      failuresValidityMs: positive(submission.failuresValidityMs),
+      keepContainers: submission.keepContainers,
+      expiryMs: positive(site["yarn.am.liveness-monitor.expiry-interval-ms"]),
+      launchExpiryMs: positive(site["yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"]),
+    },
+    priority: priority?.value,
+    lifetimeMs: lifetimeSeconds && lifetimeSeconds * 1000,
+    reservation: reservation && String(reservation.id),
+    tags: tags?.map((tag) => tag.toLowerCase()),
+    acls: { view: acl("view"), modify: acl("modify") },
+    yarn: { applicationType: (type || "YARN").slice(0, LONGEST_TYPE), label: submission.label || undefined },
+  };
+}
+
+function masterGroup(submission: YarnSubmission, scene: Scene, needsRpc = false): TaskGroupSpec {
+  const { masterRequests = [], label, launch = {} } = submission;
+  const anywhere = masterRequests.find(({ place = "*" }) => place === "*");
+  const resource = anywhere?.resource ?? submission.resource;
+  if (!resource) throw new HeddleError("invalid", "the submission does not say how large its master is");
+  const requests = [...masterRequests.filter((one) => one !== anywhere), { ...anywhere, place: "*" }];
+  const asks = requests.map(({ place, relax }) => ({ place, relax, resource, count: 1, label: anywhere?.label }));
+  const { partition, constraints = [] } = new Asks({}, label || undefined).read({ asks })[0]?.placement ?? {};
+  return {
+    name: "master",
+    count: 1,
+    resources: fromResource(resource),
+    ...toLaunch(launch, scene),
+    placement: { partition, constraints: needsRpc ? [SERVES_RPC, ...constraints] : constraints },
+  };
+}
