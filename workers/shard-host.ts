@@ -10,7 +10,7 @@ import { ThreadJournals } from "../src/runtime/embedded/thread-journals.ts";
 import { createLog } from "../src/runtime/log.ts";
 import type { NatsSettings } from "../src/runtime/nats/connection.ts";
 import type { Bus, Journals, Timings } from "../src/runtime/ports.ts";
-import { ShardHost } from "../src/runtime/shard-host.ts";
+import { ShardHost } from "../src/runtime/shards/shard-host.ts";
 import { systemClock } from "../src/runtime/system-clock.ts";
 import { PiscinaPool } from "./pool.ts";
 

@@ -15,7 +15,7 @@ import {
 import { agentPeer, bucketOf, type Peer, type Subjects } from "../protocol/layout.ts";
 import type { Handlers, Message } from "../protocol/messages.ts";
 import type { AgentCalls, Machine } from "../protocol/nodes.ts";
-import { Links } from "../runtime/links.ts";
+import { Links } from "../runtime/links/links.ts";
 import type { Bus, Cancel, Clock } from "../runtime/ports.ts";
 import { Reconciler, type SharingPolicy } from "./reconciler.ts";
 import type { AgentMemory, Runner } from "./runner.ts";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import type { Layout, Subjects } from "../protocol/layout.ts";
-import { Caller } from "../runtime/caller.ts";
+import { Caller } from "../runtime/calls/caller.ts";
 import type { Blobs, Bus, Journals, Log } from "../runtime/ports.ts";
 import { systemClock } from "../runtime/system-clock.ts";
 import { serveAgents } from "./agent-service.ts";

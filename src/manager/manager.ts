@@ -4,10 +4,10 @@ import { type Endpoint, wrap } from "comlink";
 import type { HostControl, HostNews, HostSettings, Wiring } from "../../workers/shard-host.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Layout, ShardName } from "../protocol/layout.ts";
-import { BeaconRelay } from "../runtime/beacon-relay.ts";
 import type { Lifetime } from "../runtime/lifetime.ts";
 import { createLog } from "../runtime/log.ts";
 import { DEFAULT_TIMINGS, type Log } from "../runtime/ports.ts";
+import { BeaconRelay } from "../runtime/shards/beacon-relay.ts";
 import { systemClock } from "../runtime/system-clock.ts";
 
 /** It only guards against a hang, so it allows for a machine that is emulated or overloaded. */

@@ -1,11 +1,11 @@
 import { HeddleError } from "../model/errors.ts";
 import { pack, packVersioned } from "../protocol/codec.ts";
 import { type ClusterRecord, EPOCHS_AN_INCARNATION, Layout } from "../protocol/layout.ts";
-import { CLUSTER_JOURNAL, readLayout } from "./cluster-record.ts";
-import { idsSkipped } from "./damage.ts";
+import { CLUSTER_JOURNAL, readLayout } from "./journals/cluster-record.ts";
+import { idsSkipped } from "./journals/damage.ts";
+import { changeOf, Replay } from "./journals/replay.ts";
+import { commitRecords } from "./journals/shard-store.ts";
 import type { Blobs, JournalRecord, Journals } from "./ports.ts";
-import { changeOf, Replay } from "./replay.ts";
-import { commitRecords } from "./shard-store.ts";
 
 const READ_BATCH = 256;
 const VALUES_A_COMMIT = 500;

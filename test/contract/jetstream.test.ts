@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { natsFile } from "../../src/deploy/install/nats-file.ts";
 import { newNatsSeeds } from "../../src/deploy/install/nats-identities.ts";
 import { backUp, restore } from "../../src/runtime/backup.ts";
-import { openLayout } from "../../src/runtime/cluster-record.ts";
+import { openLayout } from "../../src/runtime/journals/cluster-record.ts";
 import { connectNats } from "../../src/runtime/nats/connection.ts";
 import { MAX_FILE_STORE_BYTES } from "../../src/runtime/nats/durability.ts";
 import { openNats } from "../../src/runtime/nats/open.ts";

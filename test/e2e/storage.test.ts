@@ -6,8 +6,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
 import { HistoryIndex } from "../../src/gateway/history/history-index.ts";
 import { FORMAT_VERSION, pack } from "../../src/protocol/codec.ts";
-import { readLayout } from "../../src/runtime/cluster-record.ts";
 import { LmdbStore } from "../../src/runtime/embedded/lmdb-store.ts";
+import { readLayout } from "../../src/runtime/journals/cluster-record.ts";
 import { heddleHome, MAIN } from "../support/heddle.ts";
 
 const canMount =

@@ -3,7 +3,7 @@ import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
 import { packVersioned } from "../../src/protocol/codec.ts";
 import { readFrame } from "../../src/protocol/frames.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
-import { Caller } from "../../src/runtime/caller.ts";
+import { Caller } from "../../src/runtime/calls/caller.ts";
 import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Replay } from "../../src/runtime/replay.ts";
+import { Replay } from "../../src/runtime/journals/replay.ts";
 import { simulate } from "../support/simulate.ts";
 
 const by = { user: "ana", groups: [], role: "user" };

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { createActors } from "../../actors/create-actors.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
-import { BeaconRelay } from "../../src/runtime/beacon-relay.ts";
-import { ShardHost } from "../../src/runtime/shard-host.ts";
+import { BeaconRelay } from "../../src/runtime/shards/beacon-relay.ts";
+import { ShardHost } from "../../src/runtime/shards/shard-host.ts";
 import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 

@@ -9,8 +9,8 @@ import type { HistoryEntry, JobView, Submission } from "../../src/protocol/jobs.
 import { Layout, type Peer, type ShardName, Subjects } from "../../src/protocol/layout.ts";
 import type { Method, Request, Result } from "../../src/protocol/messages.ts";
 import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
-import { HISTORY_JOURNAL, readHistoryRecord } from "../../src/runtime/archive.ts";
-import { Caller } from "../../src/runtime/caller.ts";
+import { Caller } from "../../src/runtime/calls/caller.ts";
+import { HISTORY_JOURNAL, readHistoryRecord } from "../../src/runtime/journals/archive.ts";
 import {
   DEFAULT_THRESHOLDS,
   DEFAULT_TIMINGS,
@@ -19,7 +19,7 @@ import {
   type Thresholds,
   type Timings,
 } from "../../src/runtime/ports.ts";
-import { ShardHost } from "../../src/runtime/shard-host.ts";
+import { ShardHost } from "../../src/runtime/shards/shard-host.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 import { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
 import { SimulatedMachine, type Witness } from "./machine.ts";

@@ -1,7 +1,7 @@
 import { open } from "lmdb";
 import { expect, onTestFinished, test } from "vitest";
 import { ContainerTables } from "../../src/gateway/history/container-tables.ts";
-import { Archive, readHistoryRecord } from "../../src/runtime/archive.ts";
+import { Archive, readHistoryRecord } from "../../src/runtime/journals/archive.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 import { scratch } from "../support/scratch.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Links } from "../../src/runtime/links.ts";
+import { Links } from "../../src/runtime/links/links.ts";
 import { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
 
 const release = (id) => ({ kind: "release", id });

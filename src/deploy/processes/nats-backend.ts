@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Backend } from "../../gateway/start.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { Subjects } from "../../protocol/layout.ts";
-import { openLayout } from "../../runtime/cluster-record.ts";
+import { openLayout } from "../../runtime/journals/cluster-record.ts";
 import type { NatsSettings } from "../../runtime/nats/connection.ts";
 import { type NatsPorts, openNats } from "../../runtime/nats/open.ts";
 

@@ -1,7 +1,7 @@
 import { messageOf } from "../../model/errors.ts";
 import { packVersioned, unpackVersioned } from "../../protocol/codec.ts";
 import type { AuditEntry } from "../../protocol/tokens.ts";
-import { HISTORY_JOURNAL, readHistoryRecord } from "../../runtime/archive.ts";
+import { HISTORY_JOURNAL, readHistoryRecord } from "../../runtime/journals/archive.ts";
 import type { Journals, Log } from "../../runtime/ports.ts";
 
 export const AUDIT_JOURNAL = "audit";

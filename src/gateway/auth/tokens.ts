@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
 import type { TokenRecord, TokenView } from "../../protocol/tokens.ts";
-import type { Caller } from "../../runtime/caller.ts";
+import type { Caller } from "../../runtime/calls/caller.ts";
 import type { Access } from "../http/route.ts";
 import { claimIn, isValidCode, type Purpose, signCode } from "./sign-in-code.ts";
 

@@ -6,7 +6,7 @@ import { type ContainerView, type JobFilter, type JobView, matchesFilter, newest
 import type { Layout } from "../../protocol/layout.ts";
 import type { Result } from "../../protocol/messages.ts";
 import type { NodeView } from "../../protocol/nodes.ts";
-import type { Caller } from "../../runtime/caller.ts";
+import type { Caller } from "../../runtime/calls/caller.ts";
 import type { Blobs } from "../../runtime/ports.ts";
 import type { Audit } from "../auth/audit.ts";
 import { allGroupsOf } from "../auth/groups.ts";

@@ -1,7 +1,7 @@
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { ShardName } from "../../protocol/layout.ts";
-import type { Caller } from "../../runtime/caller.ts";
+import type { Caller } from "../../runtime/calls/caller.ts";
 
 /**
  * Makes the ids that one gateway hands out rise. Each job shard counts by itself, and a submission's key decides its

@@ -2,7 +2,7 @@ import { HeddleError } from "../../model/errors.ts";
 import { isFinished } from "../../model/job.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { JobView } from "../../protocol/jobs.ts";
-import type { Caller } from "../../runtime/caller.ts";
+import type { Caller } from "../../runtime/calls/caller.ts";
 
 /** A list is worth more without its reasons than late, as it would be while a scheduler takes over. */
 const LIST_PATIENCE_MS = 1000;

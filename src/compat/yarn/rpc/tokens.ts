@@ -1,6 +1,6 @@
 import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import type { JobId } from "../../../model/ids.ts";
-import type { Caller } from "../../../runtime/caller.ts";
+import type { Caller } from "../../../runtime/calls/caller.ts";
 import type { Token } from "../encoding/credentials.ts";
 import { enumeration, int32, int64, message, text, type ValueOf } from "../encoding/protobuf.ts";
 import { AttemptId, ContainerId, NodeId, Resource } from "../schemas/records.ts";

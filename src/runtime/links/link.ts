@@ -1,7 +1,7 @@
-import type { Peer } from "../protocol/layout.ts";
-import type { Message } from "../protocol/messages.ts";
-import type { LinkKey } from "./actor.ts";
-import type { Cancel } from "./ports.ts";
+import type { Peer } from "../../protocol/layout.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { LinkKey } from "../actor.ts";
+import type { Cancel } from "../ports.ts";
 
 export const SLOWEST_RESEND_MS = 2000;
 

@@ -5,9 +5,9 @@
  * beacons another host would take the shards, fall just as silent over the same work, and lose them in its turn. The
  * relay lives in the host's process, so a manager that dies or is stopped still falls silent at once.
  */
-import { packVersioned } from "../protocol/codec.ts";
-import type { Beacon } from "../protocol/frames.ts";
-import type { Cancel, Clock } from "./ports.ts";
+import { packVersioned } from "../../protocol/codec.ts";
+import type { Beacon } from "../../protocol/frames.ts";
+import type { Cancel, Clock } from "../ports.ts";
 
 /** A thread that is silent for longer is taken to hang, and its shards are left to others. */
 const LONGEST_BUSY_MS = 120_000;

@@ -1,10 +1,10 @@
-import { messageOf } from "../model/errors.ts";
-import { NewerFormatError, pack, packVersioned } from "../protocol/codec.ts";
-import type { Layout, ShardName } from "../protocol/layout.ts";
-import type { Change, ShardRecord } from "../protocol/shard-records.ts";
+import { messageOf } from "../../model/errors.ts";
+import { NewerFormatError, pack, packVersioned } from "../../protocol/codec.ts";
+import type { Layout, ShardName } from "../../protocol/layout.ts";
+import type { Change, ShardRecord } from "../../protocol/shard-records.ts";
+import { DEFAULT_THRESHOLDS, type Thresholds, type World } from "../ports.ts";
 import { idsSkipped } from "./damage.ts";
 import { FencedJournal } from "./fenced-journal.ts";
-import { DEFAULT_THRESHOLDS, type Thresholds, type World } from "./ports.ts";
 import { changeOf, Replay } from "./replay.ts";
 
 const READ_RETRY_MS = 250;

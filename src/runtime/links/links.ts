@@ -1,11 +1,11 @@
-import type { LinkFrame } from "../protocol/frames.ts";
-import { kindOf, nodeOf, type Peer } from "../protocol/layout.ts";
-import { packBody, readBody } from "../protocol/link-body.ts";
-import type { Message } from "../protocol/messages.ts";
-import { isFromAgent } from "../protocol/shapes.ts";
-import type { LinkKey } from "./actor.ts";
+import type { LinkFrame } from "../../protocol/frames.ts";
+import { kindOf, nodeOf, type Peer } from "../../protocol/layout.ts";
+import { packBody, readBody } from "../../protocol/link-body.ts";
+import type { Message } from "../../protocol/messages.ts";
+import { isFromAgent } from "../../protocol/shapes.ts";
+import type { LinkKey } from "../actor.ts";
+import { type Clock, DEFAULT_THRESHOLDS } from "../ports.ts";
 import { BETWEEN_SHARDS, Link, SLOWEST_RESEND_MS, Watch, WITH_AN_AGENT } from "./link.ts";
-import { type Clock, DEFAULT_THRESHOLDS } from "./ports.ts";
 
 /** Bodies in flight to one peer. Beyond it, state is coalesced by key instead of queued. */
 const LARGEST_EARLY_BYTES = 2 ** 20;

@@ -7,10 +7,10 @@
  * change, so the order outlives a takeover. Merely dropping the calls that were already answered would not do: a call
  * whose every copy was delayed has never been answered.
  */
-import { type Refusal, refusal } from "../model/errors.ts";
-import { ALL_FIELDS, compareTickets, type Overwrite, type Ticket } from "../protocol/call-order.ts";
-import { savedUnder } from "./actor.ts";
-import type { ShardStore } from "./shard-store.ts";
+import { type Refusal, refusal } from "../../model/errors.ts";
+import { ALL_FIELDS, compareTickets, type Overwrite, type Ticket } from "../../protocol/call-order.ts";
+import { savedUnder } from "../actor.ts";
+import type { ShardStore } from "../journals/shard-store.ts";
 
 const PREFIX = "last-change/";
 /** The highest ticket that has been forgotten. No call at or below it is taken. */

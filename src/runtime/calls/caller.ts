@@ -1,10 +1,10 @@
-import { HeddleError, isRefusal, type Refusal, refusal } from "../model/errors.ts";
-import { overwriteOf, type Ticket } from "../protocol/call-order.ts";
-import { packVersioned } from "../protocol/codec.ts";
-import { type Beacon, type CallFrame, type CrashRefusal, type ReplyFrame, readFrame } from "../protocol/frames.ts";
-import { agentPeer, kindOf, nodeOf, type Peer, type ShardName, type Subjects } from "../protocol/layout.ts";
-import type { Method, Request, Result } from "../protocol/messages.ts";
-import type { Bus, Cancel, Clock } from "./ports.ts";
+import { HeddleError, isRefusal, type Refusal, refusal } from "../../model/errors.ts";
+import { overwriteOf, type Ticket } from "../../protocol/call-order.ts";
+import { packVersioned } from "../../protocol/codec.ts";
+import { type Beacon, type CallFrame, type CrashRefusal, type ReplyFrame, readFrame } from "../../protocol/frames.ts";
+import { agentPeer, kindOf, nodeOf, type Peer, type ShardName, type Subjects } from "../../protocol/layout.ts";
+import type { Method, Request, Result } from "../../protocol/messages.ts";
+import type { Bus, Cancel, Clock } from "../ports.ts";
 
 const RESEND_MS = 1000;
 const FEW_CALLS = 64;

@@ -1,7 +1,7 @@
-import { HeddleError, messageOf } from "../model/errors.ts";
-import { NewerFormatError, packVersioned, unpackVersioned } from "../protocol/codec.ts";
-import { type ClusterRecord, DEFAULT_SHARD_COUNT, Layout } from "../protocol/layout.ts";
-import type { Journals } from "./ports.ts";
+import { HeddleError, messageOf } from "../../model/errors.ts";
+import { NewerFormatError, packVersioned, unpackVersioned } from "../../protocol/codec.ts";
+import { type ClusterRecord, DEFAULT_SHARD_COUNT, Layout } from "../../protocol/layout.ts";
+import type { Journals } from "../ports.ts";
 
 export const CLUSTER_JOURNAL = "cluster";
 

@@ -1,6 +1,6 @@
-import { messageOf, refusal } from "../model/errors.ts";
-import { overwriteOf } from "../protocol/call-order.ts";
-import { packVersioned } from "../protocol/codec.ts";
+import { messageOf, refusal } from "../../model/errors.ts";
+import { overwriteOf } from "../../protocol/call-order.ts";
+import { packVersioned } from "../../protocol/codec.ts";
 import {
   type CallFrame,
   type CrashRefusal,
@@ -8,9 +8,9 @@ import {
   packLinkFrame,
   type ReplyFrame,
   readFrame,
-} from "../protocol/frames.ts";
-import { observe } from "../protocol/histogram.ts";
-import type { Finished, HistoryEntry } from "../protocol/jobs.ts";
+} from "../../protocol/frames.ts";
+import { observe } from "../../protocol/histogram.ts";
+import type { Finished, HistoryEntry } from "../../protocol/jobs.ts";
 import {
   agentPeer,
   kindOf,
@@ -19,17 +19,17 @@ import {
   type Peer,
   type ShardName,
   type Subjects,
-} from "../protocol/layout.ts";
-import type { Computation, Computations, Message, Method } from "../protocol/messages.ts";
-import { newShardCounts, type ShardMetrics } from "../protocol/metrics.ts";
-import type { DamageView } from "../protocol/shard-records.ts";
-import { type CreateActors, type Effects, type LinkKey, type ShardActors, savedUnder } from "./actor.ts";
-import { Archive } from "./archive.ts";
-import { CallOrder } from "./call-order.ts";
-import { damageIn } from "./damage.ts";
-import { type LinkOwner, Links } from "./links.ts";
-import type { Cancel, Log, Thresholds, Timings, World } from "./ports.ts";
-import type { ShardStore } from "./shard-store.ts";
+} from "../../protocol/layout.ts";
+import type { Computation, Computations, Message, Method } from "../../protocol/messages.ts";
+import { newShardCounts, type ShardMetrics } from "../../protocol/metrics.ts";
+import type { DamageView } from "../../protocol/shard-records.ts";
+import { type CreateActors, type Effects, type LinkKey, type ShardActors, savedUnder } from "../actor.ts";
+import { CallOrder } from "../calls/call-order.ts";
+import { Archive } from "../journals/archive.ts";
+import { damageIn } from "../journals/damage.ts";
+import type { ShardStore } from "../journals/shard-store.ts";
+import { type LinkOwner, Links } from "../links/links.ts";
+import type { Cancel, Log, Thresholds, Timings, World } from "../ports.ts";
 
 const EARLIEST_TIMER_MS = 100;
 

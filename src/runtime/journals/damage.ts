@@ -1,5 +1,5 @@
-import type { Damage, DamageView } from "../protocol/shard-records.ts";
-import { savedUnder } from "./actor.ts";
+import type { Damage, DamageView } from "../../protocol/shard-records.ts";
+import { savedUnder } from "../actor.ts";
 
 export const DAMAGE_PREFIX = "set-aside/";
 /** The counters from which the application actors and the scheduler give ids. */

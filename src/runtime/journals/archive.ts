@@ -1,9 +1,9 @@
-import type { JobId } from "../model/ids.ts";
-import { packVersioned, unpackVersioned } from "../protocol/codec.ts";
-import { blockOf, type ContainerView, type Finished, type HistoryEntry } from "../protocol/jobs.ts";
-import { HISTORY_PREFIX, packEntry, unpackEntry } from "../protocol/stored-values.ts";
-import { savedUnder } from "./actor.ts";
-import { type Cancel, DEFAULT_THRESHOLDS, LARGEST_RECORD_BYTES, type World } from "./ports.ts";
+import type { JobId } from "../../model/ids.ts";
+import { packVersioned, unpackVersioned } from "../../protocol/codec.ts";
+import { blockOf, type ContainerView, type Finished, type HistoryEntry } from "../../protocol/jobs.ts";
+import { HISTORY_PREFIX, packEntry, unpackEntry } from "../../protocol/stored-values.ts";
+import { savedUnder } from "../actor.ts";
+import { type Cancel, DEFAULT_THRESHOLDS, LARGEST_RECORD_BYTES, type World } from "../ports.ts";
 import type { ShardStore } from "./shard-store.ts";
 
 export const HISTORY_JOURNAL = "history";

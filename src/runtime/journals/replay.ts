@@ -1,11 +1,11 @@
 import { crc32 } from "node:zlib";
-import { messageOf } from "../model/errors.ts";
-import { stableHash } from "../model/ids.ts";
-import { NewerFormatError, unpack, unpackVersioned } from "../protocol/codec.ts";
-import type { Change, Damage, ShardRecord } from "../protocol/shard-records.ts";
-import { packValue, unpackValue } from "../protocol/stored-values.ts";
+import { messageOf } from "../../model/errors.ts";
+import { stableHash } from "../../model/ids.ts";
+import { NewerFormatError, unpack, unpackVersioned } from "../../protocol/codec.ts";
+import type { Change, Damage, ShardRecord } from "../../protocol/shard-records.ts";
+import { packValue, unpackValue } from "../../protocol/stored-values.ts";
+import type { JournalRecord } from "../ports.ts";
 import { DAMAGE_PREFIX, jobsNamedIn } from "./damage.ts";
-import type { JournalRecord } from "./ports.ts";
 
 const NOTHING = new Uint8Array();
 

@@ -1,5 +1,5 @@
-import { messageOf } from "../model/errors.ts";
-import type { World } from "./ports.ts";
+import { messageOf } from "../../model/errors.ts";
+import type { World } from "../ports.ts";
 
 const RETRY_MS = 250;
 

@@ -1,11 +1,11 @@
-import { packVersioned } from "../protocol/codec.ts";
-import { type Beacon, readFrame } from "../protocol/frames.ts";
-import type { Layout, Peer, ShardName, Subjects } from "../protocol/layout.ts";
-import type { CreateActors } from "./actor.ts";
+import { packVersioned } from "../../protocol/codec.ts";
+import { type Beacon, readFrame } from "../../protocol/frames.ts";
+import type { Layout, Peer, ShardName, Subjects } from "../../protocol/layout.ts";
+import type { CreateActors } from "../actor.ts";
+import { ShardStore } from "../journals/shard-store.ts";
+import type { Cancel, World } from "../ports.ts";
 import { Ownership } from "./ownership.ts";
-import type { Cancel, World } from "./ports.ts";
 import { Shard, type ShardHome } from "./shard.ts";
-import { ShardStore } from "./shard-store.ts";
 
 /** An agent whose frame crashed a shard is not heard for this long, so that it cannot keep the shard down. */
 const SHUN_MS = 60_000;

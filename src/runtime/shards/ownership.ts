@@ -1,6 +1,6 @@
-import type { Beacon } from "../protocol/frames.ts";
-import type { ShardName } from "../protocol/layout.ts";
-import type { Timings } from "./ports.ts";
+import type { Beacon } from "../../protocol/frames.ts";
+import type { ShardName } from "../../protocol/layout.ts";
+import type { Timings } from "../ports.ts";
 
 /** How many beacons may go missing before a host, or the bus, counts as gone. */
 const MISSED_BEACONS = 3;
