@@ -15,6 +15,7 @@ import { keepUp } from "./history/upkeep.ts";
 import { DEFAULT_LIMITS, type Limits } from "./http/limits.ts";
 import { listenError } from "./http/listen-error.ts";
 import { createServer, type ServerSettings } from "./http/server.ts";
+import type { GatewayPlugin } from "./plugins/plugin.ts";
 
 export interface GatewaySettings {
   host: string;
@@ -30,6 +31,7 @@ export interface GatewaySettings {
   /** Whether YARN's web services show the cluster's state without a token. */
   openReading?: boolean;
   tls?: ServerSettings["tls"];
+  plugins?: GatewayPlugin[];
 }
 
 export interface Backend {

@@ -48,6 +48,18 @@ function unused(): never {
   throw new Error("routes carry no fastify schemas");
 }
 
+/** How a plug-in's requests and refusals differ from Heddle's. */
+export interface Dialect {
+  /** A request below it that matches no route is refused with `refuse`. */
+  pathPrefix: string;
+  refuse(reply: FastifyReply, status: number, message: string): void;
+  /** The media types of the bodies that `parseBody` reads. */
+  bodyTypes: string[];
+  parseBody(text: string): Promise<unknown>;
+  /** Whether an error of the plug-in's own is the caller's fault. */
+  isBadRequest(error: unknown): boolean;
+}
+
 export interface ServerSettings {
   limits: Limits;
   openReading?: boolean;

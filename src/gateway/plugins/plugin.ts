@@ -1,0 +1,23 @@
+// How another scheduler's protocol joins a gateway. The plug-in imports the gateway, never the reverse: whoever starts
+// the gateway hands it its plug-ins.
+import type { Principal } from "../../model/job.ts";
+import type { TokenView } from "../../protocol/tokens.ts";
+import type { TokenRequest } from "../auth/tokens.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import type { Route } from "../http/route.ts";
+import type { Dialect } from "../http/server.ts";
+import type { XmlQueueReader } from "../queues/queue-files.ts";
+
+export interface GatewayPlugin {
+  /** They pass the same authentication, limits and audit as Heddle's own. */
+  routes: Route[];
+  dialect?: Dialect;
+  /** Called only when a request holds XML, so the reader need not be loaded before. */
+  loadXmlQueueReader?(): Promise<XmlQueueReader>;
+  /** Answers `POST /v1/tokens/hadoop`. */
+  issueHadoopToken?(
+    cluster: ClusterAccess,
+    request: TokenRequest & { addresses: string[] },
+    by: Principal,
+  ): Promise<TokenView & { file: string }>;
+}
