@@ -1,6 +1,6 @@
 import { isRefusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
-import { isInQueue } from "../../src/model/usage.ts";
+import { isInQueue } from "../../src/model/queue-names.ts";
 import { CANCELLED_EXIT_CODE } from "../../src/protocol/exit-codes.ts";
 import type { JobQueryCalls, JobSelection, SelectedJob } from "../../src/protocol/job-queries.ts";
 import type { Handlers } from "../../src/protocol/messages.ts";

@@ -1,8 +1,10 @@
+import type { UsageGrouping, UsageQuery, UsageReport, UsageRow } from "../protocol/usage-report.ts";
+import { isInQueue } from "./queue-names.ts";
 import { addResources, type Resources } from "./resources.ts";
 
 const HOUR_MS = 3_600_000;
 const MIB_A_GIB = 1024;
-/** Room above the highest peak seen, since the next run may need a little more. */
+/** A margin above the highest peak seen, since the next run may need a little more. */
 const MEMORY_MARGIN = 1.25;
 const MEMORY_STEP_MIB = 64;
 /** A request is worth changing only if it could shrink by this much. */
@@ -10,10 +12,7 @@ const WORTHWHILE = 0.75;
 /** Shorter runs measure start-up, not the work. */
 const SHORTEST_MEASURE_MS = 1000;
 
-export const USAGE_GROUPINGS = ["user", "queue", "job"] as const;
-export type UsageGrouping = (typeof USAGE_GROUPINGS)[number];
-
-/** One container's hold on its resources. */
+/** A period in which one container had the same resources in the same queue. */
 export interface Tenure {
   job: number;
   name: string;
@@ -27,51 +26,6 @@ export interface Tenure {
   wasted: boolean;
   killedForMemory: boolean;
   use?: { peakMemoryMiB: number; cpuSeconds: number };
-}
-
-export interface UsageQuery {
-  by: UsageGrouping;
-  since: number;
-  until: number;
-  user?: string;
-  queue?: string;
-  job?: number;
-}
-
-export interface UsageRow {
-  /** The user, the queue's path or the job's id. */
-  key: string;
-  /** For a job. */
-  name?: string;
-  jobs: number;
-  containers: number;
-  /** What was asked for, times the hours that it was held. Memory is in GiB-hours. */
-  hours: Resources;
-  /** The vcore-hours of runs that were preempted or lost. */
-  wastedVcoreHours: number;
-  /** Over the containers whose use was measured. */
-  measured?: {
-    cpuHours: number;
-    /** CPU time over the vcore time asked for. */
-    cpuEfficiency: number;
-    peakMemoryMiB: number;
-    /** Peak memory over the memory asked for, weighted by time. */
-    memoryEfficiency: number;
-  };
-  /** A request for each task that would have fitted every run seen, where it differs enough from the one made. */
-  suggestion?: Resources;
-}
-
-export interface UsageReport {
-  by: UsageGrouping;
-  since: number;
-  until: number;
-  rows: UsageRow[];
-}
-
-/** The name is a full path, a parent's path or a leaf's name. */
-export function isInQueue(path: string, name: string): boolean {
-  return path === name || path.startsWith(`${name}.`) || path.endsWith(`.${name}`);
 }
 
 class Account {

@@ -1,7 +1,7 @@
 import type { JobId } from "../model/ids.ts";
 import type { JobState } from "../model/job.ts";
+import { isInQueue } from "../model/queue-names.ts";
 import type { Resources } from "../model/resources.ts";
-import { isInQueue } from "../model/usage.ts";
 import type { JobView } from "./job-views.ts";
 
 /** A job's place in a list. */

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { freePort } from "../../src/deploy/processes/local-plan.ts";
+import { freePort } from "../../src/deploy/io/ports.ts";
 import { heddleHome } from "../support/heddle.ts";
 import { startNats } from "../support/nats.ts";
 

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
-import { freePort } from "../../src/deploy/processes/local-plan.ts";
+import { freePort } from "../../src/deploy/io/ports.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { connectNats, onDenial } from "../../src/runtime/nats/connection.ts";
 import { heddleHome } from "../support/heddle.ts";

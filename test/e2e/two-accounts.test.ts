@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { freePort } from "../../src/deploy/processes/local-plan.ts";
+import { freePort } from "../../src/deploy/io/ports.ts";
 import { twoAccounts } from "../support/accounts.ts";
 import { withoutRoot } from "../support/cgroups.ts";
 import { heddleHome } from "../support/heddle.ts";

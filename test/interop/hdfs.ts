@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { freePort } from "../../src/deploy/processes/local-plan.ts";
+import { freePort } from "../../src/deploy/io/ports.ts";
 import { writeProperties } from "./site.ts";
 
 /** A real NameNode and DataNode. Returns the file system's URL. */

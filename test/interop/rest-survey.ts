@@ -1,5 +1,5 @@
 // Brings a cluster to one state through YARN's REST API alone, and notes every answer on the way.
-import { XMLParser } from "fast-xml-parser";
+import { parseXml } from "@rgrove/parse-xml";
 import { until } from "../../bench/measure.ts";
 import { CAPACITY } from "../../bench/peers/yarn.ts";
 
@@ -105,19 +105,25 @@ export async function survey(url, { headers = {}, query = "" }) {
 }
 
 /** Every path in `value`, with the type that is there. The items of a list share a path. */
-function fieldsOf(value, path, lists) {
-  if (Array.isArray(value)) return value.flatMap((item) => fieldsOf(item, lists ? `${path}[]` : path, lists));
-  if (value === null || typeof value !== "object")
-    return [lists ? `${path}: ${value === null ? null : typeof value}` : path];
+function jsonFields(value, path) {
+  if (Array.isArray(value)) return value.flatMap((item) => jsonFields(item, `${path}[]`));
+  if (value === null || typeof value !== "object") return [`${path}: ${value === null ? null : typeof value}`];
+  return [`${path}: object`, ...Object.entries(value).flatMap(([key, child]) => jsonFields(child, `${path}.${key}`))];
+}
+
+/** The path of every element and attribute. */
+function xmlFields({ name, attributes, children }, parent) {
+  const path = `${parent}.${name}`;
   return [
-    lists ? `${path}: object` : path,
-    ...Object.entries(value).flatMap(([key, child]) => fieldsOf(child, `${path}.${key}`, lists)),
+    path,
+    ...Object.keys(attributes).map((attribute) => `${path}.@_${attribute}`),
+    ...children.filter(({ type }) => type === "element").flatMap((child) => xmlFields(child, path)),
   ];
 }
 
-function fieldsIn({ body, xml = "" }) {
-  const elements = new XMLParser({ ignoreDeclaration: true, ignoreAttributes: false }).parse(xml);
-  return new Set([...fieldsOf(body, "json", true), ...fieldsOf(elements, "xml", false)]);
+function fieldsIn({ body, xml }) {
+  const isXml = typeof xml === "string" && xml.startsWith("<");
+  return new Set([...jsonFields(body, "json"), ...(isXml ? xmlFields(parseXml(xml).root, "xml") : [])]);
 }
 
 /** What is in YARN's answers and not in Heddle's. */

@@ -1,7 +1,7 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { freePort } from "../../src/deploy/processes/local-plan.ts";
+import { freePort } from "../../src/deploy/io/ports.ts";
 import { startHdfs } from "./hdfs.ts";
 import { writeProperties, yarnSite } from "./site.ts";
 import { submitSpark } from "./spark.ts";

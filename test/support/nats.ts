@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, inject, onTestFinished } from "vitest";
+import { freePort } from "../../src/deploy/io/ports.ts";
 import { natsConfiguration } from "../../src/deploy/local/local-nats.ts";
-import { freePort } from "../../src/deploy/processes/local-plan.ts";
 import { findNatsServer } from "../../src/deploy/processes/nats-server.ts";
 import { scratch } from "./scratch.ts";
 

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { parseDurationMs } from "../../model/duration.ts";
 import { clientCommand, clientOf, parsedBy, wholeNumber } from "../parsing/options.ts";
-import { report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "audit", "show who changed what, newest first")

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { storeChoice, withStoreChoice } from "../parsing/role-options.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 export function register(program: Command): void {
   withStoreChoice(program.command("backup"))

@@ -1,7 +1,9 @@
 import type { Command } from "commander";
+import { printable } from "../../deploy/io/notes.ts";
 import type { ClusterView } from "../../protocol/api.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
-import { printable, report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "cluster", "show which manager holds each shard, and any record that was set aside").action(

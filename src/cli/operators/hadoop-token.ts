@@ -5,11 +5,12 @@ import type { Command } from "commander";
 import type { NewToken } from "../../client/access.ts";
 import { locate } from "../../client/locate.ts";
 import { readPropertyValues } from "../../compat/yarn/config/properties.ts";
-import { CLIENT_PORT, hadoopConfDirectory } from "../../deploy/processes/hadoop-conf.ts";
-import { readUserFile } from "../../formats/text/user-file.ts";
+import { note } from "../../deploy/io/notes.ts";
+import { readUserFile } from "../../deploy/io/user-files.ts";
+import { hadoopConfDirectory } from "../../deploy/local/hadoop-conf.ts";
+import { CLIENT_PORT } from "../../deploy/processes/yarn-options.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { clientOf } from "../parsing/options.ts";
-import { note } from "../printing/print.ts";
 
 export async function createHadoopToken(wanted: NewToken, command: Command): Promise<void> {
   const { json, output, rpcAddress, url, token } = command.optsWithGlobals();

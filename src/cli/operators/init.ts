@@ -2,9 +2,9 @@ import { isIP } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { note } from "../../deploy/io/notes.ts";
 import { formatResources } from "../../model/resources.ts";
 import { resourcesOption, wholeNumber } from "../parsing/options.ts";
-import { note } from "../printing/print.ts";
 
 const installation = () => import("../../deploy/install/installation.ts");
 

@@ -1,12 +1,13 @@
 import type { Command } from "commander";
+import { note } from "../../deploy/io/notes.ts";
 import { parseDurationMs } from "../../model/duration.ts";
 import type { NodePatch } from "../../model/node-settings.ts";
 import { parseResources, type Resources } from "../../model/resources.ts";
 import type { NodeView, StandingSettings } from "../../protocol/nodes.ts";
-import { attribute, label } from "../parsing/agent-options.ts";
+import { attribute, label } from "../parsing/node-values.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { describeNode, describeNodes, type NodeDetails } from "../printing/node-text.ts";
-import { note, report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 import { describeRoom } from "../printing/waiting-text.ts";
 
 const pathOf = (name: string, scope = "node"): string => `/v1/${scope}s/${encodeURIComponent(name)}`;

@@ -3,7 +3,8 @@ import { formatDuration } from "../../model/duration.ts";
 import { formatResources } from "../../model/resources.ts";
 import type { PreemptionPlan, Victim } from "../../protocol/preemption.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
-import { report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 export function register(program: Command): void {
   const preemption = program.command("preemption").description("look at preemption");

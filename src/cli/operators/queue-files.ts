@@ -1,9 +1,11 @@
 import { type Command, Option } from "commander";
+import { note, printable } from "../../deploy/io/notes.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { parseResources, type Resources } from "../../model/resources.ts";
 import type { QueueChanges, QueueCheck } from "../../protocol/api.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
-import { note, printable, report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 const FILE = ["<file>", "Heddle's YAML, a capacity-scheduler.xml or a fair-scheduler.xml"] as const;
 const SITE = ["--site <file>", "a yarn-site.xml; a resource-types.xml beside it is read too"] as const;
@@ -37,7 +39,7 @@ export function registerFileCommands(queues: Command): void {
     .option(...SITE)
     .option("--json", "print JSON")
     .action(async (file: string, { site }, command: Command) => {
-      const { readQueueFiles } = await import("../../deploy/processes/queue-files.ts");
+      const { readQueueFiles } = await import("../../deploy/io/queue-files.ts");
       const { readValidQueueFiles } = await import("../../compat/yarn/config/queue-file.ts");
       const { formatQueueYaml } = await import("../../formats/queue-file/queue-file-writer.ts");
       const { config, warnings } = readValidQueueFiles(readQueueFiles(file, site));
@@ -50,7 +52,7 @@ export function registerFileCommands(queues: Command): void {
     .option(...SITE)
     .option("--dry-run", "show what would change, and change nothing")
     .action(async (file: string, { site, dryRun }, command: Command) => {
-      const { readQueueFiles } = await import("../../deploy/processes/queue-files.ts");
+      const { readQueueFiles } = await import("../../deploy/io/queue-files.ts");
       const result = await clientOf(command).applyQueues(readQueueFiles(file, site), { dryRun });
       warn(result.warnings);
       report(command.optsWithGlobals().json, result, () => describeChanges(file, result));
@@ -64,7 +66,7 @@ export function registerFileCommands(queues: Command): void {
 
 /** A file that cannot be read at all is one more file that is not valid. */
 async function check(file: string, site: string | undefined, total: Resources | undefined): Promise<QueueCheck> {
-  const { readQueueFiles } = await import("../../deploy/processes/queue-files.ts");
+  const { readQueueFiles } = await import("../../deploy/io/queue-files.ts");
   const { checkQueueFiles } = await import("../../compat/yarn/config/report.ts");
   try {
     return checkQueueFiles(readQueueFiles(file, site), total);

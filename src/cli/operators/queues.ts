@@ -2,8 +2,9 @@ import type { Command } from "commander";
 import { formatResources } from "../../model/resources.ts";
 import type { QueuesView } from "../../protocol/api.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
-import { report, table } from "../printing/print.ts";
 import { describeQueueUsage, findQueue } from "../printing/queue-usage.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 import { registerFileCommands } from "./queue-files.ts";
 
 export function register(program: Command): void {

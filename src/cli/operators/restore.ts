@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { storeChoice, withStoreChoice } from "../parsing/role-options.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 export function register(program: Command): void {
   withStoreChoice(program.command("restore"))

@@ -1,8 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { note } from "../../deploy/io/notes.ts";
 import { parseDurationMs } from "../../model/duration.ts";
 import type { TokenView } from "../../protocol/tokens.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
-import { note, report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 export function register(program: Command): void {
   const token = program.command("token").description("make, list and revoke users' tokens");

@@ -4,11 +4,11 @@ import { basename, resolve } from "node:path";
 import type { Command } from "commander";
 import type { Client } from "../../client/client.ts";
 import type { InputSource } from "../../client/input.ts";
+import { note } from "../../deploy/io/notes.ts";
 import type { JobFile } from "../../formats/job-file/job-file.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { type InputFile, isLinkName } from "../../model/input-file.ts";
-import { note } from "../printing/print.ts";
 import { inSurroundings } from "./surroundings.ts";
 
 const PIECE_BYTES = 2 ** 20;

@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/settings.ts";
 import { formatDuration, parseDurationMs } from "../../model/duration.ts";
 import { formatAmount, parseAmount, parseResources } from "../../model/resources.ts";
-import { attribute, label } from "./agent-options.ts";
+import { attribute, label } from "./node-values.ts";
 import { parsedBy, wholeNumber } from "./options.ts";
 
 type Parser = (text: string, earlier: never) => unknown;
@@ -111,9 +111,9 @@ export async function nodeOptionsOf(command: Command): Promise<NodeOptions> {
   const { site: name } = command.opts();
   if (name === undefined) return given;
   const [{ readUserFile }, { readNodeSite }, { note }] = await Promise.all([
-    import("../../formats/text/user-file.ts"),
+    import("../../deploy/io/user-files.ts"),
     import("../../compat/yarn/config/node-site.ts"),
-    import("../printing/print.ts"),
+    import("../../deploy/io/notes.ts"),
   ]);
   const site = readNodeSite({ name, text: readUserFile(name) }, process.env);
   for (const warning of site.warnings ?? []) note(`warning: ${warning}`);

@@ -1,21 +1,6 @@
 import type { Command } from "commander";
 import { wholeNumber } from "./options.ts";
 
-export interface YarnGatewayOptions {
-  yarnRpc?: boolean;
-  yarnPorts?: number[];
-  yarnTrust?: string[];
-  yarnQueues?: string;
-  yarnOpenReading?: boolean;
-}
-
-export interface YarnAgentOptions {
-  yarnRpc?: boolean;
-  yarnConf?: string;
-  yarnPort?: number;
-  yarnShufflePort?: number;
-}
-
 export const OPEN_READING = [
   "--yarn-open-reading",
   "show jobs, queues and nodes under /ws/v1 to anyone, without a token",

@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import type { Client } from "../../client/client.ts";
 import { readOutput } from "../../client/output.ts";
+import { note } from "../../deploy/io/notes.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { isFinished } from "../../model/job.ts";
 import type { LogStream } from "../../protocol/container.ts";
 import type { TaskChoice } from "../../protocol/job-queries.ts";
 import type { ContainerView, JobView } from "../../protocol/jobs.ts";
-import { note } from "./print.ts";
 import { ProgressBar } from "./progress-bar.ts";
 
 const TOLD_EVENTS = new Set(["notice", "preempted", "requeued", "retry", "attempt"]);

@@ -1,7 +1,7 @@
 import { formatDuration } from "../../model/duration.ts";
 import { formatResources } from "../../model/resources.ts";
 import type { JobView } from "../../protocol/jobs.ts";
-import { table } from "./print.ts";
+import { table } from "./table.ts";
 
 export function jobTable(jobs: JobView[]): string {
   return table([

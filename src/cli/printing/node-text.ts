@@ -1,7 +1,8 @@
+import { printable } from "../../deploy/io/notes.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { formatAmount, formatResources } from "../../model/resources.ts";
 import type { LiveUse, NodeContainerView, NodeView, StandingSettings } from "../../protocol/nodes.ts";
-import { printable, table } from "./print.ts";
+import { table } from "./table.ts";
 
 export interface NodeDetails {
   node: NodeView;

@@ -1,10 +1,10 @@
 import type { Client } from "../../client/client.ts";
+import { note, printable } from "../../deploy/io/notes.ts";
 import { formatDuration } from "../../model/duration.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { formatResources } from "../../model/resources.ts";
 import type { PartitionRoom } from "../../protocol/scheduler.ts";
-import { note, printable } from "./print.ts";
 
 /** A progress bar may be on it. */
 const CLEAR_LINE = "\r\x1b[K";

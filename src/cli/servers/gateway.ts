@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { YarnGatewayOptions } from "../../deploy/processes/yarn-options.ts";
 import { parseDurationMs } from "../../model/duration.ts";
 import { historyRetentionOption } from "../parsing/history-option.ts";
 import { parsedBy, portOption, wholeNumber } from "../parsing/options.ts";
@@ -9,7 +10,7 @@ import {
   roleDirectory,
   withStoreOptions,
 } from "../parsing/role-options.ts";
-import { withYarnGatewayOptions, type YarnGatewayOptions } from "../parsing/yarn-options.ts";
+import { withYarnGatewayOptions } from "../parsing/yarn-options.ts";
 
 interface GatewayOptions extends RoleOptions, YarnGatewayOptions {
   host: string;

@@ -8,7 +8,6 @@ import {
   roleCommand,
   withStoreOptions,
 } from "../parsing/role-options.ts";
-import { note } from "../printing/print.ts";
 
 interface ManagerOptions extends RoleOptions {
   threads?: number;
@@ -25,26 +24,8 @@ export function register(program: Command): void {
     )
     .addOption(healthOption())
     .action(async (options: ManagerOptions) => {
-      const { serve } = await import("../../runtime/lifetime.ts");
-      const { openNatsBackend } = await import("../../deploy/processes/nats-backend.ts");
-      const { startManager } = await import("../../manager/manager.ts");
-      await serve(async (lifetime) => {
-        const nats = natsSettings(options);
-        const { layout, bus, subjects, close, durabilityWarning } = await openNatsBackend(
-          nats,
-          options.name,
-          options.shards,
-        );
-        lifetime.onStop(close);
-        // Beside the start, which need not wait for the servers' answers.
-        void durabilityWarning().then((warning) => warning && note(warning));
-        if (options.health) {
-          const { managerTrouble, serveHealth } = await import("../../deploy/processes/health.ts");
-          await serveHealth(lifetime, options.health, managerTrouble(options.name, bus, subjects));
-        }
-        const { name, threads, nodeTimeout: nodeLossMs } = options;
-        const publishBeacon = (bytes: Uint8Array): void => bus.publish(subjects.beacons, bytes);
-        await startManager(lifetime, { name, layout, threads, nodeLossMs, publishBeacon }, () => ({ nats }));
-      });
+      const { runManager } = await import("../../deploy/processes/manager.ts");
+      const { name, shards, threads, nodeTimeout: nodeLossMs, health } = options;
+      await runManager({ name, nats: natsSettings(options), shards, threads, nodeLossMs, health });
     });
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { UpOptions } from "../../deploy/processes/local-plan.ts";
+import type { UpOptions } from "../../deploy/local/local-plan.ts";
 import { historyRetentionOption } from "../parsing/history-option.ts";
 import { nodeOptionsOf, withNodeFlags } from "../parsing/node-flags.ts";
 import { portOption, wholeNumber } from "../parsing/options.ts";

@@ -1,7 +1,7 @@
 import { formatDuration } from "../../model/duration.ts";
 import type { Outcome } from "../../simulator/replay/replay.ts";
 import type { QueueFigures } from "../../simulator/replay/tally.ts";
-import { table } from "../printing/print.ts";
+import { table } from "../printing/table.ts";
 
 export interface NamedOutcome {
   name: string;

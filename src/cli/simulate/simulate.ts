@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { parsePastMs } from "../../formats/text/time.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { clientCommand, clientOf, parsedBy, resourcesOption, wholeNumber } from "../parsing/options.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 import type { NamedOutcome } from "./describe.ts";
 import type { InputOptions } from "./inputs.ts";
 

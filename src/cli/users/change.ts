@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Client } from "../../client/client.ts";
+import { note } from "../../deploy/io/notes.ts";
 import { parseLimitMs } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
@@ -9,7 +10,7 @@ import { parseSignal } from "../../model/signals.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import { checkedBy, priorityNumber } from "../parsing/job-flags.ts";
 import { clientCommand, clientOf, jobId, parsedBy, wholeNumber } from "../parsing/options.ts";
-import { note, report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 const index = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 

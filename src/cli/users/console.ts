@@ -3,7 +3,7 @@ import { locate } from "../../client/locate.ts";
 import { signInLink } from "../../gateway/auth/sign-in-code.ts";
 import { tokenIdOf } from "../../gateway/auth/tokens.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "console", "print a link that signs you in to the web console; it lasts an hour").action(

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { printable } from "../../deploy/io/notes.ts";
 import { clientCommand, clientOf, jobId } from "../parsing/options.ts";
-import { printable } from "../printing/print.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "events", "print what has happened to a job; with --json, a line for each event")

@@ -1,8 +1,8 @@
 import { constants } from "node:os";
 import type { Client } from "../../client/client.ts";
+import { note } from "../../deploy/io/notes.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
-import { note } from "../printing/print.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** For the cluster to confirm that the job is cancelled. */

@@ -1,11 +1,12 @@
 import { type Command, Option } from "commander";
+import { note } from "../../deploy/io/notes.ts";
 import { parsePastMs } from "../../formats/text/time.ts";
 import { JOB_STATES } from "../../model/job.ts";
 import { formatResources, parseResources } from "../../model/resources.ts";
 import { clientCommand, clientOf, parsedBy, wholeNumber } from "../parsing/options.ts";
 import { jobTable } from "../printing/job-table.ts";
-import { note, report } from "../printing/print.ts";
 import { noteUnknownQueue } from "../printing/queue-usage.ts";
+import { report } from "../printing/report.ts";
 
 const EXAMPLES = `
 Examples:

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { Client } from "../../client/client.ts";
 import { readOutput } from "../../client/output.ts";
+import { note } from "../../deploy/io/notes.ts";
 import type { JobId } from "../../model/ids.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { chosenTask, type JobOrTask, jobOrTask, withTaskOptions } from "../parsing/task-options.ts";
 import { type OutputOptions, printOutput } from "../printing/job-output.ts";
-import { note } from "../printing/print.ts";
 
 export function register(program: Command): void {
   withTaskOptions(clientCommand(program, "logs", "print a job's output; with --json, a line for each piece"))

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { note } from "../../deploy/io/notes.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { chosenTask, type JobOrTask, jobOrTask, taskName, withTaskOptions } from "../parsing/task-options.ts";
-import { note, report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 export function register(program: Command): void {
   withTaskOptions(clientCommand(program, "requeue", "stop a job's running tasks and put them back in the queue"))

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { clientCommand, clientOf, jobId } from "../parsing/options.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "rerun", "run a finished job's failed tasks again, as a new job, and print its id")

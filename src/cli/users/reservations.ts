@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { note } from "../../deploy/io/notes.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { formatTime } from "../../model/reservation.ts";
 import { formatResources, type Resources } from "../../model/resources.ts";
@@ -6,7 +7,8 @@ import type { ReservationView } from "../../protocol/reservations.ts";
 import { planOverTime } from "../../scheduling/reservations/overview.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { requestOf, withRequestOptions } from "../parsing/reservation-options.ts";
-import { note, report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 const NAMED = ["<reservation>", "its id or name"] as const;
 const EXAMPLE = `

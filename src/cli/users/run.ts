@@ -3,7 +3,7 @@ import { fieldsOf, type JobFlags, withJobFlags } from "../parsing/job-flags.ts";
 import { type InputFlags, inputFor, startForwarding, withInputFlags, withInputs } from "../parsing/job-inputs.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { exitLike, followToEnd } from "../printing/job-output.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 import { noteWaiting } from "../printing/waiting-text.ts";
 import { cancelOnSignal } from "./interruption.ts";
 

@@ -7,7 +7,8 @@ import type { LiveUse } from "../../protocol/nodes.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { chosenTask, type JobOrTask, jobOrTask, withTaskOptions } from "../parsing/task-options.ts";
 import { formatUse } from "../printing/node-text.ts";
-import { report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 const PREEMPTIONS_SHOWN = 3;
 const LONGEST_LINE = 500;

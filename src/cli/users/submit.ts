@@ -1,11 +1,12 @@
 import type { Command } from "commander";
+import { note } from "../../deploy/io/notes.ts";
+import { readUserFile } from "../../deploy/io/user-files.ts";
 import { inFile } from "../../formats/text/text.ts";
-import { readUserFile } from "../../formats/text/user-file.ts";
 import { fieldsOf, overlay, withJobFlags } from "../parsing/job-flags.ts";
 import { withInputFlags, withInputs } from "../parsing/job-inputs.ts";
 import { checkJob, memoryWarnings, readJob } from "../parsing/job-reader.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
-import { note, report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 const EXAMPLES = `
 A flag wins over what the file says.

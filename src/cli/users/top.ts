@@ -5,7 +5,8 @@ import { parseDurationMs } from "../../model/duration.ts";
 import { formatAmount, formatResources } from "../../model/resources.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { jobTable } from "../printing/job-table.ts";
-import { report, table } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 const BAR_WIDTH = 30;
 const MOST_QUEUES = 10;

@@ -1,11 +1,12 @@
 import { type Command, Option } from "commander";
 import { parsePastMs } from "../../formats/text/time.ts";
 import { formatResources } from "../../model/resources.ts";
-import { USAGE_GROUPINGS, type UsageReport } from "../../model/usage.ts";
+import { USAGE_GROUPINGS, type UsageReport } from "../../protocol/usage-report.ts";
 import { clientCommand, clientOf, jobId, parsedBy } from "../parsing/options.ts";
 import { csv } from "../printing/csv.ts";
-import { report, table } from "../printing/print.ts";
 import { noteUnknownQueue } from "../printing/queue-usage.ts";
+import { report } from "../printing/report.ts";
+import { table } from "../printing/table.ts";
 
 const EXAMPLES = `
 Examples:

@@ -4,8 +4,8 @@ import { isFinished } from "../../model/job.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import { clientCommand, clientOf, jobId } from "../parsing/options.ts";
 import { exitLike } from "../printing/job-output.ts";
-import { report } from "../printing/print.ts";
 import { ProgressBar } from "../printing/progress-bar.ts";
+import { report } from "../printing/report.ts";
 
 const REDRAW_MS = 500;
 

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import { printable } from "../../deploy/io/notes.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
-import { printable, report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 
 export function register(program: Command): void {
   clientCommand(program, "whoami", "show the user, role and groups of your token").action(

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { clientCommand, clientOf, jobId } from "../parsing/options.ts";
-import { report } from "../printing/print.ts";
+import { report } from "../printing/report.ts";
 import { describeReasons } from "../printing/waiting-text.ts";
 
 export function register(program: Command): void {

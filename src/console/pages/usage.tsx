@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { USAGE_GROUPINGS, type UsageReport } from "../../model/usage.ts";
+import { USAGE_GROUPINGS, type UsageReport } from "../../protocol/usage-report.ts";
 import { withQuery } from "../data/api.ts";
 import { useApi } from "../data/live.ts";
 import { Await, Card, Empty, Heading, Table } from "../parts/basics.tsx";

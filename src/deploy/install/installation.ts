@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { readIfPresent } from "../../runtime/processes.ts";
-import { writePrivate } from "../processes/local-plan.ts";
+import { writePrivate } from "../io/private-files.ts";
 import { type Bundle, installScript, machineBundle, serverBundle } from "./bundles.ts";
 import { newAuthority } from "./certificates.ts";
 import { newNatsSeeds } from "./nats-identities.ts";

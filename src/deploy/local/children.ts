@@ -2,11 +2,11 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { note } from "../../cli/printing/print.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
 import { birthOf, bootId, readIfPresent, signal } from "../../runtime/processes.ts";
-import { writePrivate } from "../processes/local-plan.ts";
+import { note } from "../io/notes.ts";
+import { writePrivate } from "../io/private-files.ts";
 
 const RESTART_DELAY_MS = 200;
 const KILL_AFTER_MS = 8000;

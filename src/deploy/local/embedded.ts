@@ -8,8 +8,9 @@ import { ThreadBus } from "../../runtime/embedded/thread-bus.ts";
 import { serveJournals } from "../../runtime/embedded/thread-journals.ts";
 import { openLayout } from "../../runtime/journals/cluster-record.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
-import { hadoopConfDirectory } from "../processes/hadoop-conf.ts";
-import { LOOPBACK, type LocalPlan } from "../processes/local-plan.ts";
+import { LOOPBACK } from "../io/ports.ts";
+import { hadoopConfDirectory } from "./hadoop-conf.ts";
+import type { LocalPlan } from "./local-plan.ts";
 
 const CLUSTER = "main";
 

@@ -1,15 +1,15 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { note } from "../../cli/printing/print.ts";
 import { heddleHome } from "../../client/locate.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
 import { canSyncEveryWrite } from "../../runtime/nats/durability.ts";
-import { hadoopConfDirectory } from "../processes/hadoop-conf.ts";
-import type { LocalPlan } from "../processes/local-plan.ts";
+import { note } from "../io/notes.ts";
 import { findNatsServer } from "../processes/nats-server.ts";
 import { Children, type ChildSpec } from "./children.ts";
 import { onRoomAgain } from "./disk-watch.ts";
+import { hadoopConfDirectory } from "./hadoop-conf.ts";
 import { configureLocalNats } from "./local-nats.ts";
+import type { LocalPlan } from "./local-plan.ts";
 
 const MAIN = fileURLToPath(new URL("../../cli/main.js", import.meta.url));
 

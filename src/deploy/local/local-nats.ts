@@ -3,7 +3,8 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { canSyncEveryWrite, MAX_FILE_STORE_BYTES } from "../../runtime/nats/durability.ts";
 import { agentRights, SERVER_SETTINGS_SUBJECT, SYSTEM_SETTINGS_SUBJECT } from "../../runtime/nats/permissions.ts";
-import { freePort, LOOPBACK, secretIn, writePrivate } from "../processes/local-plan.ts";
+import { freePort, LOOPBACK } from "../io/ports.ts";
+import { secretIn, writePrivate } from "../io/private-files.ts";
 import type { NatsServer } from "../processes/nats-server.ts";
 
 export const LOCAL_CLUSTER = "main";

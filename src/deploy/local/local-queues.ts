@@ -1,8 +1,8 @@
-import { note } from "../../cli/printing/print.ts";
 import type { Client } from "../../client/client.ts";
 import { readValidQueueFiles } from "../../compat/yarn/config/queue-file.ts";
-import type { UpOptions } from "../processes/local-plan.ts";
-import { readQueueFiles, readSiteFiles } from "../processes/queue-files.ts";
+import { note } from "../io/notes.ts";
+import { readQueueFiles, readSiteFiles } from "../io/queue-files.ts";
+import type { UpOptions } from "./local-plan.ts";
 
 /** Refuses bad files before anything is started. The result applies them. A site alone goes with the present queues. */
 export function planQueues({ queues, site }: UpOptions): (client: Client) => Promise<void> {

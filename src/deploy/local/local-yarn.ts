@@ -1,8 +1,11 @@
 import { join, resolve } from "node:path";
-import type { YarnGatewayOptions } from "../../cli/parsing/yarn-options.ts";
 import { readIfPresent } from "../../runtime/processes.ts";
-import { CLIENT_PORT, writeHadoopConf, YARN_PORTS } from "../processes/hadoop-conf.ts";
-import { freePort, LOOPBACK, type UpOptions, writePrivate } from "../processes/local-plan.ts";
+import { freePort, LOOPBACK } from "../io/ports.ts";
+import { writePrivate } from "../io/private-files.ts";
+import type { YarnGatewayOptions } from "../processes/yarn-options.ts";
+import { CLIENT_PORT, YARN_PORTS } from "../processes/yarn-options.ts";
+import { writeHadoopConf } from "./hadoop-conf.ts";
+import type { UpOptions } from "./local-plan.ts";
 
 /** Chooses the RPC ports of a one-machine cluster, and writes the configuration that leads clients to them. */
 export async function planYarn(options: UpOptions, home: string, webPort: number): Promise<YarnGatewayOptions> {

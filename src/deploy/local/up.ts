@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { claimOwnGroup } from "../../agent/isolation/hierarchy.ts";
 import { stopTasks } from "../../agent/start.ts";
-import { note } from "../../cli/printing/print.ts";
 import { Client } from "../../client/client.ts";
 import { clientFile, heddleHome } from "../../client/locate.ts";
 import { signInLink } from "../../gateway/auth/sign-in-code.ts";
@@ -11,8 +10,11 @@ import { HeddleError, messageOf } from "../../model/errors.ts";
 import { isAnswering } from "../../protocol/nodes.ts";
 import { type Lifetime, serve } from "../../runtime/lifetime.ts";
 import { takeLock } from "../../runtime/processes.ts";
-import { freePort, LOOPBACK, secretIn, type UpOptions, writePrivate } from "../processes/local-plan.ts";
+import { note } from "../io/notes.ts";
+import { freePort, LOOPBACK } from "../io/ports.ts";
+import { secretIn, writePrivate } from "../io/private-files.ts";
 import { reapLeftovers } from "./children.ts";
+import type { UpOptions } from "./local-plan.ts";
 
 const READY_DEADLINE_MS = 180_000;
 

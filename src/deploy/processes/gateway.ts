@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { createSecureContext } from "node:tls";
-import type { YarnGatewayOptions } from "../../cli/parsing/yarn-options.ts";
 import { type Backend, type GatewaySettings, startGateway } from "../../gateway/start.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
 import { createLog } from "../../runtime/log.ts";
 import { isLoopback } from "../../runtime/loopback.ts";
+import type { YarnGatewayOptions } from "./yarn-options.ts";
 
 /** Returns its URL. */
 export async function serveGateway(

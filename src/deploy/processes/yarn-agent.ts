@@ -3,14 +3,14 @@ import { dirname, join } from "node:path";
 import { directoriesFor, makeDirectory } from "../../agent/directories.ts";
 import { type AgentSettings, withDefaults } from "../../agent/settings.ts";
 import { StateDirectory } from "../../agent/state-directory.ts";
-import type { YarnAgentOptions } from "../../cli/parsing/yarn-options.ts";
 import { RPC_ATTRIBUTE } from "../../compat/yarn/launch/node-files.ts";
 import { startYarnNode } from "../../compat/yarn/node-manager/start.ts";
 import type { Subjects } from "../../protocol/layout.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
 import { isLoopback } from "../../runtime/loopback.ts";
 import type { Bus } from "../../runtime/ports.ts";
-import { LOOPBACK } from "./local-plan.ts";
+import { LOOPBACK } from "../io/ports.ts";
+import type { YarnAgentOptions } from "./yarn-options.ts";
 
 /** Starts the node protocol and the shuffle. The result is what to start the agent with. */
 export async function withYarnNode(

@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
-import type { YarnGatewayOptions } from "../../cli/parsing/yarn-options.ts";
 import { startYarnManager } from "../../compat/yarn/resource-manager/start.ts";
 import type { Backend, Gateway } from "../../gateway/start.ts";
-import { YARN_PORTS } from "./hadoop-conf.ts";
+import type { YarnGatewayOptions } from "./yarn-options.ts";
+import { YARN_PORTS } from "./yarn-options.ts";
 
 /** The result stops it. */
 export async function serveYarn(
@@ -13,7 +13,7 @@ export async function serveYarn(
 ): Promise<() => void> {
   const webUrl = url.replace(/\/\/(0\.0\.0\.0|\[::\])/, `//${hostname()}`);
   const reloadQueues = async (file: string): Promise<unknown> => {
-    const { readQueueFiles } = await import("./queue-files.ts");
+    const { readQueueFiles } = await import("../io/queue-files.ts");
     const { readValidQueueFiles } = await import("../../compat/yarn/config/queue-file.ts");
     const present = await cluster.caller.ask("control", "queues.config", { withSource: true });
     // As in YARN, a refresh reads the queue file again and keeps the site's settings.

@@ -1,6 +1,7 @@
 import type { JobId } from "../../model/ids.ts";
-import { type Tenure, type UsageQuery, type UsageReport, UsageTotals } from "../../model/usage.ts";
+import { type Tenure, UsageTotals } from "../../model/usage.ts";
 import type { ContainerView, QueueStay } from "../../protocol/job-views.ts";
+import type { UsageQuery, UsageReport } from "../../protocol/usage-report.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { wasCutShort } from "../history/cut-short.ts";
 

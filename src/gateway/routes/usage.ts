@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { resourcesSchema, timeSchema, whole } from "../../api/fields.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { USAGE_GROUPINGS, type UsageReport } from "../../model/usage.ts";
 import type { Workload } from "../../protocol/api.ts";
+import { USAGE_GROUPINGS, type UsageReport } from "../../protocol/usage-report.ts";
 import { type Route, route } from "../http/route.ts";
 import { usageOf } from "../reports/usage.ts";
 import { workloadOf } from "../reports/workload.ts";

@@ -1,22 +1,6 @@
-import { XMLParser } from "fast-xml-parser";
-import { z } from "zod";
+import { type Element, readXml } from "../config/xml.ts";
 
-const hostsSchema = z.object({
-  hosts: z.union([
-    z.literal(""),
-    z.object({
-      host: z.array(
-        z.object({
-          name: z.string(),
-          timeout: z
-            .string()
-            .regex(/^-?\d+$/)
-            .optional(),
-        }),
-      ),
-    }),
-  ]),
-});
+const XML_FORM = "expected <hosts> with a <name>, and perhaps a <timeout>, in each <host>";
 
 /**
  * YARN's list of hosts: names with `#` comments, or XML that may give each a time to drain, in seconds. A list that is
@@ -24,7 +8,9 @@ const hostsSchema = z.object({
  */
 export function readHostList(bytes: Uint8Array): Map<string, number | undefined> {
   const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  const entries = /^\s*</.test(text) ? readXml(text) : [{ name: text.replace(/#[^\r\n]*/g, ""), timeout: undefined }];
+  const entries = /^\s*</.test(text)
+    ? xmlEntries(text)
+    : [{ name: text.replace(/#[^\r\n]*/g, ""), timeout: undefined }];
   const hosts = new Map<string, number | undefined>();
   for (const { name, timeout } of entries) {
     for (const host of name.split(/[\s,]+/).filter(Boolean)) {
@@ -35,9 +21,21 @@ export function readHostList(bytes: Uint8Array): Map<string, number | undefined>
   return hosts;
 }
 
-function readXml(text: string): { name: string; timeout?: string }[] {
-  const parser = new XMLParser({ parseTagValue: false, processEntities: false, isArray: (name) => name === "host" });
-  const { data } = hostsSchema.safeParse(parser.parse(text, true));
-  if (!data) throw new Error("expected <hosts> with a <name>, and perhaps a <timeout>, in each <host>");
-  return data.hosts === "" ? [] : data.hosts.host;
+function xmlEntries(text: string): { name: string; timeout?: string }[] {
+  const root = readXml({ text });
+  const hosts = root.children.filter(({ name }) => name === "host");
+  const isEmpty = root.children.length === 0 && root.text.trim() === "";
+  if (root.name !== "hosts" || (hosts.length === 0 && !isEmpty)) throw new Error(XML_FORM);
+  return hosts.map((host) => {
+    const name = fieldOf(host, "name");
+    const timeout = fieldOf(host, "timeout");
+    if (name === undefined || !/^-?\d+$/.test(timeout ?? "0")) throw new Error(XML_FORM);
+    return { name, timeout };
+  });
+}
+
+function fieldOf(host: Element, field: string): string | undefined {
+  const [element, another] = host.children.filter(({ name }) => name === field);
+  if (another || element?.children.length) throw new Error(XML_FORM);
+  return element?.text.trim();
 }

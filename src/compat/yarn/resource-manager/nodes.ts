@@ -3,10 +3,11 @@ import { isExclusive } from "../../../model/queue-config.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";
 import { type Methods, method } from "../rpc/methods.ts";
 import { CLIENT } from "../schemas/client.ts";
+import { attributeKey, attributeName } from "../translation/attributes.ts";
 import { resourceType } from "../translation/resources.ts";
 import { nodeAddress, nodeState, type YarnNodeState } from "../translation/states.ts";
 import type { Context } from "./context.ts";
-import { attributeKey, attributeName, nodeAttributes, nodeReport } from "./reports.ts";
+import { nodeAttributes, nodeReport } from "./reports.ts";
 
 const distinct = (names: string[]): string[] => [...new Set(names)].filter((name) => name !== "");
 const attributeNames = (nodes: NodeView[]): string[] => distinct(nodes.flatMap((node) => Object.keys(node.attributes)));

@@ -1,4 +1,5 @@
 // Heddle's views as YARN's records.
+
 import { DEFAULT_RACK } from "../../../model/constraints.ts";
 import type { JobId } from "../../../model/ids.ts";
 import { isFinished, mayAccess } from "../../../model/job.ts";
@@ -10,6 +11,7 @@ import { applicationIdText, containerIdText } from "../encoding/ids.ts";
 import type { ValueOf } from "../encoding/protobuf.ts";
 import type { ApplicationReport, AttemptReport, ContainerReport } from "../schemas/client.ts";
 import type { AttemptId, ContainerId, ContainerStatus, NodeId, NodeReport } from "../schemas/records.ts";
+import { attributeKey } from "../translation/attributes.ts";
 import type { Nodes } from "../translation/cluster-cache.ts";
 import { toResource, yarnResourceName } from "../translation/resources.ts";
 import * as states from "../translation/states.ts";
@@ -17,8 +19,6 @@ import type { Context, UserContext } from "./context.ts";
 
 const NONE = "N/A";
 const STRING_ATTRIBUTE = 1;
-/** YARN's prefix for the attributes that operators set. */
-const ATTRIBUTE_PREFIX = "rm.yarn.io";
 
 export function attemptId({ timestamp }: Context, id: JobId, attempt: number): AttemptId {
   return { application: { id, clusterTimestamp: timestamp }, attempt };
@@ -154,15 +154,6 @@ export function containerReport(
     logUrl: new URL(`/node/containerlogs/${name}/${encodeURIComponent(container.user ?? "")}`, context.webUrl).href,
     httpAddress: context.webUrl.origin,
   };
-}
-
-export function attributeKey(name: string): { prefix: string; name: string } {
-  const at = name.indexOf("/");
-  return at < 0 ? { prefix: ATTRIBUTE_PREFIX, name } : { prefix: name.slice(0, at), name: name.slice(at + 1) };
-}
-
-export function attributeName({ prefix = ATTRIBUTE_PREFIX, name = "" }): string {
-  return prefix === ATTRIBUTE_PREFIX ? name : `${prefix}/${name}`;
 }
 
 export function nodeAttributes(node: NodeView): NonNullable<NodeReport["attributes"]> {

@@ -1,9 +1,9 @@
 // YARN's placement constraints as Heddle's.
 import type { Constraint, NeighbourRule } from "../../../model/constraints.ts";
 import type { Placement } from "../../../model/job.ts";
-import { attributeKey, attributeName } from "../resource-manager/reports.ts";
 import { RpcError } from "../rpc/exceptions.ts";
 import type { Constraint as Written } from "../schemas/master.ts";
+import { attributeKey, attributeName } from "./attributes.ts";
 
 const PARTITION_KEY = "yarn_node_partition/";
 const UNBOUNDED = 2 ** 31 - 1;

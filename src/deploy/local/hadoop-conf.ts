@@ -2,10 +2,6 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { heddleHome } from "../../client/locate.ts";
 
-export const CLIENT_PORT = 8032;
-/** Where YARN's clients, masters and administrators call unless told otherwise. */
-export const YARN_PORTS = [CLIENT_PORT, 8030, 8033];
-
 export function hadoopConfDirectory(): string {
   return join(heddleHome(), "hadoop-conf");
 }

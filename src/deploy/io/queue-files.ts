@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { readUserFile } from "../../formats/text/user-file.ts";
 import type { QueueFiles, SourceFile } from "../../model/findings.ts";
+import { readUserFile } from "./user-files.ts";
 
 const RESOURCE_TYPES = "resource-types.xml";
 

@@ -1,0 +1,29 @@
+import type { NodeOptions } from "../../agent/settings.ts";
+import type { YarnGatewayOptions } from "../processes/yarn-options.ts";
+
+export interface UpOptions {
+  port: number;
+  queues?: string;
+  site?: string;
+  agents: number;
+  /** For every agent. */
+  node: NodeOptions;
+  cluster?: boolean;
+  managers?: number;
+  historyRetention?: number;
+  restart: boolean;
+  yarnRpc?: boolean;
+  yarnOpenReading?: boolean;
+}
+
+/** What both forms of a one-machine cluster are started from. */
+export interface LocalPlan {
+  options: UpOptions;
+  /** This form's own part of the home. */
+  directory: string;
+  port: number;
+  token: string;
+  /** With --yarn-rpc. */
+  yarn?: YarnGatewayOptions;
+  agents: (NodeOptions & { name: string; directory: string })[];
+}

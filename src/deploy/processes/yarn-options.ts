@@ -1,0 +1,18 @@
+export const CLIENT_PORT = 8032;
+/** Where YARN's clients, masters and administrators call unless told otherwise. */
+export const YARN_PORTS = [CLIENT_PORT, 8030, 8033];
+
+export interface YarnGatewayOptions {
+  yarnRpc?: boolean;
+  yarnPorts?: number[];
+  yarnTrust?: string[];
+  yarnQueues?: string;
+  yarnOpenReading?: boolean;
+}
+
+export interface YarnAgentOptions {
+  yarnRpc?: boolean;
+  yarnConf?: string;
+  yarnPort?: number;
+  yarnShufflePort?: number;
+}
