@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readQueueFile, readValidQueueFiles } from "../../src/compat/yarn/config/queue-file.ts";
-import { checkQueueFiles } from "../../src/compat/yarn/config/report.ts";
+import { checkQueueFiles, readQueueFile, readValidQueueFiles } from "../../src/compat/yarn/config/queue-file.ts";
 import { describeChanges, formatQueueYaml } from "../../src/formats/queue-file/queue-file-writer.ts";
 import { decodeText } from "../../src/formats/text/text.ts";
 import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";

@@ -67,7 +67,7 @@ export function registerFileCommands(queues: Command): void {
 /** A file that cannot be read at all is one more file that is not valid. */
 async function check(file: string, site: string | undefined, total: Resources | undefined): Promise<QueueCheck> {
   const { readQueueFiles } = await import("../../deploy/io/queue-files.ts");
-  const { checkQueueFiles } = await import("../../compat/yarn/config/report.ts");
+  const { checkQueueFiles } = await import("../../compat/yarn/config/queue-file.ts");
   try {
     return checkQueueFiles(readQueueFiles(file, site), total);
   } catch (error) {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { createSecureContext } from "node:tls";
+import { yarnPlugin } from "../../compat/yarn/gateway-plugin.ts";
 import { type Backend, type GatewaySettings, startGateway } from "../../gateway/start.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { Lifetime } from "../../runtime/lifetime.ts";
@@ -16,7 +17,7 @@ export async function serveGateway(
   backend: Backend,
   yarn: YarnGatewayOptions = {},
 ): Promise<string> {
-  const whole = { ...settings, administrator: ownUser() };
+  const whole = { ...settings, administrator: ownUser(), plugins: [yarnPlugin] };
   const gateway = await startGateway(whole, backend, createLog("gateway", name));
   lifetime.onStop(gateway.stop);
   if (yarn.yarnRpc) lifetime.onStop(await (await import("./yarn-gateway.ts")).serveYarn(yarn, whole, gateway, backend));

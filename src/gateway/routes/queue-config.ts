@@ -51,7 +51,7 @@ export const queueConfigRoutes: Route[] = [
     }),
     response: checkSchema,
     handle: async ({ body: { total, ...files } }) =>
-      (await import("../../compat/yarn/config/report.ts")).checkQueueFiles(
+      (await import("../../compat/yarn/config/queue-file.ts")).checkQueueFiles(
         files,
         total === undefined ? undefined : parseResources(total),
       ),

@@ -1,8 +1,10 @@
-import { checkQueues, type Reading } from "../../../formats/queue-file/queue-checks.ts";
+import type { Reading } from "../../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../../formats/queue-file/queue-file.ts";
-import { Findings, type QueueFiles } from "../../../model/findings.ts";
+import { isXml, readQueues, reportOnQueues } from "../../../gateway/queues/queue-files.ts";
+import type { Findings, QueueFiles } from "../../../model/findings.ts";
 import { DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../../model/queue-config.ts";
-import { warnOfTraps } from "../../../scheduling/traps.ts";
+import type { Resources } from "../../../model/resources.ts";
+import type { QueueCheck } from "../../../protocol/api.ts";
 import { readCapacityScheduler } from "./capacity-scheduler.ts";
 import { FairConversion } from "./fair-scheduler.ts";
 import { Keys } from "./keys.ts";
@@ -11,29 +13,23 @@ import { readProperties } from "./properties.ts";
 import { applySite } from "./site.ts";
 import { readXml } from "./xml.ts";
 
-/** Reads a queue file of any kind; its content tells which, not its name. There is a `config` only if it is valid. */
-export function examineQueueFiles(files: QueueFiles): { config?: QueueConfig; findings: Findings } {
-  const findings = new Findings();
-  const reading = findings.attempt({}, "", () => read(files, findings));
-  if (reading) checkQueues(reading, findings);
-  if (!reading || findings.errors.size > 0) return { findings };
-  warnOfTraps(reading, findings);
-  return { config: reading.config, findings };
+/** Reads a queue file of any kind, and throws its first error. */
+export function readValidQueueFiles(files: QueueFiles): { config: QueueConfig; warnings: string[] } {
+  return readQueues(files, readYarnQueueFiles);
 }
 
-/** Throws the first error. */
-export function readValidQueueFiles(files: QueueFiles): { config: QueueConfig; warnings: string[] } {
-  const { config = DEFAULT_QUEUE_CONFIG, findings } = examineQueueFiles(files);
-  findings.raise();
-  return { config, warnings: [...findings.warnings] };
+/** `total` is the size of the default partition, if it is known. */
+export function checkQueueFiles(files: QueueFiles, total?: Resources): QueueCheck {
+  return reportOnQueues(files, total, readYarnQueueFiles);
 }
 
 export function readQueueFile(text: string): QueueConfig {
   return readValidQueueFiles({ text }).config;
 }
 
-function read({ site = [], ...file }: QueueFiles, findings: Findings): Reading {
-  const root = file.text.trimStart().startsWith("<") && !/^\s*<<\s*:/.test(file.text) ? readXml(file) : undefined;
+/** A capacity-scheduler.xml, a fair-scheduler.xml, or Heddle's YAML over the settings of YARN's site files. */
+export function readYarnQueueFiles({ site = [], ...file }: QueueFiles, findings: Findings): Reading {
+  const root = isXml(file.text) ? readXml(file) : undefined;
   const isCapacityScheduler = root !== undefined && root.name !== "allocations";
   const keys = new Keys(readProperties(isCapacityScheduler ? [...site, file] : site, findings), findings);
   const base = (): QueueConfig => applySite(keys, DEFAULT_QUEUE_CONFIG);
