@@ -1,4 +1,5 @@
-import type { Method, Request } from "./messages.ts";
+import { isFinished } from "../model/job.ts";
+import type { Method, Request, Result } from "./messages.ts";
 
 /** A place in the order of one shard's calls. Epochs rise with each takeover, and serials within an epoch. */
 export type Ticket = [epoch: number, serial: number];
@@ -14,6 +15,13 @@ export const ALL_FIELDS = "*";
 export interface Overwrite {
   subject: string;
   fields: string[];
+  /** Whether a reply that is no refusal still says that nothing was changed. */
+  wasIgnored?(reply: object): boolean;
+}
+
+/** A call about an unknown or finished job is not refused: its reply shows how the job stands. */
+function findsNoLiveJob({ job }: Result<"job.change">): boolean {
+  return job === undefined || isFinished(job.state);
 }
 
 function whole(subject: string): Overwrite {
@@ -29,8 +37,9 @@ const OVERWRITES: { [M in Method]?: (request: Request<M>) => Overwrite | undefin
   "job.change": ({ id, change: { counts, ...others } }) => ({
     subject: `job ${id}`,
     fields: [...givenFields(others), ...givenFields(counts).map((group) => `count of ${group}`)],
+    wasIgnored: findsNoLiveJob,
   }),
-  "job.resize": ({ container }) => whole(`container ${container}`),
+  "job.resize": ({ container }) => ({ ...whole(`container ${container}`), wasIgnored: findsNoLiveJob }),
   "nodes.configure": ({ scope, name, patch: { attributes, ...others } }) => ({
     subject: `${scope} ${name}`,
     fields: [...givenFields(others), ...givenFields(attributes).map((attribute) => `attribute ${attribute}`)],

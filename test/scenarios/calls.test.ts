@@ -4,6 +4,7 @@ import { packVersioned } from "../../src/protocol/codec.ts";
 import { readFrame } from "../../src/protocol/frames.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { Caller } from "../../src/runtime/calls/caller.ts";
+import { Replay } from "../../src/runtime/journals/replay.ts";
 import { SimulatedProcess } from "../simulation/process.ts";
 import { simulate } from "../support/simulate.ts";
 
@@ -113,6 +114,31 @@ test("a call that comes after its subject has been forgotten is refused", () => 
   sim.cluster.ask("nodes-0", "nodes.configure", { scope: "host", name: "other", patch: { rack: "/r" }, by: "root" });
   gateway.deliverAgain();
   expect(sim.nodes()[0].state).toBe("ready");
+});
+
+const stampsIn = (sim, shard) => {
+  const replay = new Replay();
+  for (const record of sim.cluster.network.journal(shard).records) replay.add(record);
+  return [...replay.result().values.keys()].filter((key) => key.startsWith("last-change/"));
+};
+
+test("a change that is refused or finds no job saves nothing, and an accepted one is forgotten in time", () => {
+  const sim = setUp();
+  const gateway = gatewayOf(sim, "first");
+  const madeUp = { counts: { "no such group": 1 } };
+  gateway.call(...change(sim.id, madeUp));
+  gateway.call(...change(sim.id + 1000, madeUp));
+  gateway.call("jobs-0", "job.resize", { id: sim.id, by, container: 999, resources: {} });
+  gateway.call("jobs-0", "job.resize", { id: sim.id + 1000, by, container: 998, resources: {} });
+  gateway.call("control", "reservation.delete", { name: "nobody's", by });
+  expect(gateway.answers).toHaveLength(5);
+  expect([stampsIn(sim, "jobs-0"), stampsIn(sim, "control")]).toEqual([[], []]);
+
+  gateway.call(...change(sim.id, { held: true }));
+  expect(stampsIn(sim, "jobs-0")).toEqual([`last-change/job ${sim.id}`]);
+  sim.cluster.startManager("manager", true);
+  sim.advance(610);
+  expect(stampsIn(sim, "jobs-0")).toEqual([]);
 });
 
 test("where the other side knows no tickets, changes are made, and one gateway's keep their order", () => {

@@ -90,7 +90,7 @@ export class Shard implements Effects {
     const floors = new Map(savedUnder<number>(store.values, "peer/")) as Map<Peer, number>;
     this.links = new Links(name, store.epoch, world.clock, this.linkOwner(), floors, world.thresholds?.linkWindow);
     this.history = new Archive(world, store, () => this.requestTurn());
-    this.order = new CallOrder(store);
+    this.order = new CallOrder(store, this);
     this.damage = damageIn(store.values);
     try {
       this.actors = createActors(this, store.values);
@@ -294,9 +294,14 @@ export class Shard implements Effects {
       else {
         this.run(caller, id, () => {
           const overwrite = overwriteOf(method, request);
-          const overtaken = overwrite && this.order.admit(overwrite, { caller, id, ticket }, this.now);
-          if (overtaken) reply(overtaken);
-          else handler(request as never, reply);
+          if (!overwrite) return handler(request as never, reply);
+          const call = { caller, id, ticket };
+          const overtaken = this.order.admit(overwrite, call);
+          if (overtaken) return reply(overtaken);
+          handler(request as never, (result: object) => {
+            this.order.answered(call, result);
+            reply(result);
+          });
         });
       }
     }
