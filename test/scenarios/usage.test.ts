@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { tenuresOf } from "../../src/gateway/reports/usage.ts";
-import { UsageTotals } from "../../src/model/usage.ts";
+import { UsageTotals } from "../../src/gateway/reports/usage-totals.ts";
 import { simulate } from "../support/simulate.ts";
 
 function usage(tenures, query) {

@@ -7,7 +7,7 @@ import { writePrivate } from "../io/private-files.ts";
 import { type Bundle, installScript, machineBundle, serverBundle } from "./bundles.ts";
 import { newAuthority } from "./certificates.ts";
 import { newNatsSeeds } from "./nats-identities.ts";
-import { hostAndPort, type Installation } from "./site.ts";
+import { hostAndPort, type Installation } from "./secrets.ts";
 
 const FILE = "installation.json";
 

@@ -1,9 +1,9 @@
 import type { JobId } from "../../model/ids.ts";
-import { type Tenure, UsageTotals } from "../../model/usage.ts";
 import type { ContainerView, QueueStay } from "../../protocol/job-views.ts";
 import type { UsageQuery, UsageReport } from "../../protocol/usage-report.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { wasCutShort } from "../history/cut-short.ts";
+import { type Tenure, UsageTotals } from "./usage-totals.ts";
 
 /** One for each size that the container has had, in each queue. One that still runs counts up to `now`. */
 export function tenuresOf(container: ContainerView, name: string, now: number): Tenure[] {

@@ -1,6 +1,6 @@
-import type { UsageGrouping, UsageQuery, UsageReport, UsageRow } from "../protocol/usage-report.ts";
-import { isInQueue } from "./queue-names.ts";
-import { addResources, type Resources } from "./resources.ts";
+import { isInQueue } from "../../model/queue-names.ts";
+import { addResources, type Resources } from "../../model/resources.ts";
+import type { UsageGrouping, UsageQuery, UsageReport, UsageRow } from "../../protocol/usage-report.ts";
 
 const HOUR_MS = 3_600_000;
 const MIB_A_GIB = 1024;
