@@ -3,7 +3,7 @@ import type { ContainerId, JobId } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job.ts";
 import type { ContainerStatus, Order } from "../../src/protocol/container.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
-import { newHistogram, observe } from "../../src/protocol/histogram.ts";
+import { type Histogram, newHistogram, observe } from "../../src/protocol/histogram.ts";
 import type { JobQueryCalls } from "../../src/protocol/job-queries.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { ContainerRecord, JobCalls, JobRecord, JobView, ProgressRecord } from "../../src/protocol/jobs.ts";
@@ -61,7 +61,7 @@ export class Applications implements ShardActors {
   };
 
   private readonly ownCalls: Handlers<Exclude<keyof JobCalls, keyof MasterCalls>> = {
-    "job.reserve": ({ above }, reply) => reply(this.submissions.reserve(above)),
+    "job.reserve": (request, reply) => reply(this.submissions.reserve(request)),
     "job.submit": (submission, reply) => this.submissions.submit(submission, reply),
     "job.get": ({ id, waitMs }, reply) => {
       const answer = (): void => reply({ job: this.queries.job(id) });
@@ -87,6 +87,10 @@ export class Applications implements ShardActors {
       ...queryCalls(this.queries, this.submissions, this.live, this.touch),
     };
     this.load(saved);
+  }
+
+  metrics(): { startDelays: Histogram } {
+    return { startDelays: this.startDelays };
   }
 
   linked(peer: Peer): void {

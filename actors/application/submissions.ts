@@ -2,19 +2,17 @@ import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import { type JobId, LARGEST_JOB_ID } from "../../src/model/ids.ts";
 import { refuseTooManyNames } from "../../src/model/job-names.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
+import { JOB_SERIAL_KEY } from "../../src/protocol/id-counters.ts";
 import type { RepeatableRequest } from "../../src/protocol/job-queries.ts";
 import type { JobRecord, Submission, SubmissionRecord } from "../../src/protocol/jobs.ts";
-import type { Reply } from "../../src/protocol/messages.ts";
+import type { Reply, Request } from "../../src/protocol/messages.ts";
 import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
-import { KeyMemory } from "./key-memory.ts";
+import { BRIEF_MS, KeyMemory } from "./key-memory.ts";
 import { applicationOf } from "./wishes.ts";
 
-const SERIAL_KEY = "next-serial";
 const KEY_SWEEP_MS = 60_000;
 const MOST_UNDECIDED = 10_000;
 const MOST_UNDECIDED_BYTES = 32 * 2 ** 20;
-/** A cancellation is never refused for its key's sake. Where a user has too many, it is kept only this long. */
-const SPARE_KEY_MS = 600_000;
 const RESERVATION_MS = 86_400_000;
 /** The fingerprint of an id that has been handed out and not used yet. */
 const UNUSED = "";
@@ -46,7 +44,7 @@ export class Submissions {
   constructor(effects: Effects, saved: ReadonlyMap<string, unknown>) {
     this.effects = effects;
     this.keys = new Map(savedUnder<SubmissionRecord>(saved, "key/"));
-    this.nextSerial = (saved.get(SERIAL_KEY) as number | undefined) ?? 0;
+    this.nextSerial = (saved.get(JOB_SERIAL_KEY) as number | undefined) ?? 0;
     this.keyMemory = new KeyMemory(effects);
     for (const [key, kept] of this.keys) this.keyMemory.add(key, kept);
     this.sweepKeys();
@@ -79,7 +77,10 @@ export class Submissions {
     this.undecidedBytes -= undecided.bytes;
     for (const reply of replies) reply(isRefusal(outcome) ? outcome : { id: job });
     if (isRefusal(outcome)) return undefined;
-    this.keep(key, { job, fingerprint: submission.fingerprint, expiresAt: this.effects.now + submission.keepKeyMs });
+    const { id, user, fingerprint, keepKeyMs } = submission;
+    const kept: SubmissionRecord = { job, fingerprint, expiresAt: this.effects.now + keepKeyMs };
+    if (id !== undefined) kept.user = user;
+    this.keep(key, kept);
     return record;
   }
 
@@ -100,16 +101,20 @@ export class Submissions {
     if (kept && kept.fingerprint !== fingerprint) {
       return refusal("conflict", `the idempotency key "${key}" was used for a different request; use a new one`);
     }
-    const expiresAt = now + (this.keyMemory.refuse({ user, key, keepKeyMs }) ? SPARE_KEY_MS : keepKeyMs);
-    const cutOff = kept ?? { job: this.highestId, at: now, fingerprint, expiresAt };
-    if (!kept) this.keep(ownKey, cutOff);
-    return { id: cutOff.job, at: cutOff.at ?? now };
+    if (kept) return { id: kept.job, at: kept.at ?? now };
+    // A user with too many lasting keys must still be able to cancel, so the key is then kept only briefly.
+    const keepMs = this.keyMemory.refuse({ user, key, keepKeyMs }) ? BRIEF_MS : keepKeyMs;
+    const refused = keepMs <= BRIEF_MS && this.keyMemory.refuseCancellation(user, ownKey);
+    if (refused) return refused;
+    const cutOff: CutOff = { job: this.highestId, at: now, fingerprint, expiresAt: now + keepMs };
+    this.keep(ownKey, cutOff);
+    return { id: cutOff.job, at: now };
   }
 
-  reserve(above?: JobId): { id: JobId } | Refusal {
+  reserve({ above, user }: Request<"job.reserve">): { id: JobId } | Refusal {
     const id = this.nextId(above);
     if (isRefusal(id)) return id;
-    this.keep(keyOfId(id), { job: id, fingerprint: UNUSED, expiresAt: this.effects.now + RESERVATION_MS });
+    this.keep(keyOfId(id), { job: id, user, fingerprint: UNUSED, expiresAt: this.effects.now + RESERVATION_MS });
     return { id };
   }
 
@@ -154,7 +159,7 @@ export class Submissions {
     if (kept.expiresAt < this.sweepAt) this.scheduleSweep(kept.expiresAt);
     this.keys.set(key, kept);
     this.effects.save(`key/${key}`, kept);
-    this.effects.save(SERIAL_KEY, this.nextSerial);
+    this.effects.save(JOB_SERIAL_KEY, this.nextSerial);
     const oldest = this.keyMemory.add(key, kept);
     if (oldest !== undefined) this.forget(oldest);
   }

@@ -10,7 +10,7 @@
  * when a newer manager has the shard again.
  */
 import type { TaskGroupSpec } from "../../src/model/job.ts";
-import { includes, insert, type Ranges, rangeOf, sizeOf, takeLowest, union } from "../../src/model/ranges.ts";
+import { includes, insert, type Ranges, rangeOf, sizeOf, split, takeLowest, union } from "../../src/model/ranges.ts";
 import type { GroupProgress, TaskRecord } from "../../src/protocol/jobs.ts";
 import { Backlog, type Delayed } from "./backlog.ts";
 import type { Parts } from "./parts.ts";
@@ -33,6 +33,8 @@ export class TaskGroup {
   private readonly place: number;
   private readonly listed: Backlog;
   private readonly parked = new Backlog();
+  /** Tasks first run in the order of their ordinals, so none up to this one waits for its first run. */
+  private highestRestarted = -1;
 
   /** `place` is the group's among those of its job. */
   constructor(spec: TaskGroupSpec, progress: GroupProgress, parts: Parts, place: number) {
@@ -68,6 +70,12 @@ export class TaskGroup {
   /** How many more containers it can use now. */
   get wanted(): number {
     return Math.max(0, Math.min(this.waiting, (this.spec.throttle ?? Number.POSITIVE_INFINITY) - this.running));
+  }
+
+  /** As `wanted`, for the tasks that have run before. */
+  get wantedForRestarts(): number {
+    const [restarts] = split(this.listed.ready, this.highestRestarted + 1);
+    return Math.min(this.wanted, sizeOf(restarts) + sizeOf(this.parked.ready));
   }
 
   get isSpent(): boolean {
@@ -162,6 +170,7 @@ export class TaskGroup {
   /** The task will run again: at once, or not before `at`. */
   requeue(task: number, record: TaskRecord, at?: number): void {
     const { progress } = this;
+    this.highestRestarted = Math.max(this.highestRestarted, task);
     let parkedUntil: number | undefined;
     if (task >= this.count) insert(progress.scaled?.dropped ?? [], task);
     else if (this.listed.entries < MOST_LISTED) this.listed.add(task, at);
@@ -215,6 +224,7 @@ export class TaskGroup {
 
   private loadParked(): void {
     for (const [task, { parkedUntil }] of this.parts.under<TaskRecord>(this.taskPrefix)) {
+      this.highestRestarted = Math.max(this.highestRestarted, Number(task));
       if (parkedUntil !== undefined) this.parked.delayed.push([parkedUntil, Number(task)]);
     }
     this.parked.delayed.sort(([a], [b]) => a - b);

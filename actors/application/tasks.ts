@@ -20,6 +20,8 @@ import type { TaskGroup } from "./task-group.ts";
 
 /** A pause that follows the last one by more than this starts the back-off anew. */
 const PAUSE_MEMORY_MS = 30_000;
+/** Each task that waits out a back-off takes memory and a saved key. With this many, no task starts its first run. */
+const MOST_DELAYED = 10_000;
 
 /** A group that only faulty nodes can hold asks for nothing `until` then, or a big array would pour through them. */
 interface Pause {
@@ -38,6 +40,12 @@ export class Tasks extends Grouped implements Driver {
     return this.groups.every((group) => group.isSpent && (isHalted || !group.spec.service || group.count > 0));
   }
 
+  private get hasTooManyDelayed(): boolean {
+    let delayed = 0;
+    for (const group of this.groups) delayed += group.delayed;
+    return delayed >= MOST_DELAYED;
+  }
+
   override resume(): void {
     super.resume();
     // A manager of the first release halts a job without cancelling its parked tasks.
@@ -47,6 +55,7 @@ export class Tasks extends Grouped implements Driver {
 
   override asks(): AskSpec[] {
     const asks = super.asks();
+    if (this.hasTooManyDelayed) for (const ask of asks) ask.count = this.groups[ask.id]?.wantedForRestarts ?? 0;
     if (this.pauses) for (const ask of asks) if (this.pausedUntil(this.groups[ask.id])) ask.count = 0;
     return asks;
   }
@@ -91,6 +100,7 @@ export class Tasks extends Grouped implements Driver {
     } else if (container.task >= group.count) this.drop(group, container);
     else if (verdict === "interrupted") this.requeueOrFail(group, container, end);
     else this.retryOrFail(group, container, end);
+    if (this.hasTooManyDelayed) job.demandChanged = true;
   }
 
   settle(): void {}
@@ -123,6 +133,10 @@ export class Tasks extends Grouped implements Driver {
 
   waiting(): Reason[] {
     const reasons: Reason[] = [];
+    if (this.hasTooManyDelayed && this.groups.some(({ wanted, wantedForRestarts }) => wanted > wantedForRestarts)) {
+      const message = `${MOST_DELAYED} or more of its tasks wait to run again, so no other task starts its first run`;
+      reasons.push({ code: "throttled", message, remedy: "wait, or cancel it and find out why its tasks fail" });
+    }
     for (const group of this.groups) {
       const { spec, delayed, wakeAt, waiting, wanted, running } = group;
       if (wanted < waiting && wanted === 0) {

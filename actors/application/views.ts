@@ -1,5 +1,5 @@
 import { formatIndices, indexAt, pickIndices } from "../../src/model/indices.ts";
-import type { JobState } from "../../src/model/job.ts";
+import { type JobState, metadataOf } from "../../src/model/job.ts";
 import { type Ranges, sizeOf } from "../../src/model/ranges.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
@@ -23,7 +23,7 @@ export function stateOf({ containers, master }: Application): JobState {
 /** Without `groups` and `events`. */
 export function briefView(job: Application): JobView {
   const { record, progress, containers } = job;
-  const { name, tags, acls, yarn, gang, reservation, after, groups } = record.spec;
+  const { name, acls, yarn, gang, reservation, after, groups } = record.spec;
   const resourceSeconds = addResources({}, progress.resourceSeconds ?? {});
   for (const container of containers.values()) addResourceSeconds(resourceSeconds, container, job.now);
   const asks = asksOf(job);
@@ -41,7 +41,7 @@ export function briefView(job: Application): JobView {
     message: (progress.halt ?? progress.failure)?.message,
     priority: job.priority,
     partition: groups[0]?.placement?.partition ?? progress.admission.terms?.defaultLabel,
-    tags,
+    ...metadataOf(record.spec),
     acls,
     yarn,
     gang,

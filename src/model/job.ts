@@ -2,9 +2,13 @@ import type { Constraint } from "./constraints.ts";
 import type { JobId } from "./ids.ts";
 import type { Indices } from "./indices.ts";
 import type { InputFile } from "./input-file.ts";
+import type { JobMetadata } from "./job-metadata.ts";
 import type { ProcessLimits } from "./process-limits.ts";
 import type { Resources } from "./resources.ts";
 import type { Warning } from "./signals.ts";
+
+/** `T` with no field left out, though any optional one may be undefined. A copy of this type cannot drop a field. */
+export type Complete<T> = { [Field in keyof Required<T>]: T[Field] };
 
 /** Where containers may run. */
 export interface Placement {
@@ -14,8 +18,51 @@ export interface Placement {
   tags?: string[];
 }
 
+/** What a group's tasks run. It reaches the agent unchanged, as part of each `Launch`. */
+export interface Program {
+  command: string[];
+  /** Put into the task's private directory, which it knows as HEDDLE_WORK_DIR. */
+  files?: InputFile[];
+  /** Gives the task a directory for logs, HEDDLE_LOG_DIR, in which `stdout` and `stderr` are its streams. */
+  logDirectory?: true;
+  /** The agent replaces `PLACEHOLDERS` in the command and the environment. */
+  placeholders?: true;
+}
+
+export function programOf({ command, files, logDirectory, placeholders }: Program): Complete<Program> {
+  return { command, files, logDirectory, placeholders };
+}
+
+/** What every process of a job starts with. It reaches the agent unchanged, as part of each `Launch`. */
+export interface ProcessSettings {
+  /** The working directory. Without it, or on a node that lacks it, a task runs in a private directory. */
+  directory?: string;
+  /**
+   * The directory was named, so a task fails where the node lacks it. It is `implied` for a request that the first
+   * release could have sent, which an agent of that release may therefore still run.
+   */
+  directoryRequired?: true | "implied";
+  /** The submitter's. Without it, the agent's. */
+  umask?: number;
+  /** The submitter's soft resource limits, by the names that prlimit(1) gives them, such as `nofile`. */
+  limits?: ProcessLimits;
+}
+
+export function processSettingsOf(spec: ProcessSettings): Complete<ProcessSettings> {
+  const { directory, directoryRequired, umask, limits } = spec;
+  return { directory, directoryRequired, umask, limits };
+}
+
+/**
+ * Whether this is a process's whole environment, as the first release's command sends it. Ask only about a job that says
+ * nothing of its submitter, and so has no `umask`. Nobody writes PWD, `_`, or both PATH and HOME by hand.
+ */
+export function isCopiedEnvironment(env: Record<string, unknown>): boolean {
+  return "PWD" in env || "_" in env || ("PATH" in env && "HOME" in env);
+}
+
 /** Tasks that run the same command with the same resources. */
-export interface TaskGroupSpec {
+export interface TaskGroupSpec extends Program {
   name: string;
   count: number;
   /** An array's values. Without them the tasks are numbered from 0. */
@@ -25,13 +72,8 @@ export interface TaskGroupSpec {
   /** Where only some tasks run again: the count that they were told the first time. */
   wholeCount?: number;
   resources: Resources;
-  command: string[];
   /** Laid over the job's environment. */
   env: Record<string, string>;
-  files?: InputFile[];
-  /** As in `Launch`. */
-  logDirectory?: true;
-  placeholders?: true;
   placement?: Placement;
   opportunistic?: boolean;
   /** How often a task that has failed runs again. */
@@ -86,25 +128,15 @@ export interface YarnDetails {
 }
 
 /** A job as the actors see it, checked. */
-export interface JobSpec {
+export interface JobSpec extends ProcessSettings, JobMetadata {
   name: string;
   queue?: string;
-  /** Where the tasks run, on nodes that have this directory. */
-  directory?: string;
-  /**
-   * The directory was named, so a task fails where the node lacks it. It is `implied` for a request that the first
-   * release could have sent, which an agent of that release may therefore still run.
-   */
-  directoryRequired?: true | "implied";
-  /** The submitter's. Without them, the agent's. */
-  umask?: number;
-  limits?: ProcessLimits;
   env: Record<string, string>;
   /** With a `master`: one group of one task, in which it is launched; or none, if it is an outside program. */
   groups: TaskGroupSpec[];
   master?: MasterSpec;
   priority?: number;
-  /** All tasks of all groups get room together, and stop together if one does not end well. */
+  /** All tasks of all groups get their containers together, and stop together if one does not end well. */
   gang?: boolean;
   /** All of them must be met. */
   after?: Dependency[];
@@ -115,14 +147,33 @@ export interface JobSpec {
   startDeadlineMs?: number;
   /** From its submission: it fails if it has not ended by then. */
   lifetimeMs?: number;
+  /** Where the end of its reservation has capped `lifetimeMs`: what its submitter asked for. */
+  uncapped?: { lifetimeMs?: number };
   /** How long a node of its may be silent before the tasks there are given up. */
   nodeLossMs?: number;
   reservation?: string;
-  tags?: string[];
   acls?: { view?: JobAcl; modify?: JobAcl };
   /** Its tasks get the `SLURM_*` variables that differ from job to job. */
   slurm?: boolean;
   yarn?: YarnDetails;
+}
+
+/** Copies the metadata from a job file to its specification, and from there to the job's view. */
+export function metadataOf(job: JobMetadata): Complete<JobMetadata> {
+  return {
+    tags: job.tags,
+  };
+}
+
+/** For a job that must not outlive its reservation, which ends in `leftMs`. */
+export function withLifetimeCap(spec: JobSpec, leftMs: number): JobSpec {
+  const { lifetimeMs } = spec;
+  return { ...spec, lifetimeMs: Math.min(lifetimeMs ?? leftMs, leftMs), uncapped: { lifetimeMs } };
+}
+
+/** For submitting a job again: the time that its reservation had left then says nothing about now. */
+export function withoutLifetimeCap(spec: JobSpec): JobSpec {
+  return spec.uncapped ? { ...spec, lifetimeMs: spec.uncapped.lifetimeMs, uncapped: undefined } : spec;
 }
 
 export const JOB_STATES = ["pending", "running", "succeeded", "failed", "cancelled"] as const;

@@ -1,6 +1,5 @@
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
-import type { InputFile } from "../model/input-file.ts";
-import type { ProcessLimits } from "../model/process-limits.ts";
+import type { ProcessSettings, Program } from "../model/job.ts";
 import type { Resources } from "../model/resources.ts";
 import type { SignalTarget } from "../model/signals.ts";
 
@@ -30,24 +29,9 @@ export interface Allocation {
 }
 
 /** What to run in a container. */
-export interface Launch {
+export interface Launch extends Program, ProcessSettings {
   user: string;
-  command: string[];
   env: Record<string, string>;
-  /** The submitter's. Without it, or where the node lacks it, the task runs in a private directory. */
-  directory?: string;
-  /** As in `JobSpec`. */
-  directoryRequired?: true | "implied";
-  /** The submitter's. Without it, the agent's. */
-  umask?: number;
-  /** The submitter's soft resource limits, by the names that prlimit(1) gives them, such as `nofile`. */
-  limits?: ProcessLimits;
-  /** Put into the private directory, which the task also knows as HEDDLE_WORK_DIR. */
-  files?: InputFile[];
-  /** Gives it a directory for logs, HEDDLE_LOG_DIR, in which `stdout` and `stderr` are its streams. */
-  logDirectory?: true;
-  /** The agent replaces `PLACEHOLDERS` in the command and the environment. */
-  placeholders?: true;
   /** A file as the task sees it, or what the client sends through `stdin.write`. Without it, /dev/null. */
   stdin?: { path: string } | "piped";
   /** Files, as the task sees them, in place of the node's logs. Both may name the same one. */

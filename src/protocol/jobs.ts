@@ -171,6 +171,8 @@ export interface SubmissionRecord {
   job: JobId;
   fingerprint: string;
   expiresAt: number;
+  /** Only where the key is a reserved id: who took it. */
+  user?: string;
 }
 
 type FinishedJob = { kind: "job"; job: JobView; spec: JobSpec };
@@ -206,7 +208,7 @@ export interface Submission {
 /** Where a reply has no `job`, the shard holds none: it is in the history journal, or never was. */
 export interface JobCalls extends OwnerCalls, MasterCalls {
   /** An id for a later submission, from any job shard. It lapses after a day. */
-  "job.reserve": { request: { above?: JobId }; reply: { id: JobId } };
+  "job.reserve": { request: { above?: JobId; user?: string }; reply: { id: JobId } };
   "job.submit": { request: Submission; reply: { id: JobId } };
   /** With `waitMs`, the reply is held until the job finishes or that time has passed. */
   "job.get": { request: { id: JobId; waitMs?: number }; reply: { job?: JobView } };

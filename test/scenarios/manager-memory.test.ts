@@ -76,6 +76,44 @@ test("a user's keys are bounded until they lapse, and the oldest unused id gives
   expect([forgotten[99], forgotten[199]]).toEqual([undefined, "\x000"]);
 });
 
+test("the user with the most reserved ids loses the oldest, and nobody else loses one", () => {
+  const keys = new KeyMemory(shardWithHeap(MIB));
+  keys.add("\x001", { user: "ana" });
+  const forgotten = Array.from({ length: 500 }, (_, at) => {
+    const oldest = keys.add(`\0${at + 2}`, { user: "bo" });
+    if (oldest) keys.remove(oldest);
+    return oldest ?? [];
+  }).flat();
+  expect(forgotten.slice(0, 2)).toEqual(["\x002", "\x003"]);
+  expect(forgotten).not.toContain("\x001");
+  expect(keys.add("\x00999", { user: "ana" })).toBe(`\0${forgotten.length + 2}`);
+});
+
+test("the brief keys of bulk cancellations are bounded for each user until they lapse", () => {
+  const { cluster, advance } = simulate({});
+  cluster.actors.get("jobs-0").submissions.keyMemory = new KeyMemory(shardWithHeap(MIB));
+  const select = (user, key) => {
+    const repeat = { user, key: String(key), fingerprint: "f", keepKeyMs: 180_000 };
+    return cluster.ask("jobs-0", "jobs.select", { selection: { user }, repeat });
+  };
+  const replies = Array.from({ length: 100 }, (_, key) => select("ana", key));
+  expect(replies.at(-1)).toMatchObject({ refused: "limit", message: expect.stringMatching(/by their ids/) });
+  expect([select("ana", 0), select("bo", 0)]).toEqual([{ jobs: [] }, { jobs: [] }]);
+  advance(300);
+  expect(select("ana", 99)).toEqual({ jobs: [] });
+});
+
+test("an array starts no first runs while 10,000 of its tasks wait for a retry", () => {
+  const world = simulate({ nodes: ["memory=500Gi,vcores=500"] });
+  const id = world.submit({ count: 12_000, seconds: 1, exitCode: 1, retries: 1, retryDelay: "2m" });
+  world.advance(100);
+  expect(world.runs.length).toBeGreaterThanOrEqual(10_000);
+  expect(world.runs.length).toBeLessThanOrEqual(10_500);
+  expect(world.job(id).waiting[0]).toMatchObject({ code: "throttled", message: expect.stringMatching(/first run$/) });
+  world.advance(300);
+  expect(world.job(id)).toMatchObject({ state: "failed", tasks: { failed: 12_000 }, retries: 12_000 });
+});
+
 test("a user's masters may launch only so much, and more once containers have ended", () => {
   const masterOf = (user) => ({
     record: { user, spec: LARGE },

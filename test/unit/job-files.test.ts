@@ -5,6 +5,7 @@ import { progressLine } from "../../src/cli/printing/progress-bar.ts";
 import { parseSlurmTimeSeconds } from "../../src/compat/slurm/sbatch.ts";
 import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { countOf, indexAt, parseArray, pickIndices } from "../../src/model/indices.ts";
+import { withLifetimeCap, withoutLifetimeCap } from "../../src/model/job.ts";
 import { insert } from "../../src/model/ranges.ts";
 
 const valuesOf = (indices) => Array.from({ length: countOf(indices) }, (_, at) => indexAt(indices, at));
@@ -66,10 +67,8 @@ test.each([
   "--deadline=noon",
   "--wrap=true",
   "--me=1G",
-  "--tiem=5",
   "--signal=X:USR1",
   "--export=NONE,A",
-  "--get-user-env --export=NONE",
   "--exclusive",
   "--mem=0",
   "--tmp=1G",
@@ -88,6 +87,10 @@ test.each([
   ["--export=ALL,SEED=7", { env: { SEED: "7" } }],
   ["--requeue --no-requeue", { requeue: false }],
   ["--no-req --requeue", { requeue: true }],
+  ["--nice 7", { priority: -7 }],
+  ["--priority=TOP", { priority: 2 ** 31 - 1 }],
+  ["--signal=USR1@90s", { groups: [{ warning: { beforeMs: 90_000, target: "children" } }] }],
+  ["--signal=B:USR1@2m", { groups: [{ warning: { beforeMs: 120_000, target: "shell" } }] }],
   ["--nice", { priority: -100 }],
   ["--signal=10", { groups: [{ warning: { signal: "SIGUSR1", beforeMs: 60_000, target: "children" } }] }],
   ["--signal=RB:TERM@5", { groups: [{ warning: { signal: "SIGTERM", beforeMs: 5000, target: "shell" } }] }],
@@ -95,6 +98,14 @@ test.each([
   expect(sbatch(options)).toMatchObject(expected);
   expect(script(`#SBATCH ${options}`).warnings).toEqual([]);
 });
+
+test.each(["--get-user-env --export=NONE", "--x11", "--resv-ports", "--reboot", "--wait", "--tiem=5", "-Z 1"])(
+  "#SBATCH %s only gets a warning",
+  (options) => {
+    const warning = expect.stringMatching(`#SBATCH ${options.split(/[= ]/)[0]} .*has no effect`);
+    expect(script(`#SBATCH ${options}`).warnings).toEqual([warning]);
+  },
+);
 
 test("a script with several cores and no memory is told what it gets", () => {
   expect(memoryWarnings(script("#SBATCH -n 72").job)).toEqual([expect.stringContaining("72 cores share 1Gi")]);
@@ -108,11 +119,6 @@ test.each([
   ["the first release's command sends it", { directory: "/a", env: { PWD: "/a" } }, undefined],
 ])("whether a directory is required when %s", (_, fields, directoryRequired) => {
   expect(toJobSpec({ command: "true", ...fields })).toMatchObject({ directory: "/a", directoryRequired });
-});
-
-test("a variable that Heddle sets is refused, unless the first release's command has inherited it", () => {
-  expect(() => toJobSpec({ command: "true", env: { HEDDLE_JOB_ID: "1" } })).toThrow("Heddle sets HEDDLE_JOB_ID");
-  expect(() => toJobSpec({ command: "true", env: { HEDDLE_JOB_ID: "1", PWD: "/" } })).not.toThrow();
 });
 
 test("other headers, and late ones, get a warning", () => {
@@ -175,4 +181,18 @@ test.each([
   ["command: a\ncommand: b", /^line 2: not valid YAML/],
 ])("a broken job file gets its line and cause: %j", (text, message) => {
   expect(() => checkJob("job.yaml", text, readJob("job.yaml", text, []).job)).toThrow(message);
+});
+
+test("a job has at most 10,000 variables, those of its groups included", () => {
+  const env = (length) => Object.fromEntries(Array.from({ length }, (_, at) => [`V${at}`, ""]));
+  expect(() => toJobSpec({ command: "true", env: env(10_000) })).not.toThrow();
+  const groups = { a: { command: "true", env: env(5001) } };
+  expect(() => toJobSpec({ env: env(5000), groups })).toThrow("sets 10001, but there may be at most 10000 variables");
+});
+
+test.each([undefined, "1h"])("a rerun has the lifetime that was asked for (%s), not its reservation's", (lifetime) => {
+  const spec = toJobSpec({ command: "true", lifetime });
+  const capped = withLifetimeCap(spec, 5000);
+  expect(capped.lifetimeMs).toBe(5000);
+  expect(withoutLifetimeCap(capped)).toEqual(spec);
 });

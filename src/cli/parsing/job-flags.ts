@@ -7,7 +7,7 @@ import { HeddleError } from "../../model/errors.ts";
 import { MOST_TASKS, parseArray } from "../../model/indices.ts";
 import { parseResources } from "../../model/resources.ts";
 import { parseWarning } from "../../model/signals.ts";
-import { parsedBy, resourcesOption, wholeNumber } from "./options.ts";
+import { parsedBy, wholeNumber } from "./options.ts";
 
 export const priorityNumber = wholeNumber(-(2 ** 31), 2 ** 31 - 1);
 
@@ -27,110 +27,189 @@ function assignment(text: string): void {
   if (text.indexOf("=") < 1) throw new HeddleError("invalid", "write it as NAME=VALUE");
 }
 
-/** The flags that describe a job: on `run`, on `submit`, and in a script's `#HEDDLE` lines. */
-export function withJobFlags(command: Command): Command {
-  const limit = checkedBy(parseLimitMs);
-  return command
-    .optionsGroup("What runs:")
-    .option("--name <name>", "the job's name (default: the program's)")
-    .option("-q, --queue <queue>", "a queue's path, or a leaf's name")
-    .addOption(resourcesOption("for each task (default: memory=1Gi,vcores=1)"))
-    .option("-n, --count <tasks>", "how many tasks", wholeNumber(1, MOST_TASKS))
-    .addOption(
-      new Option("-a, --array <indices>", "a task for each index, as in 1-9:2,20%2 (at most 2 at once)")
-        .argParser(checkedBy(parseArray))
-        .conflicts("count"),
-    )
-    .option("--gang", "all tasks start together or not at all, and learn each other's addresses")
-    .option("--service", "start each task again whenever it ends")
-    .option("--master", "the command asks for containers itself, through the client")
-    .option("--env <name=value>", "set a variable (repeatable)", repeated(checkedBy(assignment)))
-    .option("--chdir <directory>", "where the tasks run; it must exist on the node (default: here)")
-    .option("--tag <tag>", "for finding the job again (repeatable)", repeated())
-    .optionsGroup("When:")
-    .option("-p, --priority <number>", "a larger one goes first", priorityNumber)
-    .option(
-      "--after <id>",
-      "wait for a job's success; or failure:ID, any:ID (repeatable)",
-      repeated(checkedBy(parseDependencies)),
-    )
-    .option("--hold", "start nothing until heddle release")
-    .option("--requeue", "run a task again if it is preempted, drained or lost (the default)")
-    .option("--no-requeue", "let such a task fail instead")
-    .option("--retries <count>", "how often a failed task runs again", wholeNumber(0, 1000))
-    .option(
-      "--retry-delay <duration>",
-      "before the first retry, then doubled (default: 1s)",
-      checkedBy(parseDurationMs),
-    )
-    .option("-t, --time-limit <duration>", "for each run of a task: SIGTERM then, SIGKILL soon after", limit)
-    .option(
-      "--warning <signal@duration>",
-      "a signal that long before the limit, as in USR1@60s",
-      checkedBy(parseWarning),
-    )
-    .option("--start-deadline <duration>", "fail if nothing has started by then", limit)
-    .option("--lifetime <duration>", "fail if the job has not ended by then", limit)
-    .option("--node-loss <duration>", "how long a node may be silent before its tasks move", limit)
-    .optionsGroup("Where:")
-    .option("--partition <label>", "the label of the nodes to run on")
-    .option(
-      "-C, --constraint <rules>",
-      "as in gpu.model=A100, or apart (repeatable)",
-      repeated(checkedBy(parseConstraints)),
-    )
-    .option("--host <hosts>", "only on these")
-    .option("--rack <racks>", "only in these")
-    .option("--prefer-host <hosts>", "on these if they have room soon")
-    .option("--prefer-rack <racks>", "in these if they have room soon")
-    .option("--exclude <hosts>", "never on these")
-    .option("--opportunistic", "use spare room only, and give way to all other work")
-    .option("--reservation <id>", "run in room that was reserved")
-    .optionsGroup("Input and output:")
-    .option("-o, --output <pattern>", "write to files: %j is the job, %a the task, %g the group, %N the node")
-    .option("-e, --error <pattern>", "the same for standard error (default: with the output)")
-    .option("--append-output", "keep what those files hold already")
-    .option("--input <file>", "a file on the node for standard input")
-    .optionsGroup("Options:");
+const HEADINGS = { what: "What runs:", when: "When:", where: "Where:", io: "Input and output:" };
+
+interface Flag {
+  heading: string;
+  option: () => Option;
 }
 
-const LOCALITY_RULES = {
-  host: "host=",
-  rack: "rack=",
-  preferHost: "prefer host=",
-  preferRack: "prefer rack=",
-  exclude: "host!=",
+function flag(
+  heading: keyof typeof HEADINGS,
+  spelling: string,
+  help: string,
+  parse?: (text: string, earlier?: never) => unknown,
+): Flag {
+  const option = (): Option =>
+    parse ? new Option(spelling, help).argParser(parse as (text: string) => unknown) : new Option(spelling, help);
+  return { heading: HEADINGS[heading], option };
+}
+
+/** A field's flags, and how to make its value from theirs. The values come in the order of the flags. */
+interface Combined<Value> {
+  flags: Flag[];
+  combine: (...values: never[]) => Value;
+}
+
+const limit = checkedBy(parseLimitMs);
+
+/**
+ * Every field of a job file: its flag, whose value becomes the field's, or `null` if it has none. Help lists the flags
+ * in this order. They stand apart from the fields' schemas so that `heddle run` starts without loading zod.
+ */
+const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field]> | null } = {
+  name: flag("what", "--name <name>", "the job's name (default: the program's)"),
+  queue: flag("what", "-q, --queue <queue>", "a queue's path, or a leaf's name"),
+  resources: flag(
+    "what",
+    "-r, --resources <list>",
+    "for each task (default: memory=1Gi,vcores=1)",
+    parsedBy(parseResources),
+  ),
+  count: flag("what", "-n, --count <tasks>", "how many tasks", wholeNumber(1, MOST_TASKS)),
+  array: excluding(
+    "count",
+    flag(
+      "what",
+      "-a, --array <indices>",
+      "a task for each index, as in 1-9:2,20%2 (at most 2 at once)",
+      checkedBy(parseArray),
+    ),
+  ),
+  gang: flag("what", "--gang", "all tasks start together or not at all, and learn each other's addresses"),
+  service: flag("what", "--service", "start each task again whenever it ends"),
+  master: {
+    flags: [flag("what", "--master", "the command asks for containers itself, through the client")],
+    combine: (isGiven?: boolean) => (isGiven ? {} : undefined),
+  },
+  env: {
+    flags: [flag("what", "--env <name=value>", "set a variable (repeatable)", repeated(checkedBy(assignment)))],
+    combine: toEnvironment,
+  },
+  directory: flag("what", "--chdir <directory>", "where the tasks run; it must exist on the node (default: here)"),
+  tags: flag("what", "--tag <tag>", "for finding the job again (repeatable)", repeated()),
+
+  priority: flag("when", "-p, --priority <number>", "a larger one goes first", priorityNumber),
+  after: flag(
+    "when",
+    "--after <id>",
+    "wait for a job's success; or failure:ID, any:ID (repeatable)",
+    repeated(checkedBy(parseDependencies)),
+  ),
+  hold: flag("when", "--hold", "start nothing until heddle release"),
+  requeue: {
+    flags: [
+      flag("when", "--requeue", "run a task again if it is preempted, drained or lost (the default)"),
+      flag("when", "--no-requeue", "let such a task fail instead"),
+    ],
+    // Commander gives both flags the value of the later one.
+    combine: (requeue?: boolean) => requeue,
+  },
+  retries: flag("when", "--retries <count>", "how often a failed task runs again", wholeNumber(0, 1000)),
+  retryDelay: flag(
+    "when",
+    "--retry-delay <duration>",
+    "before the first retry, then doubled (default: 1s)",
+    checkedBy(parseDurationMs),
+  ),
+  timeLimit: flag(
+    "when",
+    "-t, --time-limit <duration>",
+    "for each run of a task: SIGTERM then, SIGKILL soon after",
+    limit,
+  ),
+  warning: flag(
+    "when",
+    "--warning <signal@duration>",
+    "a signal that long before the limit, as in USR1@60s",
+    checkedBy(parseWarning),
+  ),
+  startDeadline: flag("when", "--start-deadline <duration>", "fail if nothing has started by then", limit),
+  lifetime: flag("when", "--lifetime <duration>", "fail if the job has not ended by then", limit),
+  nodeLoss: flag("when", "--node-loss <duration>", "how long a node may be silent before its tasks move", limit),
+
+  partition: flag("where", "--partition <label>", "the label of the nodes to run on"),
+  constraints: {
+    flags: [
+      flag(
+        "where",
+        "-C, --constraint <rules>",
+        "as in gpu.model=A100, or apart (repeatable)",
+        repeated(checkedBy(parseConstraints)),
+      ),
+      flag("where", "--host <hosts>", "only on these", asRule("host=")),
+      flag("where", "--rack <racks>", "only in these", asRule("rack=")),
+      flag("where", "--prefer-host <hosts>", "on these if they have room soon", asRule("prefer host=")),
+      flag("where", "--prefer-rack <racks>", "in these if they have room soon", asRule("prefer rack=")),
+      flag("where", "--exclude <hosts>", "never on these", asRule("host!=")),
+    ],
+    combine: toConstraints,
+  },
+  opportunistic: flag("where", "--opportunistic", "use spare room only, and give way to all other work"),
+  reservation: flag("where", "--reservation <id>", "run in room that was reserved"),
+
+  output: flag("io", "-o, --output <pattern>", "write to files: %j is the job, %a the task, %g the group, %N the node"),
+  error: flag("io", "-e, --error <pattern>", "the same for standard error (default: with the output)"),
+  appendOutput: flag("io", "--append-output", "keep what those files hold already"),
+  input: flag("io", "--input <file>", "a file on the node for standard input"),
+
+  // Only a job file or a script's #SBATCH lines give these.
+  $schema: null,
+  acls: null,
+  containerTags: null,
+  groups: null,
+  inheritEnv: null,
+  inheritLimits: null,
+  slurm: null,
+  // The command works these out from its arguments, its input flags and its own process.
+  command: null,
+  script: null,
+  files: null,
+  pipeStdin: null,
+  submitter: null,
 };
-const SAME_IN_A_FILE = [
-  ...["name", "queue", "resources", "count", "array", "gang", "service", "priority", "after", "hold", "retries"],
-  ...["retryDelay", "timeLimit", "warning", "startDeadline", "lifetime", "nodeLoss", "partition", "opportunistic"],
-  ...["reservation", "output", "error", "appendOutput", "input", "requeue"],
-] as const satisfies (keyof JobFile)[];
 
-export type JobFlags = Pick<JobFile, (typeof SAME_IN_A_FILE)[number]> &
-  Partial<Record<keyof typeof LOCALITY_RULES, string>> & {
-    master?: boolean;
-    env?: string[];
-    chdir?: string;
-    tag?: string[];
-    constraint?: string[];
-  };
+function excluding(other: string, { heading, option }: Flag): Flag {
+  return { heading, option: () => option().conflicts(other) };
+}
 
-export function fieldsOf(flags: JobFlags): JobFile {
-  const locality = Object.entries(LOCALITY_RULES).flatMap(([flag, rule]) => {
-    const list = flags[flag as keyof typeof LOCALITY_RULES];
-    return list === undefined ? [] : [rule + list.replaceAll(",", "|")];
-  });
-  const constraints = [...(flags.constraint ?? []), ...locality];
-  const pairs = flags.env?.map((text) => [text.slice(0, text.indexOf("=")), text.slice(text.indexOf("=") + 1)]);
-  return {
-    ...Object.fromEntries(SAME_IN_A_FILE.map((name) => [name, flags[name]])),
-    master: flags.master ? {} : undefined,
-    env: pairs && Object.fromEntries(pairs),
-    directory: flags.chdir,
-    tags: flags.tag,
-    constraints: constraints.length > 0 ? constraints : undefined,
-  };
+function asRule(start: string): (list: string) => string {
+  return (list) => start + list.replaceAll(",", "|");
+}
+
+function toConstraints(...given: (string | string[] | undefined)[]): string[] | undefined {
+  const rules = given.flatMap((rule) => rule ?? []);
+  return rules.length > 0 ? rules : undefined;
+}
+
+function toEnvironment(assignments?: string[]): JobFile["env"] {
+  const pairs = assignments?.map((text) => [text.slice(0, text.indexOf("=")), text.slice(text.indexOf("=") + 1)]);
+  return pairs && Object.fromEntries(pairs);
+}
+
+function flagsIn(row: Flag | Combined<unknown> | null): Flag[] {
+  if (row === null) return [];
+  return "flags" in row ? row.flags : [row];
+}
+
+/** The flags that describe a job: on `run`, on `submit`, and in a script's `#HEDDLE` lines. */
+export function withJobFlags(command: Command): Command {
+  for (const { heading, option } of Object.values(FLAGS).flatMap(flagsIn))
+    command.addOption(option().helpGroup(heading));
+  return command.optionsGroup("Options:");
+}
+
+/** What commander has parsed, by its names for the flags. Only `fieldsOf` reads the job's. */
+export type JobFlags = object;
+
+export function fieldsOf(parsed: JobFlags): JobFile {
+  const job: Record<string, unknown> = {};
+  for (const [field, row] of Object.entries(FLAGS)) {
+    if (row === null) continue;
+    const values = flagsIn(row).map(({ option }) => parsed[option().attributeName() as keyof JobFlags]);
+    job[field] = "combine" in row ? row.combine(...values) : values[0];
+  }
+  return job;
 }
 
 /** What `over` says wins, variable by variable and resource by resource. */

@@ -10,10 +10,15 @@ import { HeddleError } from "../../model/errors.ts";
 import { DEFAULT_TASK_RESOURCES, formatAmount, parseResources } from "../../model/resources.ts";
 import { fieldsOf, overlay, withJobFlags } from "./job-flags.ts";
 
-const NUMBERS = new Set(["count", "retries", "priority", "attempts"]);
+const FIELDS = Object.entries({ ...jobFileSchema.shape, ...jobFileSchema.shape.master.unwrap().shape });
+const NUMBERS = fieldsOfType("number");
+const SWITCHES = fieldsOfType("boolean");
 const NAMES = new Set(["name", "queue", "partition", "reservation"]);
-const SWITCHES = new Set(["gang", "hold", "requeue", "service", "opportunistic", "appendOutput", "keepContainers"]);
 const SWITCH_WORDS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
+
+function fieldsOfType(type: string): Set<string> {
+  return new Set(FIELDS.filter(([, schema]) => schema.unwrap().type === type).map(([name]) => name));
+}
 
 function isScript(path: string, text: string): boolean {
   return (

@@ -4,11 +4,38 @@ import { didYouMean } from "../../model/spelling.ts";
 
 const SHORT = new Map(
   Object.entries({
-    ...{ a: "array", A: "account", b: "begin", B: "extra-node-info", c: "cpus-per-task", C: "constraint" },
-    ...{ d: "dependency", D: "chdir", e: "error", F: "nodefile", G: "gpus", H: "hold", i: "input", J: "job-name" },
-    ...{ L: "licenses", m: "distribution", M: "clusters", n: "ntasks", N: "nodes", o: "output", O: "overcommit" },
-    ...{ p: "partition", q: "qos", s: "oversubscribe", S: "core-spec", t: "time", w: "nodelist", x: "exclude" },
-    ...{ k: "no-kill", Q: "quiet", v: "verbose", W: "wait" },
+    a: "array",
+    A: "account",
+    b: "begin",
+    B: "extra-node-info",
+    c: "cpus-per-task",
+    C: "constraint",
+    d: "dependency",
+    D: "chdir",
+    e: "error",
+    F: "nodefile",
+    G: "gpus",
+    H: "hold",
+    i: "input",
+    J: "job-name",
+    L: "licenses",
+    m: "distribution",
+    M: "clusters",
+    n: "ntasks",
+    N: "nodes",
+    o: "output",
+    O: "overcommit",
+    p: "partition",
+    q: "qos",
+    s: "oversubscribe",
+    S: "core-spec",
+    t: "time",
+    w: "nodelist",
+    x: "exclude",
+    k: "no-kill",
+    Q: "quiet",
+    v: "verbose",
+    W: "wait",
   }),
 );
 /** Other names under which versions of sbatch know an option. */
@@ -30,22 +57,23 @@ const HONOURED = names(`
   gpus-per-node gpus-per-task gres hold input job-name licenses mem mem-per-cpu mem-per-gpu nice nodelist nodes ntasks
   ntasks-per-node open-mode output partition priority propagate requeue reservation signal time`);
 
-/** Accounting, mail and tuning: the job does the same work without them.  */
+/** Accounting, mail and tuning: the job does the same work without them. They get a warning, as unknown ones do. */
 const HARMLESS = names(`
   account acctg-freq clusters comment cpu-freq delay-boot distribution gpu-bind gpu-freq gres-flags hint ignore-pbs
   kill-on-invalid-dep mail-type mail-user mcs-label mem-bind no-kill oom-kill-step overcommit oversubscribe parsable
-  power prefer profile qos quiet spread-job time-min tres-bind use-min-nodes verbose wait-all-nodes wckey`);
+  power prefer profile qos quiet reboot resv-ports segment spread-job time-min
+  tres-bind use-min-nodes verbose wait wait-all-nodes wckey x11`);
 
 /** Heddle has no match for them, and running without would not be the job meant. */
 const UNHONOURED = names(`
   batch bb bbf cluster-constraint container container-id contiguous core-spec cores-per-socket deadline exclusive
   export-file extra extra-node-info gid gpus-per-socket hetjob mincpus network nodefile ntasks-per-core ntasks-per-gpu
-  ntasks-per-socket packjob reboot segment sockets-per-node switches test-only thread-spec threads-per-core tmp
-  tres-per-task uid wait wrap`);
+  ntasks-per-socket packjob sockets-per-node switches test-only thread-spec threads-per-core tmp
+  tres-per-task uid wrap`);
 
 const KNOWN = [...HONOURED, ...HARMLESS, ...UNHONOURED, ...SYNONYMS.keys()];
 
-/** They need no value, and never take the next word for one. */
+/** They need no value. Only `--nice` takes the next word for one, if that is a number. */
 const SWITCHES = new Set(names("get-user-env hold nice propagate requeue"));
 
 interface Option {
@@ -76,9 +104,15 @@ export function readSbatchOptions(headers: Header[]): SbatchOptions {
       }
     },
     warnings: [...options.values()]
-      .filter(({ name }) => HARMLESS.includes(name))
-      .map(({ name, line }) => `line ${line}: #SBATCH --${name} has no effect`),
+      .filter(({ name }) => !HONOURED.includes(name))
+      .map(({ name, line }) => `line ${line}: #SBATCH ${withoutEffect(name)}`),
   };
+}
+
+function withoutEffect(name: string): string {
+  if (HARMLESS.includes(name)) return `--${name} has no effect`;
+  if (name.length === 1) return `-${name} is unknown, and has no effect`;
+  return `--${name} is unknown, and has no effect${didYouMean(name, KNOWN)}`;
 }
 
 function refuseOn(line: number, message: string): never {
@@ -91,12 +125,11 @@ function optionsOn({ words, line }: Header): Option[] {
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const [, long, joined, short = "", attached] = /^--([^=]+)(?:=(.*))?$|^-(\w)=?(.+)?$/.exec(word) ?? [];
     if (!long && !short && !UNHONOURED.includes(word)) refuseOn(line, `has "${word}" where an option belongs`);
-    const spelt = short
-      ? (SHORT.get(short) ?? refuseOn(line, `-${short} is not an option`))
-      : fullName(long ?? word, line);
+    const spelt = short ? (SHORT.get(short) ?? short) : fullName(long ?? word, line);
     const name = SYNONYMS.get(spelt) ?? spelt;
     if (UNHONOURED.includes(name)) refuseOn(line, `--${name} cannot be honoured; remove it to run without`);
-    const takesNext = !SWITCHES.has(name) && rest[0]?.startsWith("-") === false;
+    const takesNext =
+      name === "nice" ? /^[-+]?\d+$/.test(rest[0] ?? "") : !SWITCHES.has(name) && rest[0]?.startsWith("-") === false;
     const value = joined ?? attached ?? (takesNext ? rest.shift() : undefined) ?? "";
     if (name === "requeue" && value !== "") refuseOn(line, `--${spelt} takes no value`);
     // As one option, so that the later of the two wins.
@@ -109,8 +142,6 @@ function optionsOn({ words, line }: Header): Option[] {
 function fullName(written: string, line: number): string {
   if (KNOWN.includes(written)) return written;
   const fitting = KNOWN.filter((name) => name.startsWith(written));
-  const [first] = fitting;
-  if (first === undefined) refuseOn(line, `--${written} is not an option${didYouMean(written, KNOWN)}`);
   if (fitting.length > 1) refuseOn(line, `--${written} could be --${fitting.join(" or --")}; write it in full`);
-  return first;
+  return fitting[0] ?? written;
 }

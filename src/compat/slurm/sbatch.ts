@@ -1,6 +1,7 @@
-import type { JobFile } from "../../formats/job-file/job-file-schema.ts";
+import type { JobFile } from "../../formats/job-file/job-file.ts";
 import type { Header } from "../../formats/job-file/script-headers.ts";
 import { parseDependencies } from "../../model/dependencies.ts";
+import { parseDurationMs } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { countOf, parseArray } from "../../model/indices.ts";
 import { LIMIT_NAMES, type LimitName } from "../../model/process-limits.ts";
@@ -20,7 +21,7 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
   const { resources, models, env } = resourcesOf(options);
   const array = read("array", toArray);
   const exported = read("export", toExport);
-  read("get-user-env", () => exported?.inherited === undefined || refuse(NO_LOGIN));
+  const lacksLogin = read("get-user-env", () => exported?.inherited !== undefined);
   read("begin", (time) => /^now(\+0+[a-z]*)?$/i.test(time) || refuse(NO_BEGIN));
   const constraints = [
     ...models,
@@ -46,12 +47,12 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
     hold: read("hold", () => true),
     reservation: text("reservation"),
     requeue: read("requeue", (value) => value !== "no"),
-    priority: read("priority", integer) ?? read("nice", (amount) => 0 - integer(amount || "100")),
+    priority: read("priority", toPriority) ?? read("nice", (amount) => 0 - integer(amount || "100")),
     inheritEnv: exported?.inherited,
     inheritLimits: read("propagate", toLimitNames),
     env: { ...exported?.env, ...env, ...(array && arrayEnvironment(array)) },
   };
-  return { job, warnings: options.warnings };
+  return { job, warnings: lacksLogin ? [...options.warnings, NO_LOGIN] : options.warnings };
 }
 
 /** A bare number is minutes. Undefined is no limit. */
@@ -70,6 +71,11 @@ function whole(written: string): number {
 
 function integer(written: string): number {
   return /^[-+]?\d{1,9}$/.test(written) ? Number(written) : refuse("give a whole number");
+}
+
+/** The queue lowers `TOP` to its ceiling. */
+function toPriority(written: string): number {
+  return /^top$/i.test(written) ? 2 ** 31 - 1 : integer(written);
 }
 
 function memoryMiB(written: string): number {
@@ -109,16 +115,22 @@ function resourcesOf(options: SbatchOptions): { resources: Resources; models: st
     refuse("give only one of --mem, --mem-per-cpu and --mem-per-gpu");
   const memory = perJob ?? perGpu ?? (perCpu && perCpu * vcores);
   const variables = {
-    ...{ SLURM_NNODES: 1, SLURM_JOB_NUM_NODES: 1, SLURM_NODEID: 0, SLURM_PROCID: 0, SLURM_LOCALID: 0 },
-    ...{ SLURM_NTASKS: tasks, SLURM_NPROCS: tasks, SLURM_TASKS_PER_NODE: tasks, SLURM_CPUS_PER_TASK: perTask },
-    ...{ SLURM_CPUS_ON_NODE: vcores, SLURM_JOB_CPUS_PER_NODE: vcores },
-    ...{
-      SLURM_NTASKS_PER_NODE: perNode,
-      SLURM_MEM_PER_NODE: perJob,
-      SLURM_MEM_PER_CPU: perCpu,
-      SLURM_GPUS: resources.gpu,
-      SLURM_GPUS_ON_NODE: resources.gpu,
-    },
+    SLURM_NNODES: 1,
+    SLURM_JOB_NUM_NODES: 1,
+    SLURM_NODEID: 0,
+    SLURM_PROCID: 0,
+    SLURM_LOCALID: 0,
+    SLURM_NTASKS: tasks,
+    SLURM_NPROCS: tasks,
+    SLURM_TASKS_PER_NODE: tasks,
+    SLURM_CPUS_PER_TASK: perTask,
+    SLURM_CPUS_ON_NODE: vcores,
+    SLURM_JOB_CPUS_PER_NODE: vcores,
+    SLURM_NTASKS_PER_NODE: perNode,
+    SLURM_MEM_PER_NODE: perJob,
+    SLURM_MEM_PER_CPU: perCpu,
+    SLURM_GPUS: resources.gpu,
+    SLURM_GPUS_ON_NODE: resources.gpu,
   };
   const env = Object.entries(variables).flatMap(([name, value]) =>
     value === undefined ? [] : [[name, String(value)]],
@@ -128,7 +140,7 @@ function resourcesOf(options: SbatchOptions): { resources: Resources; models: st
 
 const SEVERAL_NODES = "a script runs on one node; for several, use heddle run --gang --count N";
 const NO_BEGIN = "a later start cannot be honoured; use --hold, and heddle release when the time has come";
-const NO_LOGIN = "the login environment cannot be loaded; remove it, and start the script with #!/bin/bash -l";
+const NO_LOGIN = "#SBATCH --get-user-env has no effect; for a login environment, start the script with #!/bin/bash -l";
 
 /** Slurm also takes the indices in brackets. */
 function toArray(written: string): string {
@@ -210,9 +222,9 @@ function toDependencies(written: string): string[] {
 }
 
 function toWarning(written: string): string {
-  const [, flags = "", signal = "", seconds = "60"] =
-    /^(?:([RB]{1,2}):)?(\w+)(?:@(\d+))?$/i.exec(written) ?? refuse("write [B:]SIGNAL[@SECONDS], as in B:USR1@60");
-  if (Number(seconds) > 65_535) refuse("a signal comes at most 65535 seconds before the limit");
+  const [, flags = "", signal = "", before = "60"] =
+    /^(?:([RB]{1,2}):)?(\w+)(?:@(.+))?$/i.exec(written) ?? refuse("write [B:]SIGNAL[@SECONDS], as in B:USR1@60");
+  if (parseDurationMs(before) > 65_535_000) refuse("a signal comes at most 65535 seconds before the limit");
   // R: only permits the job to overlap a reservation, which it need not do.
-  return `${/B/i.test(flags) ? "shell" : "children"}:${parseSignal(signal)}@${seconds}`;
+  return `${/B/i.test(flags) ? "shell" : "children"}:${parseSignal(signal)}@${before}`;
 }

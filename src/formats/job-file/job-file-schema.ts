@@ -1,25 +1,36 @@
+/**
+ * The fields of a task group, as users write them, and their translation to a `TaskGroupSpec`. A job without `groups`
+ * is one group, so these are fields of a job too.
+ */
 import { z } from "zod";
-import { MOST_TASKS } from "../../model/indices.ts";
-import { LIMIT_NAMES } from "../../model/process-limits.ts";
+import { parseConstraints } from "../../model/constraints.ts";
+import { parseDurationMs, parseLimitMs } from "../../model/duration.ts";
+import { countOf, MOST_TASKS, parseArray } from "../../model/indices.ts";
+import type { Complete, Placement, TaskGroupSpec } from "../../model/job.ts";
+import { DEFAULT_TASK_RESOURCES, parseResources, type Resources } from "../../model/resources.ts";
+import { parseWarning } from "../../model/signals.ts";
 import { fields, withoutNul } from "../text/schema.ts";
+import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
 import { inputFileSchema } from "./input-file-schema.ts";
+import { SCRIPT_LINK, scriptCommand } from "./script-command.ts";
 
 export const MOST_RETRIES = 1000;
+/** A login environment has hundreds. A shard handles each one, and serves no other job meanwhile. */
+export const MOST_VARIABLES = 10_000;
+export const TOO_MANY_VARIABLES = `there may be at most ${MOST_VARIABLES} variables; unset some, or put the data in a file`;
 
-const label = withoutNul.min(1).max(256);
-const path = withoutNul.min(1).max(4096);
+export const label = withoutNul.min(1).max(256);
+export const path = withoutNul.min(1).max(4096);
 const argument = z.union([withoutNul, z.number(), z.boolean()]);
-const duration = z.union([z.string(), z.number()]);
-const names = z.array(label).max(1000);
-const acl = fields({ users: names.optional(), groups: names.optional() });
+export const duration = z.union([z.string(), z.number()]);
+export const names = z.array(label).max(1000);
 
 export const commandSchema = z
   .union([withoutNul.min(1), z.array(argument).min(1)])
   .describe("A list is run as it is, with no shell. A single string is run by /bin/sh.");
-export const environmentSchema = z.record(
-  z.string().regex(/^[^=\0]+$/, 'a variable\'s name cannot be empty or hold "="'),
-  argument,
-);
+export const environmentSchema = z
+  .record(z.string().regex(/^[^=\0]+$/, 'a variable\'s name cannot be empty or hold "="'), argument)
+  .refine((env) => Object.keys(env).length <= MOST_VARIABLES, TOO_MANY_VARIABLES);
 export const writtenResourcesSchema = z.union([z.string(), z.record(z.string(), z.union([z.string(), z.number()]))]);
 export const prioritySchema = z.int32().describe("A larger one goes first, up to the queue's ceiling. Default 0.");
 
@@ -34,7 +45,7 @@ export const placementFields = {
 };
 
 /** On the job, these are the defaults of its groups. */
-const sharedFields = {
+export const sharedFields = {
   ...placementFields,
   env: environmentSchema.optional(),
   files: z.array(inputFileSchema).max(1000).optional().describe("Put into $HEDDLE_WORK_DIR before a task starts."),
@@ -53,7 +64,7 @@ const sharedFields = {
   input: path.optional().describe("A file to read as standard input."),
 };
 
-const ownFields = {
+export const ownFields = {
   count: z.int().min(1).max(MOST_TASKS).optional().describe("How many tasks. Default 1."),
   array: z
     .union([z.string().max(100_000), z.int()])
@@ -68,68 +79,72 @@ const ownFields = {
 };
 export const GROUP_ONLY_FIELDS = Object.keys(ownFields) as (keyof typeof ownFields)[];
 
-const groupSchema = fields({ ...ownFields, ...sharedFields });
+export const groupSchema = fields({ ...ownFields, ...sharedFields });
 export type GroupFile = z.infer<typeof groupSchema>;
 
-const submitterSchema = fields({
-  directory: path.optional().describe("Where the tasks run if the job names no directory, on nodes that have it."),
-  umask: z
-    .string()
-    .regex(/^0?[0-7]{3}$/, 'write three octal digits, as in "027"')
-    .optional(),
-  limits: z
-    .partialRecord(z.enum(LIMIT_NAMES), z.union([z.int().min(0), z.literal("unlimited")]))
-    .optional()
-    .describe("Soft resource limits, with the names and units of prlimit(1)."),
-});
+/** Stored under another name, or as part of another field. */
+type Translated = "array" | "script" | "retryDelay" | "timeLimit" | "input" | keyof typeof placementFields;
+/** Set by a rerun or by YARN's edge, and by no job file. */
+type NotWritten = "wholeCount" | "logDirectory" | "placeholders";
 
-const dependency = z.union([z.string(), z.int()]);
+export function toGroupSpec(name: string, group: GroupFile): Complete<Omit<TaskGroupSpec, NotWritten>> {
+  everyFieldIsStored<Exclude<keyof GroupFile, Translated>, TaskGroupSpec>();
+  const array = field("array", group.array, (written) => parseArray(String(written)));
+  if (array && group.count !== undefined) refuse("give count or array, not both");
+  const timeLimitMs = field("timeLimit", group.timeLimit, parseLimitMs);
+  const { command, files } = toProgram(group);
+  return {
+    name,
+    count: array ? countOf(array.indices) : (group.count ?? 1),
+    indices: array?.indices,
+    throttle: array?.throttle,
+    resources: field("resources", group.resources, toTaskResources) ?? { ...DEFAULT_TASK_RESOURCES },
+    command,
+    files,
+    env: asText(group.env),
+    placement: toPlacement(group),
+    opportunistic: group.opportunistic,
+    retries: group.retries,
+    retryDelayMs: field("retryDelay", group.retryDelay, parseDurationMs),
+    service: group.service,
+    timeLimitMs,
+    warning: field("warning", group.warning, parseWarning),
+    output: group.output,
+    error: group.error,
+    appendOutput: group.appendOutput,
+    stdin: group.input === undefined ? undefined : { path: group.input },
+  };
+}
 
-/** A job as users write it, in a file or in a request. */
-export const jobFileSchema = fields({
-  $schema: z.string().optional().describe("For editors."),
-  name: label.optional(),
-  queue: label.optional().describe("A queue's path, or a leaf's name if that is unique."),
-  directory: withoutNul.optional().describe("Where the tasks run. A task fails on a node that lacks it."),
-  ...ownFields,
-  ...sharedFields,
-  groups: z
-    .record(z.string().regex(/^[A-Za-z][\w-]{0,63}$/, "a group's name is a word"), groupSchema)
-    .optional()
-    .describe("Named task groups, each with its own command, count and resources."),
-  gang: z.boolean().optional().describe("All tasks start together or not at all, and stop together."),
-  priority: prioritySchema.optional(),
-  after: z
-    .union([dependency, z.array(dependency).max(10_000)])
-    .optional()
-    .describe("Jobs that must end first: ID or success:ID, failure:ID, any:ID."),
-  hold: z.boolean().optional().describe("Start nothing until heddle release."),
-  requeue: z.boolean().optional().describe("If false, a task that is preempted, drained or lost fails. Default true."),
-  startDeadline: duration.optional().describe("Fail if nothing has started this long after the submission."),
-  lifetime: duration.optional().describe("Fail if the job has not ended this long after the submission."),
-  nodeLoss: duration.optional().describe("How long a node may be silent before its tasks run elsewhere."),
-  reservation: label.optional(),
-  tags: names.max(100).optional().describe("For finding the job again."),
-  acls: fields({ view: acl.optional(), modify: acl.optional() })
-    .optional()
-    .describe("Who else may read its output, and who may cancel or change it. The user * is anyone."),
-  inheritEnv: names.optional().describe("The only variables that the heddle command passes on. Default: all."),
-  inheritLimits: z.array(z.enum(LIMIT_NAMES)).optional().describe("The same for resource limits."),
-  submitter: submitterSchema.optional().describe("What the tasks inherit. The heddle command fills it in."),
-  pipeStdin: z.boolean().optional().describe("The first task reads what a client sends it, as under heddle run."),
-  slurm: z.boolean().optional().describe("Set the SLURM_* variables."),
-  master: fields({
-    attempts: z.int().min(1).max(MOST_RETRIES).optional().describe("How often it may be started. Default 2."),
-    failuresCountFor: duration.optional().describe("Older failed attempts are not counted."),
-    keepContainers: z.boolean().optional().describe("Its containers outlive a failed attempt."),
-    expiry: duration.optional().describe("How long it may be silent. Default 10m."),
-    launchExpiry: duration.optional().describe("How long a container may stay unlaunched. Default 10m."),
-  })
-    .optional()
-    .describe("The command is a master, which asks for containers itself. With no command, an outside program is."),
-}).meta({ title: "A Heddle job" });
-export type JobFile = z.infer<typeof jobFileSchema>;
+export function toTaskResources(written: NonNullable<GroupFile["resources"]>): Resources {
+  const asked = { ...DEFAULT_TASK_RESOURCES, ...parseResources(written) };
+  if (asked.memory === 0) refuse("memory=0 leaves a task no memory; ask for at least 1Mi");
+  return Object.fromEntries(Object.entries(asked).filter(([, amount]) => amount > 0));
+}
 
-export function jobFileJsonSchema(): object {
-  return z.toJSONSchema(jobFileSchema, { io: "input", reused: "ref" });
+export function toPlacement(
+  group: Pick<GroupFile, "partition" | "constraints" | "containerTags">,
+): Placement | undefined {
+  const { partition, constraints, containerTags: tags } = group;
+  if ((partition ?? constraints ?? tags) === undefined) return undefined;
+  return { partition, constraints: field("constraints", constraints, parseConstraints), tags };
+}
+
+export function toCommand(written: NonNullable<GroupFile["command"]>): string[] {
+  const command = typeof written === "string" ? ["/bin/sh", "-c", written] : written.map(String);
+  return command[0] === "" ? refuse("the command's first word is empty") : command;
+}
+
+function toProgram({ command, script, files }: GroupFile): Pick<TaskGroupSpec, "command" | "files"> {
+  if (script === undefined) return { command: toCommand(command ?? refuse("give it a command or a script")), files };
+  if (typeof command === "string") refuse("with a script, command is the list of its arguments");
+  const text = script.startsWith("#!") ? script : `#!/bin/sh\n${script}`;
+  return {
+    command: scriptCommand((command ?? []).map(String)),
+    files: [...(files ?? []), { link: SCRIPT_LINK, source: { text } }],
+  };
+}
+
+export function asText(env: GroupFile["env"] = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
 }

@@ -1,46 +1,139 @@
-import { parseConstraints } from "../../model/constraints.ts";
+/**
+ * A job as users write it, in a file or in a request, and its translation to a `JobSpec`. The fields of its task groups
+ * are in group-file.ts, and those that only describe it in the model's job-metadata.ts.
+ */
+import { z } from "zod";
 import { parseDependencies } from "../../model/dependencies.ts";
-import { parseDurationMs, parseLimitMs } from "../../model/duration.ts";
-import { FieldError, HeddleError } from "../../model/errors.ts";
-import { countOf, parseArray } from "../../model/indices.ts";
-import type { JobAcl, JobSpec, MasterSpec, Placement, TaskGroupSpec } from "../../model/job.ts";
-import { DEFAULT_TASK_RESOURCES, parseResources, type Resources } from "../../model/resources.ts";
-import { parseWarning } from "../../model/signals.ts";
-import { GROUP_ONLY_FIELDS, type GroupFile, type JobFile } from "./job-file-schema.ts";
-import { SCRIPT_LINK, scriptCommand } from "./script-command.ts";
-import { isFromFirstRelease, surroundingsOf, TASK_VARIABLES } from "./submitter.ts";
-
-export { type JobFile, jobFileSchema } from "./job-file-schema.ts";
+import { parseLimitMs } from "../../model/duration.ts";
+import { FieldError } from "../../model/errors.ts";
+import {
+  type Complete,
+  type JobAcl,
+  type JobSpec,
+  type MasterSpec,
+  metadataOf,
+  type TaskGroupSpec,
+} from "../../model/job.ts";
+import { jobMetadataShape } from "../../model/job-metadata.ts";
+import { LIMIT_NAMES } from "../../model/process-limits.ts";
+import { fields, withoutNul } from "../text/schema.ts";
+import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
+import {
+  asText,
+  duration,
+  GROUP_ONLY_FIELDS,
+  type GroupFile,
+  groupSchema,
+  label,
+  MOST_RETRIES,
+  MOST_VARIABLES,
+  names,
+  ownFields,
+  path,
+  prioritySchema,
+  sharedFields,
+  TOO_MANY_VARIABLES,
+  toGroupSpec,
+} from "./job-file-schema.ts";
+import { processSettingsFrom } from "./submitter.ts";
 
 /** Each member is told of every other, so the cost grows with the square. */
 const LARGEST_GANG = 1024;
 
-function refuse(message: string): never {
-  throw new HeddleError("invalid", message);
+const acl = fields({ users: names.optional(), groups: names.optional() });
+const submitterSchema = fields({
+  directory: path.optional().describe("Where the tasks run if the job names no directory, on nodes that have it."),
+  umask: z
+    .string()
+    .regex(/^0?[0-7]{3}$/, 'write three octal digits, as in "027"')
+    .optional(),
+  limits: z
+    .partialRecord(z.enum(LIMIT_NAMES), z.union([z.int().min(0), z.literal("unlimited")]))
+    .optional()
+    .describe("Soft resource limits, with the names and units of prlimit(1)."),
+});
+
+const dependency = z.union([z.string(), z.int()]);
+
+export const jobFileSchema = fields({
+  $schema: z.string().optional().describe("For editors."),
+  name: label.optional(),
+  queue: label.optional().describe("A queue's path, or a leaf's name if that is unique."),
+  directory: withoutNul.optional().describe("Where the tasks run. A task fails on a node that lacks it."),
+  ...ownFields,
+  ...sharedFields,
+  groups: z
+    .record(z.string().regex(/^[A-Za-z][\w-]{0,63}$/, "a group's name is a word"), groupSchema)
+    .optional()
+    .describe("Named task groups, each with its own command, count and resources."),
+  gang: z.boolean().optional().describe("All tasks start together or not at all, and stop together."),
+  priority: prioritySchema.optional(),
+  after: z
+    .union([dependency, z.array(dependency).max(10_000)])
+    .optional()
+    .describe("Jobs that must end first: ID or success:ID, failure:ID, any:ID."),
+  hold: z.boolean().optional().describe("Start nothing until heddle release."),
+  requeue: z.boolean().optional().describe("If false, a task that is preempted, drained or lost fails. Default true."),
+  startDeadline: duration.optional().describe("Fail if nothing has started this long after the submission."),
+  lifetime: duration.optional().describe("Fail if the job has not ended this long after the submission."),
+  nodeLoss: duration.optional().describe("How long a node may be silent before its tasks run elsewhere."),
+  reservation: label.optional(),
+  ...jobMetadataShape,
+  acls: fields({ view: acl.optional(), modify: acl.optional() })
+    .optional()
+    .describe("Who else may read its output, and who may cancel or change it. The user * is anyone."),
+  inheritEnv: names.optional().describe("The only variables that the heddle command passes on. Default: all."),
+  inheritLimits: z.array(z.enum(LIMIT_NAMES)).optional().describe("The same for resource limits."),
+  submitter: submitterSchema.optional().describe("What the tasks inherit. The heddle command fills it in."),
+  pipeStdin: z.boolean().optional().describe("The first task reads what a client sends it, as under heddle run."),
+  slurm: z.boolean().optional().describe("Set the SLURM_* variables."),
+  master: fields({
+    attempts: z.int().min(1).max(MOST_RETRIES).optional().describe("How often it may be started. Default 2."),
+    failuresCountFor: duration.optional().describe("Older failed attempts are not counted."),
+    keepContainers: z.boolean().optional().describe("Its containers outlive a failed attempt."),
+    expiry: duration.optional().describe("How long it may be silent. Default 10m."),
+    launchExpiry: duration.optional().describe("How long a container may stay unlaunched. Default 10m."),
+  })
+    .optional()
+    .describe("The command is a master, which asks for containers itself. With no command, an outside program is."),
+}).meta({ title: "A Heddle job" });
+export type JobFile = z.infer<typeof jobFileSchema>;
+
+export function jobFileJsonSchema(): object {
+  return z.toJSONSchema(jobFileSchema, { io: "input", reused: "ref" });
 }
 
-/** Names the field in whatever `read` refuses. */
-function field<Written, T>(name: string, written: Written | undefined, read: (written: Written) => T): T | undefined {
-  try {
-    return written === undefined ? undefined : read(written);
-  } catch (error) {
-    if (!(error instanceof HeddleError)) throw error;
-    const inner = error instanceof FieldError ? error.path : [];
-    throw new FieldError([...name.split("."), ...inner], `${name}: ${error.message}`);
-  }
-}
+/** Stored under another name or in the groups, or read only by editors and the heddle command. */
+type Translated =
+  | keyof GroupFile
+  | "hold"
+  | "startDeadline"
+  | "lifetime"
+  | "nodeLoss"
+  | "submitter"
+  | "pipeStdin"
+  | "$schema"
+  | "inheritEnv"
+  | "inheritLimits";
+/** Set by a gateway, and by no job file. */
+type NotWritten = "yarn" | "uncapped";
 
-export function toJobSpec(file: JobFile): JobSpec {
+/**
+ * Keep the order of the fields. A submission's fingerprint is the hash of this object as JSON, and gateways of different
+ * releases must agree on it.
+ */
+export function toJobSpec(file: JobFile): Complete<Omit<JobSpec, NotWritten>> {
+  everyFieldIsStored<Exclude<keyof JobFile, Translated>, JobSpec>();
   const groups = groupsOf(file);
   const [first] = groups;
   if (first && file.pipeStdin) first.stdin ??= "piped";
   if (file.gang) checkGang(groups);
-  if (!isFromFirstRelease(file)) checkVariables([file, ...Object.values(file.groups ?? {})]);
-  const acl = (written?: Partial<JobAcl>): JobAcl | undefined => written && { users: [], groups: [], ...written };
+  checkVariables(file);
+  const toAcl = (written?: Partial<JobAcl>): JobAcl | undefined => written && { users: [], groups: [], ...written };
   return {
     name: file.name ?? programName(Object.values(file.groups ?? { file })[0]),
     queue: file.queue,
-    ...surroundingsOf(file),
+    ...processSettingsFrom(file),
     env: asText(file.env),
     groups,
     master: field("master", file.master, (master) => toMasterSpec(master, file)),
@@ -53,8 +146,9 @@ export function toJobSpec(file: JobFile): JobSpec {
     lifetimeMs: field("lifetime", file.lifetime, parseLimitMs),
     nodeLossMs: field("nodeLoss", file.nodeLoss, parseLimitMs),
     reservation: file.reservation,
+    ...metadataOf(file),
     tags: file.tags && [...new Set(file.tags)],
-    acls: file.acls && { view: acl(file.acls.view), modify: acl(file.acls.modify) },
+    acls: file.acls && { view: toAcl(file.acls.view), modify: toAcl(file.acls.modify) },
     slurm: file.slurm,
   };
 }
@@ -75,64 +169,7 @@ function groupsOf(file: JobFile): TaskGroupSpec[] {
   });
 }
 
-function toGroupSpec(name: string, group: GroupFile): TaskGroupSpec {
-  const array = field("array", group.array, (written) => parseArray(String(written)));
-  if (array && group.count !== undefined) refuse("give count or array, not both");
-  const timeLimitMs = field("timeLimit", group.timeLimit, parseLimitMs);
-  const { command, files } = programOf(group);
-  return {
-    name,
-    count: array ? countOf(array.indices) : (group.count ?? 1),
-    indices: array?.indices,
-    throttle: array?.throttle,
-    resources: field("resources", group.resources, toTaskResources) ?? { ...DEFAULT_TASK_RESOURCES },
-    command,
-    files,
-    env: asText(group.env),
-    placement: toPlacement(group),
-    opportunistic: group.opportunistic,
-    retries: group.retries,
-    retryDelayMs: field("retryDelay", group.retryDelay, parseDurationMs),
-    service: group.service,
-    timeLimitMs,
-    warning: field("warning", group.warning, parseWarning),
-    output: group.output,
-    error: group.error,
-    appendOutput: group.appendOutput,
-    stdin: group.input === undefined ? undefined : { path: group.input },
-  };
-}
-
-export function toTaskResources(written: NonNullable<GroupFile["resources"]>): Resources {
-  const asked = { ...DEFAULT_TASK_RESOURCES, ...parseResources(written) };
-  if (asked.memory === 0) refuse("memory=0 leaves a task no memory; ask for at least 1Mi");
-  return Object.fromEntries(Object.entries(asked).filter(([, amount]) => amount > 0));
-}
-
-export function toPlacement(
-  group: Pick<GroupFile, "partition" | "constraints" | "containerTags">,
-): Placement | undefined {
-  const { partition, constraints, containerTags: tags } = group;
-  if ((partition ?? constraints ?? tags) === undefined) return undefined;
-  return { partition, constraints: field("constraints", constraints, parseConstraints), tags };
-}
-
-export function toCommand(written: NonNullable<GroupFile["command"]>): string[] {
-  const command = typeof written === "string" ? ["/bin/sh", "-c", written] : written.map(String);
-  return command[0] === "" ? refuse("the command's first word is empty") : command;
-}
-
-function programOf({ command, script, files }: GroupFile): Pick<TaskGroupSpec, "command" | "files"> {
-  if (script === undefined) return { command: toCommand(command ?? refuse("give it a command or a script")), files };
-  if (typeof command === "string") refuse("with a script, command is the list of its arguments");
-  const text = script.startsWith("#!") ? script : `#!/bin/sh\n${script}`;
-  return {
-    command: scriptCommand((command ?? []).map(String)),
-    files: [...(files ?? []), { link: SCRIPT_LINK, source: { text } }],
-  };
-}
-
-function toMasterSpec(master: NonNullable<JobFile["master"]>, file: JobFile): MasterSpec {
+function toMasterSpec(master: NonNullable<JobFile["master"]>, file: JobFile): Complete<MasterSpec> {
   const excluded = (["groups", "count", "array", "gang", "service", "retries"] as const).find((name) => file[name]);
   if (excluded) refuse(`a master is one task that asks for the others itself; leave out ${excluded}`);
   return {
@@ -144,9 +181,10 @@ function toMasterSpec(master: NonNullable<JobFile["master"]>, file: JobFile): Ma
   };
 }
 
-function checkVariables(owners: Pick<GroupFile, "env">[]): void {
-  const name = TASK_VARIABLES.find((name) => owners.some(({ env = {} }) => name in env));
-  if (name) throw new FieldError(["env", name], `env: Heddle sets ${name} for each task; use another name`);
+function checkVariables(file: JobFile): void {
+  const owners = [file, ...Object.values(file.groups ?? {})];
+  const count = owners.reduce((sum, { env = {} }) => sum + Object.keys(env).length, 0);
+  if (count > MOST_VARIABLES) throw new FieldError(["env"], `env: the job sets ${count}, but ${TOO_MANY_VARIABLES}`);
 }
 
 function checkGang(groups: TaskGroupSpec[]): void {
@@ -162,8 +200,4 @@ function programName({ command, script }: GroupFile = {}): string {
   if (script !== undefined) return "script";
   const program = typeof command === "string" ? command.trim().split(/\s/)[0] : String(command?.[0] ?? "master");
   return program?.split("/").at(-1)?.slice(0, 256) || "job";
-}
-
-export function asText(env: GroupFile["env"] = {}): Record<string, string> {
-  return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
 }

@@ -1,9 +1,7 @@
-import type { JobSpec } from "../../model/job.ts";
-import type { JobFile } from "./job-file-schema.ts";
+import { type Complete, isCopiedEnvironment, type ProcessSettings } from "../../model/job.ts";
+import type { JobFile } from "./job-file.ts";
 
-type Surroundings = Pick<JobSpec, "directory" | "directoryRequired" | "umask" | "limits">;
-
-/** Heddle sets these for each task, so a job can neither set nor inherit them. */
+/** Heddle sets these for each task, so a job does not inherit them. */
 export const TASK_VARIABLES = [
   "HEDDLE_JOB_ID",
   "HEDDLE_TASK_GROUP",
@@ -17,16 +15,8 @@ export const TASK_VARIABLES = [
   "HEDDLE_LOG_DIR",
 ];
 
-/**
- * The command of the first release sends no `submitter`. It copies its whole environment into `env`, and puts its own
- * directory in `directory` whether or not one was named. Nobody writes PWD, or both PATH and HOME, by hand.
- */
-export function isFromFirstRelease({ submitter, env = {} }: JobFile): boolean {
-  return submitter === undefined && ("PWD" in env || ("PATH" in env && "HOME" in env));
-}
-
 /** Where a job's tasks run, and what they take from the process that submitted it. */
-export function surroundingsOf(file: JobFile): Surroundings {
+export function processSettingsFrom(file: JobFile): Complete<ProcessSettings> {
   const { directory, umask, limits } = file.submitter ?? {};
   return {
     directory: file.directory ?? directory,
@@ -36,7 +26,8 @@ export function surroundingsOf(file: JobFile): Surroundings {
   };
 }
 
-function directoryRequirement(file: JobFile): JobSpec["directoryRequired"] {
-  if (file.directory === undefined || isFromFirstRelease(file)) return undefined;
+function directoryRequirement(file: JobFile): ProcessSettings["directoryRequired"] {
+  // The first release's command gives its own directory, whether or not one was named.
+  if (file.directory === undefined || (!file.submitter && isCopiedEnvironment(file.env ?? {}))) return undefined;
   return file.submitter ? true : "implied";
 }

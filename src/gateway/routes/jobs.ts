@@ -1,8 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import { jobParams, userName, whole } from "../../api/fields.ts";
-import { jobFileSchema, toJobSpec } from "../../formats/job-file/job-file.ts";
-import { jobFileJsonSchema } from "../../formats/job-file/job-file-schema.ts";
+import { jobFileJsonSchema, jobFileSchema, toJobSpec } from "../../formats/job-file/job-file.ts";
 import { parseWith } from "../../formats/text/schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
