@@ -1,42 +1,43 @@
-import { HeddleError, isRefusal } from "../model/errors.ts";
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { HeddleError, isRefusal, type Refusal } from "../model/errors.ts";
 import type { NodeName } from "../model/ids.ts";
-import { EVERY_GATEWAY, type FromGateway, type GatewayCalls, type ToGateway } from "../protocol/agent-gateway.ts";
-import { packVersioned, unpackVersioned } from "../protocol/codec.ts";
-import type { Subjects } from "../protocol/layout.ts";
-import type { Bus, Cancel } from "../runtime/ports.ts";
-import { attempt } from "./system.ts";
+import { EVERY_GATEWAY, type GatewayCalls, type UseReport } from "../protocol/agent-gateway.ts";
+import { packVersioned } from "../protocol/codec.ts";
+import { gatewayName, type Subjects } from "../protocol/layout.ts";
+import { Caller } from "../runtime/calls/caller.ts";
+import type { Bus } from "../runtime/ports.ts";
+import { systemClock } from "../runtime/system-clock.ts";
 
 const HELLO_MS = 500;
 const ANSWER_MS = 15_000;
 /** A gateway that has been quiet for longer is looked for anew, which costs less than waiting for a dead one. */
 const TRUST_MS = 1000;
 
-/** An agent's way to the blobs: through whichever gateway answers. */
+type Answer<M extends keyof GatewayCalls> = GatewayCalls[M]["reply"] | Refusal;
+
+/**
+ * An agent's way to the blobs. Its calls are large, so only one gateway should get each: it greets them all, stays with
+ * the quickest, and looks for another when that one fails.
+ */
 export class GatewayLink {
   private readonly name: NodeName;
   private readonly bus: Bus;
   private readonly subjects: Subjects;
-  private readonly waiting = new Map<string, (answer?: FromGateway) => void>();
-  private readonly unsubscribe: Cancel;
-  private readonly life = Date.now().toString(36);
-  private last: { gateway: string; at: number } | undefined;
-  private asked = 0;
+  private readonly caller: Caller<GatewayCalls>;
+  private lastAnswered: { gateway: string; at: number } | undefined;
   private closed = false;
 
   constructor(name: NodeName, bus: Bus, subjects: Subjects) {
     this.name = name;
     this.bus = bus;
     this.subjects = subjects;
-    this.unsubscribe = bus.subscribe(subjects.gatewayToAgent(name), (bytes) =>
-      attempt(() => {
-        const answer = unpackVersioned<FromGateway>(bytes);
-        this.waiting.get(answer.id)?.(answer);
-      }),
-    );
+    this.caller = new Caller(randomUUID(), systemClock, bus, subjects, name);
   }
 
-  say(message: ToGateway, gateway = EVERY_GATEWAY): void {
-    this.bus.publish(this.subjects.agentToGateway(gateway, this.name), packVersioned(message));
+  /** To every gateway. */
+  say(report: UseReport): void {
+    this.bus.publish(this.subjects.useReports(this.name), packVersioned(report));
   }
 
   /** Asks until a gateway answers. Rejects if it refuses, when `signal` aborts, or after the `deadline`. */
@@ -46,40 +47,41 @@ export class GatewayLink {
     { signal, deadline = Number.POSITIVE_INFINITY }: { signal?: AbortSignal; deadline?: number } = {},
   ): Promise<GatewayCalls[M]["reply"]> {
     while (!this.closed && !signal?.aborted && Date.now() < deadline) {
-      const isTrusted = this.last && Date.now() - this.last.at < TRUST_MS;
-      const { gateway } = (isTrusted ? this.last : await this.askOnce(EVERY_GATEWAY, "hello", {}, HELLO_MS)) ?? {};
-      const { result } = (gateway && (await this.askOnce(gateway, method, request, ANSWER_MS))) || {};
-      if (result === undefined) continue;
-      if (!isRefusal(result)) return result as GatewayCalls[M]["reply"];
-      if (result.refused !== "unavailable") throw new HeddleError(result.refused, result.message);
-      await new Promise((resolve) => setTimeout(resolve, TRUST_MS));
+      const gateway = await this.chooseGateway();
+      if (gateway === undefined || this.closed) continue;
+      const answer = await this.callOnce(gateway, method, request, ANSWER_MS);
+      const isUnavailable = isRefusal(answer) && answer.refused === "unavailable";
+      this.lastAnswered = isUnavailable ? undefined : { gateway, at: Date.now() };
+      if (!isRefusal(answer)) return answer;
+      if (!isUnavailable) throw new HeddleError(answer.refused, answer.message);
+      if (!this.closed) await delay(TRUST_MS);
     }
     throw new HeddleError("unavailable", "no gateway answered");
   }
 
   close(): void {
     this.closed = true;
-    this.unsubscribe();
-    for (const settle of this.waiting.values()) settle();
+    this.caller.close();
   }
 
-  private askOnce(
+  /** Undefined if none answers. */
+  private async chooseGateway(): Promise<string | undefined> {
+    const last = this.lastAnswered;
+    if (last && Date.now() - last.at < TRUST_MS) return last.gateway;
+    const answer = await this.callOnce(EVERY_GATEWAY, "hello", {}, HELLO_MS);
+    if (isRefusal(answer)) return undefined;
+    this.lastAnswered = { gateway: answer.gateway, at: Date.now() };
+    return answer.gateway;
+  }
+
+  /** Without a resend, since the next try may go to another gateway. */
+  private callOnce<M extends keyof GatewayCalls>(
     gateway: string,
-    method: keyof GatewayCalls,
-    request: object,
+    method: M,
+    request: GatewayCalls[M]["request"],
     timeoutMs: number,
-  ): Promise<FromGateway | undefined> {
-    const id = `${this.life}-${++this.asked}`;
-    return new Promise((resolve) => {
-      const settle = (answer?: FromGateway): void => {
-        clearTimeout(timer);
-        this.waiting.delete(id);
-        this.last = answer && { gateway: answer.gateway, at: Date.now() };
-        resolve(answer);
-      };
-      const timer = setTimeout(settle, timeoutMs);
-      this.waiting.set(id, settle);
-      this.say({ kind: "ask", id, method, request }, gateway);
-    });
+  ): Promise<Answer<M>> {
+    const options = { timeoutMs, resendMs: timeoutMs };
+    return new Promise((resolve) => this.caller.call(gatewayName(gateway), method, request, resolve, options));
   }
 }

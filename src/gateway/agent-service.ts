@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { HeddleError, messageOf, refusal } from "../model/errors.ts";
-import type { NodeName } from "../model/ids.ts";
-import { EVERY_GATEWAY, type FromGateway, type GatewayCalls, type ToGateway } from "../protocol/agent-gateway.ts";
-import { packVersioned, unpackVersioned } from "../protocol/codec.ts";
-import type { Subjects } from "../protocol/layout.ts";
+import { HeddleError, messageOf, type Refusal, refusal } from "../model/errors.ts";
+import { EVERY_GATEWAY, type GatewayCalls, type UseReport } from "../protocol/agent-gateway.ts";
+import { unpackVersioned } from "../protocol/codec.ts";
+import { gatewayName, type Subjects } from "../protocol/layout.ts";
+import { type Answers, serveAgentCalls } from "../runtime/calls/gateway-server.ts";
+import { serveLegacyAsks } from "../runtime/calls/legacy-agent-calls.ts";
 import type { Bus, Cancel, Log } from "../runtime/ports.ts";
 import type { ClusterAccess } from "./cluster/cluster-access.ts";
 import { keepLog, sweepLogs } from "./files/container-logs.ts";
@@ -14,9 +15,9 @@ const SWEEP_MS = 3_600_000;
 /** A gateway that is restarted often must still come to sweep. */
 const FIRST_SWEEP_MS = 60_000;
 
-type Answers = {
-  [M in keyof GatewayCalls]: (request: GatewayCalls[M]["request"], node: NodeName) => Promise<GatewayCalls[M]["reply"]>;
-};
+function refusalOf(error: unknown): Refusal {
+  return refusal(error instanceof HeddleError ? error.code : "unavailable", messageOf(error));
+}
 
 /** What a gateway does for agents, which have no rights to the blobs: input files out, logs in, and measured use. */
 export function serveAgents(
@@ -27,27 +28,14 @@ export function serveAgents(
 ): Cancel {
   const gateway = randomUUID();
   const uploads = new Uploads(cluster.blobs);
-  const answers: Answers = {
-    hello: async () => ({}),
+  const answers: Answers<GatewayCalls> = {
+    hello: async () => ({ gateway }),
     "file.piece": ({ blob, index }) => uploads.piece(blob, index),
     async "logs.keep"({ logs }, node) {
       await Promise.all(logs.map((one) => keepLog(cluster.blobs, node, one)));
       return {};
     },
   };
-
-  async function receive(bytes: Uint8Array, node: NodeName): Promise<void> {
-    const message = unpackVersioned<ToGateway>(bytes);
-    if (message.kind === "use") return cluster.liveUses.record(node, message.containers);
-    if (!Object.hasOwn(answers, message.method)) return;
-    const result = await answers[message.method](message.request as never, node).catch((error) =>
-      refusal(error instanceof HeddleError ? error.code : "unavailable", messageOf(error)),
-    );
-    bus.publish(
-      subjects.gatewayToAgent(node),
-      packVersioned({ id: message.id, gateway, result } satisfies FromGateway),
-    );
-  }
 
   async function sweep(): Promise<void> {
     await sweepLogs(cluster.blobs, Date.now() - logRetentionMs);
@@ -58,9 +46,19 @@ export function serveAgents(
   }
 
   const warn = (what: string) => (error: unknown) => log.warn({ cause: messageOf(error) }, what);
-  const cancels = [EVERY_GATEWAY, gateway].map((name) =>
-    bus.subscribe(subjects.agentToGateway(name), (bytes, subject) => {
-      receive(bytes, subjects.publisher(subject)).catch(warn("an agent's message was not understood"));
+  const cancels = [EVERY_GATEWAY, gateway].flatMap((address) => {
+    const service = { name: gatewayName(address), answers, refusalOf };
+    const { server, stop } = serveAgentCalls<GatewayCalls>(bus, subjects, service);
+    return [stop, serveLegacyAsks(bus, subjects, server, address, gateway)];
+  });
+  cancels.push(
+    bus.subscribe(subjects.useReports(), (bytes, subject) => {
+      try {
+        const report = unpackVersioned<UseReport>(bytes);
+        if (report.kind === "use") cluster.liveUses.record(subjects.publisher(subject), report.containers);
+      } catch (error) {
+        warn("an agent's message was not understood")(error);
+      }
     }),
   );
   const sweepMs = Math.max(1000, Math.min(SWEEP_MS, logRetentionMs / 2));

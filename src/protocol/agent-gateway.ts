@@ -9,8 +9,8 @@ export interface KeptLog extends LogPiece {
 
 /** What an agent asks of any gateway, since it has no rights to the blobs itself. Each is safe to repeat. */
 export interface GatewayCalls {
-  /** Every gateway answers it, and the agent stays with the quickest. */
-  hello: { request: object; reply: object };
+  /** Every gateway answers it with its id, and the agent stays with the quickest. */
+  hello: { request: object; reply: { gateway: string } };
   "file.piece": { request: { blob: string; index: number }; reply: { bytes: Uint8Array; pieces: number } };
   "logs.keep": { request: { logs: KeptLog[] }; reply: object };
 }
@@ -21,12 +21,5 @@ export interface UseReport {
   containers: [ContainerId, LiveUse][];
 }
 
-export type ToGateway = UseReport | { kind: "ask"; id: string; method: keyof GatewayCalls; request: unknown };
-
-export interface FromGateway {
-  id: string;
-  gateway: string;
-  result: unknown;
-}
-
+/** In place of one gateway's id, it addresses them all. */
 export const EVERY_GATEWAY = "all";

@@ -1,7 +1,7 @@
 import type { Refusal } from "../model/errors.ts";
 import type { Ticket } from "./call-order.ts";
 import { packVersioned, unpackVersioned } from "./codec.ts";
-import type { Peer, ShardName } from "./layout.ts";
+import type { Callee, Peer, ShardName } from "./layout.ts";
 import { isObject } from "./shapes.ts";
 
 /** One step of a link. Without a body it is an acknowledgement, a greeting or a heartbeat. */
@@ -48,7 +48,7 @@ export interface CrashRefusal extends Refusal {
 
 export interface ReplyFrame {
   kind: "replies";
-  from: Peer;
+  from: Callee;
   epoch: number;
   replies: [id: number, result: unknown][];
 }

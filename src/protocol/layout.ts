@@ -2,8 +2,12 @@ import { decodeToken, encodeToken, type JobId, type NodeName, stableHash } from 
 
 export type ShardKind = "control" | "scheduler" | "jobs" | "nodes";
 export type ShardName = "control" | "scheduler" | `jobs-${number}` | `nodes-${number}`;
-/** The far end of a link or a call. */
+/** The far end of a link. */
 export type Peer = ShardName | `agent:${NodeName}`;
+/** One gateway by its id, or all that share a name. */
+export type GatewayName = `gateway:${string}`;
+/** The far end of a call. */
+export type Callee = Peer | GatewayName;
 
 /** Agents publish to a fixed number of buckets, so that they need not know how many shards there are. */
 export const NODE_BUCKETS = 16;
@@ -35,6 +39,14 @@ export function agentPeer(node: NodeName): Peer {
 
 export function nodeOf(agent: Peer): NodeName {
   return agent.slice("agent:".length);
+}
+
+export function gatewayName(id: string): GatewayName {
+  return `gateway:${id}`;
+}
+
+export function isGateway(callee: Callee): callee is GatewayName {
+  return callee.startsWith("gateway:");
 }
 
 export function bucketOf(node: NodeName): number {
@@ -86,7 +98,10 @@ export class Layout {
   }
 }
 
-/** Every subject in use. An agent publishes only under `agent.<node>.` and hears only `to.<node>.`. */
+/**
+ * Every subject in use. An agent publishes only under `agent.<node>.` and hears only `to.<node>.`, which is all that its
+ * credentials allow. Where `node` is optional, leaving it out gives the pattern for all agents.
+ */
 export class Subjects {
   private readonly prefix: string;
 
@@ -100,45 +115,62 @@ export class Subjects {
 
   /** Link frames and calls for a shard or an agent. */
   inbox(peer: Peer): string {
-    return kindOf(peer) === "agent"
-      ? `${this.prefix}.to.${encodeToken(nodeOf(peer))}.inbox`
-      : `${this.prefix}.shard.${peer}`;
+    return kindOf(peer) === "agent" ? `${this.toAgent(nodeOf(peer))}.inbox` : `${this.prefix}.shard.${peer}`;
   }
 
+  /** The shards' replies to a gateway. */
   replies(caller: string): string {
     return `${this.prefix}.replies.${encodeToken(caller)}`;
   }
 
-  /** Without a node, the pattern for all of them. */
   agentLink(bucket: number, node?: NodeName): string {
     return `${this.fromAgent(node)}.link.${bucket}`;
   }
 
+  /** An agent's replies to a gateway. */
   agentReplies(caller: string, node?: NodeName): string {
     return `${this.fromAgent(node)}.replies.${encodeToken(caller)}`;
   }
 
-  /** What an agent asks of the gateways that play YARN's part. Without a node, the pattern for all of them. */
-  yarnQuestions(node?: NodeName): string {
-    return `${this.fromAgent(node)}.yarn`;
+  /** An agent's calls to a gateway. */
+  gatewayCalls(gateway: GatewayName, node?: NodeName): string {
+    return `${this.fromAgent(node)}.calls.${encodeToken(gateway.slice("gateway:".length))}`;
   }
 
-  yarnAnswers(node: NodeName): string {
-    return `${this.prefix}.to.${encodeToken(node)}.yarn`;
+  /** The gateways' replies to an agent. */
+  gatewayReplies(caller: string, node: NodeName): string {
+    return `${this.toAgent(node)}.replies.${encodeToken(caller)}`;
   }
 
-  /** What agents ask of one gateway, or say to all of them. Without a node, the pattern. */
-  agentToGateway(gateway: string, node?: NodeName): string {
-    return `${this.fromAgent(node)}.gateway.${encodeToken(gateway)}`;
+  /** What an agent has measured, for all gateways. An agent of release 0.1 also asks here. */
+  useReports(node?: NodeName): string {
+    return `${this.fromAgent(node)}.gateway.all`;
   }
 
-  gatewayToAgent(node: NodeName): string {
-    return `${this.prefix}.to.${encodeToken(node)}.gateway`;
+  /** These four carry the calls of agents of release 0.1. See src/runtime/calls/legacy-agent-calls.ts. */
+  legacyAsks(gateway: string): string {
+    return `${this.fromAgent(undefined)}.gateway.${encodeToken(gateway)}`;
+  }
+
+  legacyAnswers(node: NodeName): string {
+    return `${this.toAgent(node)}.gateway`;
+  }
+
+  legacyYarnQuestions(): string {
+    return `${this.fromAgent(undefined)}.yarn`;
+  }
+
+  legacyYarnAnswers(node: NodeName): string {
+    return `${this.toAgent(node)}.yarn`;
   }
 
   /** The agent that published to `subject`. This, and nothing in the frame, identifies it. */
   publisher(subject: string): NodeName {
     return decodeToken(subject.split(".")[3] ?? "");
+  }
+
+  private toAgent(node: NodeName): string {
+    return `${this.prefix}.to.${encodeToken(node)}`;
   }
 
   private fromAgent(node: NodeName | undefined): string {

@@ -15,6 +15,9 @@ import type { AccessCalls, TokenCalls } from "./tokens.ts";
 /** All that travels on links. Each message states the present value of one key. */
 export type Message = SchedulerMessage | ControlMessage | NodeMessage | JobMessage | ReservationMessage;
 
+/** The form of a list of calls: for each method, what is sent and what comes back. */
+export type CallTable<Table> = { [Name in keyof Table]: { request: unknown; reply: object } };
+
 /** All that a gateway can ask. A call may arrive twice, so each must be safe to repeat. */
 export type Calls = JobCalls &
   JobQueryCalls &

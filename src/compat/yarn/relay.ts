@@ -1,14 +1,20 @@
-// How an agent asks the gateways. It speaks under its own subject, which is what identifies it. Every gateway answers,
-// each question is safe to repeat, and the first answer counts.
+/**
+ * The calls by which an agent passes YARN's node protocol to the gateways. Every gateway that plays the ResourceManager
+ * gets each call, and the first answer counts. The agent speaks under its own subject, which is what identifies it.
+ */
 import { randomUUID } from "node:crypto";
+import { isRefusal, type Refusal, refusal } from "../../model/errors.ts";
 import type { NodeName } from "../../model/ids.ts";
-import { packVersioned, unpackVersioned } from "../../protocol/codec.ts";
-import type { Subjects } from "../../protocol/layout.ts";
+import { gatewayName, type Subjects } from "../../protocol/layout.ts";
+import { Caller } from "../../runtime/calls/caller.ts";
+import { type Answers, serveAgentCalls } from "../../runtime/calls/gateway-server.ts";
+import { serveLegacyYarnQuestions } from "../../runtime/calls/legacy-agent-calls.ts";
 import type { Bus, Cancel } from "../../runtime/ports.ts";
+import { systemClock } from "../../runtime/system-clock.ts";
 import { asRpcError, type Exception, RpcError } from "./rpc/exceptions.ts";
 
-const RESEND_MS = 2000;
-const MOST_SENDS = 15;
+const YARN_GATEWAYS = gatewayName("yarn");
+const CALL_OPTIONS = { timeoutMs: 30_000, resendMs: 2000 };
 
 export interface Questions {
   /** Of a node token for the asking node, and of no other token. */
@@ -23,76 +29,58 @@ export type Answerers = {
   [T in Topic]: (question: Questions[T]["question"], node: NodeName) => Promise<Questions[T]["answer"]>;
 };
 
-interface Asked<T extends Topic = Topic> {
-  id: string;
-  topic: T;
-  question: Questions[T]["question"];
+type YarnCalls = {
+  [T in Topic as `yarn.${T}`]: { request: Questions[T]["question"]; reply: { answer: Questions[T]["answer"] } };
+};
+
+/** A gateway's refusal names the exception that the YARN client is to get. */
+interface YarnRefusal extends Refusal {
+  exception?: Exception;
 }
 
-interface Answered {
-  id: string;
-  answer?: unknown;
-  error?: { exception: Exception; message: string };
+function refusalOf(error: unknown): YarnRefusal | undefined {
+  const { exception, message } = asRpcError(error);
+  // Another gateway may do better, and the agent asks again.
+  return exception === "retriable" ? undefined : { ...refusal("invalid", message), exception };
 }
 
-function readRelayed<T extends object>(bytes: Uint8Array): T | undefined {
-  try {
-    return unpackVersioned<T>(Uint8Array.from(bytes));
-  } catch {
-    return undefined;
-  }
+function errorOf({ refused, exception = "refused", message }: YarnRefusal): RpcError {
+  return refused === "unavailable"
+    ? new RpcError("retriable", "no gateway with --yarn-rpc answers this node")
+    : new RpcError(exception, message);
 }
 
 export function answerAgents(bus: Bus, subjects: Subjects, answerers: Answerers): Cancel {
-  const answer = async <T extends Topic>({ topic, question }: Asked<T>, node: NodeName) =>
-    answerers[topic](question, node);
-  return bus.subscribe(subjects.yarnQuestions(), async (bytes, subject) => {
-    const asked = readRelayed<Asked>(bytes);
-    if (typeof asked?.topic !== "string" || !Object.hasOwn(answerers, asked.topic)) return;
-    const node = subjects.publisher(subject);
-    const answered: Answered = { id: asked.id };
-    try {
-      answered.answer = await answer(asked, node);
-    } catch (error) {
-      const { exception, message } = asRpcError(error);
-      // Another gateway may do better, and the agent asks again.
-      if (exception === "retriable") return;
-      answered.error = { exception, message };
-    }
-    bus.publish(subjects.yarnAnswers(node), packVersioned(answered));
-  });
+  const answers: Answers<YarnCalls> = {
+    "yarn.password": async (question, node) => ({ answer: await answerers.password(question, node) }),
+    "yarn.call": async (question, node) => ({ answer: await answerers.call(question, node) }),
+    "yarn.ended": async (question, node) => ({ answer: await answerers.ended(question, node) }),
+  };
+  const { server, stop } = serveAgentCalls<YarnCalls>(bus, subjects, { name: YARN_GATEWAYS, answers, refusalOf });
+  const stopLegacy = serveLegacyYarnQuestions(bus, subjects, server);
+  return () => {
+    stop();
+    stopLegacy();
+  };
 }
 
 export class Relay {
-  readonly close: Cancel;
-  private readonly publish: (asked: Asked) => void;
-  private readonly waiting = new Map<string, (answered: Answered) => void>();
+  private readonly caller: Caller<YarnCalls>;
 
   constructor(bus: Bus, subjects: Subjects, node: NodeName) {
-    this.publish = (asked) => bus.publish(subjects.yarnQuestions(node), packVersioned(asked));
-    this.close = bus.subscribe(subjects.yarnAnswers(node), (bytes) => {
-      const answered = readRelayed<Answered>(bytes);
-      if (answered) this.waiting.get(answered.id)?.(answered);
-    });
+    this.caller = new Caller(randomUUID(), systemClock, bus, subjects, node);
   }
 
   ask<T extends Topic>(topic: T, question: Questions[T]["question"]): Promise<Questions[T]["answer"]> {
-    const id = randomUUID();
+    const method: keyof YarnCalls = `yarn.${topic as Topic}`;
     return new Promise((resolve, reject) => {
-      let sends = 0;
-      const settle = ({ answer, error }: Answered): void => {
-        clearInterval(timer);
-        this.waiting.delete(id);
-        if (error) reject(new RpcError(error.exception, error.message));
-        else resolve(answer as Questions[T]["answer"]);
-      };
-      const send = (): void => {
-        if (sends++ < MOST_SENDS) this.publish({ id, topic, question });
-        else settle({ id, error: { exception: "retriable", message: "no gateway with --yarn-rpc answers this node" } });
-      };
-      const timer = setInterval(send, RESEND_MS).unref();
-      this.waiting.set(id, settle);
-      send();
+      const done = (result: YarnCalls[keyof YarnCalls]["reply"] | Refusal): void =>
+        isRefusal(result) ? reject(errorOf(result)) : resolve(result.answer);
+      this.caller.call(YARN_GATEWAYS, method, question, done, CALL_OPTIONS);
     });
+  }
+
+  close(): void {
+    this.caller.close();
   }
 }

@@ -1,10 +1,20 @@
+/**
+ * The asking side of every call: a gateway's to shards and agents, and an agent's to gateways.
+ *
+ * The bus may lose a frame either way, so a call is sent again under the same id until a reply comes or its deadline
+ * passes. The callee may therefore see it more than once, and every method must be safe to repeat. The first reply
+ * counts, unless it comes from a shard's deposed owner. A call that could undo a later one first takes a ticket from its
+ * shard (call-order.ts). Calls that are made in one turn of the event loop share a frame.
+ */
 import { HeddleError, isRefusal, type Refusal, refusal } from "../../model/errors.ts";
+import type { NodeName } from "../../model/ids.ts";
 import { overwriteOf, type Ticket } from "../../protocol/call-order.ts";
 import { packVersioned } from "../../protocol/codec.ts";
-import { type Beacon, type CallFrame, type CrashRefusal, type ReplyFrame, readFrame } from "../../protocol/frames.ts";
-import { agentPeer, kindOf, nodeOf, type Peer, type ShardName, type Subjects } from "../../protocol/layout.ts";
-import type { Method, Request, Result } from "../../protocol/messages.ts";
+import { type CallFrame, type CrashRefusal, type ReplyFrame, readFrame } from "../../protocol/frames.ts";
+import { agentPeer, type Callee, isGateway, kindOf, nodeOf, type Subjects } from "../../protocol/layout.ts";
+import type { Calls, CallTable } from "../../protocol/messages.ts";
 import type { Bus, Cancel, Clock } from "../ports.ts";
+import { ShardOwners } from "./shard-owners.ts";
 
 const RESEND_MS = 1000;
 const FEW_CALLS = 64;
@@ -15,15 +25,17 @@ const DEFAULT_TIMEOUT_MS = 15_000;
 
 export interface CallOptions {
   timeoutMs?: number;
-  /** How long the receiver may rightly hold its reply back. */
+  /** How long the callee may rightly hold its reply back. It is added to both other times. */
   waitMs?: number;
+  /** How long to wait for a reply before the call is sent again. */
+  resendMs?: number;
 }
 
 interface Call {
-  target: Peer;
+  target: Callee;
   entry: CallFrame["calls"][number];
   deadline: number;
-  waitMs: number;
+  resendMs: number;
   done: (result: never) => void;
   cancelTimer: Cancel;
   awaitsTicket: boolean;
@@ -34,61 +46,53 @@ function isCrash(result: unknown): result is CrashRefusal {
   return isRefusal(result) && "crashed" in result;
 }
 
-export interface ShardOwner {
-  manager: string;
-  epoch: number;
-  heardAt: number;
-}
-
-/** Asks shards and agents. A call is sent again until it is answered, and calls of one turn share a frame. */
-export class Caller {
-  readonly owners = new Map<ShardName, ShardOwner>();
-  /** By host, as of its last beacon. */
-  private readonly malformedByHost = new Map<string, number>();
+/** `Table` lists the methods that it can call. */
+export class Caller<Table extends CallTable<Table> = Calls> {
   private readonly name: string;
   private readonly clock: Clock;
   private readonly bus: Bus;
   private readonly subjects: Subjects;
-  /** A new owner can reply before its beacon is heard, and from then on the old one must not be believed. */
-  private readonly repliedEpochs = new Map<Peer, number>();
+  private readonly node: NodeName | undefined;
+  private readonly shardOwners = new ShardOwners();
   private calls = new Map<number, Call>();
-  private outgoing = new Map<Peer, CallFrame["calls"]>();
+  private outgoing = new Map<Callee, CallFrame["calls"]>();
   /** For each shard that has been asked for a ticket, the calls that came since and need the next. */
-  private readonly ticketQueues = new Map<Peer, Call[]>();
+  private readonly ticketQueues = new Map<Callee, Call[]>();
   private readonly subscriptions: Cancel[];
   private lastId = 0;
 
-  /** `name` must be different for every start, or an old reply could be taken for a new call's. */
-  constructor(name: string, clock: Clock, bus: Bus, subjects: Subjects) {
+  /**
+   * `name` must be different for every start, or an old reply could be taken for a new call's. An agent gives its `node`,
+   * and then keeps to the subjects that its credentials allow, on which it reaches the gateways.
+   */
+  constructor(name: string, clock: Clock, bus: Bus, subjects: Subjects, node?: NodeName) {
     this.name = name;
     this.clock = clock;
     this.bus = bus;
     this.subjects = subjects;
-    this.subscriptions = [
-      bus.subscribe(subjects.replies(name), (bytes) => {
-        const frame = readFrame(bytes);
-        if (frame?.kind === "replies") this.onReplies(frame.from, frame);
-      }),
-      bus.subscribe(subjects.agentReplies(name), (bytes, subject) => {
-        const frame = readFrame(bytes);
-        if (frame?.kind === "replies") this.onReplies(agentPeer(subjects.publisher(subject)), frame);
-      }),
-      bus.subscribe(subjects.beacons, (bytes) => {
-        const frame = readFrame(bytes);
-        if (frame?.kind === "beacon") this.onBeacon(frame);
-      }),
-    ];
+    this.node = node;
+    this.subscriptions = node === undefined ? this.listenAsGateway() : [this.listenAsAgent(node)];
+  }
+
+  /** Which manager holds each shard, as far as this caller has heard. */
+  get owners(): ShardOwners["byShard"] {
+    return this.shardOwners.byShard;
   }
 
   /** How many frames the managers have dropped, as far as this caller has heard. */
   get malformedFrames(): number {
-    return [...this.malformedByHost.values()].reduce((sum, count) => sum + count, 0);
+    return this.shardOwners.malformedFrames;
   }
 
   /** Rejects with a HeddleError when refused or unanswered. A shard's crash is no fault of the request, so it is a plain Error. */
-  ask<M extends Method>(target: Peer, method: M, request: Request<M>, options?: CallOptions): Promise<Result<M>> {
+  ask<M extends keyof Table & string>(
+    target: Callee,
+    method: M,
+    request: Table[M]["request"],
+    options?: CallOptions,
+  ): Promise<Table[M]["reply"]> {
     return new Promise((resolve, reject) => {
-      const done = (result: Result<M> | Refusal): void => {
+      const done = (result: Table[M]["reply"] | Refusal): void => {
         if (isCrash(result)) reject(new Error(result.message));
         else if (isRefusal(result)) reject(new HeddleError(result.refused, result.message));
         else resolve(result);
@@ -97,44 +101,80 @@ export class Caller {
     });
   }
 
-  call<M extends Method>(
-    target: Peer,
+  /** `done` is called once. A call that nobody answers in time is refused as unavailable. */
+  call<M extends keyof Table & string>(
+    target: Callee,
     method: M,
-    request: Request<M>,
-    done: (result: Result<M> | Refusal) => void,
-    { timeoutMs = DEFAULT_TIMEOUT_MS, waitMs = 0 }: CallOptions = {},
+    request: Table[M]["request"],
+    done: (result: Table[M]["reply"] | Refusal) => void,
+    options?: CallOptions,
+  ): void {
+    this.start(target, method, request, done, options);
+  }
+
+  close(): void {
+    for (const cancel of this.subscriptions) cancel();
+    const stopping = refusal("unavailable", `the ${this.node === undefined ? "gateway" : "agent"} is stopping`);
+    for (const call of this.calls.values()) this.finish(call, stopping);
+  }
+
+  private listenAsGateway(): Cancel[] {
+    const { bus, subjects, name } = this;
+    return [
+      bus.subscribe(subjects.replies(name), (bytes) => {
+        const frame = readFrame(bytes);
+        if (frame?.kind === "replies" && this.shardOwners.isCurrent(frame)) this.onReplies(frame, frame.from);
+      }),
+      bus.subscribe(subjects.agentReplies(name), (bytes, subject) => {
+        const frame = readFrame(bytes);
+        if (frame?.kind === "replies") this.onReplies(frame, agentPeer(subjects.publisher(subject)));
+      }),
+      bus.subscribe(subjects.beacons, (bytes) => {
+        const frame = readFrame(bytes);
+        if (frame?.kind !== "beacon") return;
+        for (const shard of this.shardOwners.heard(frame, this.clock.now())) this.resendTo(shard);
+      }),
+    ];
+  }
+
+  private listenAsAgent(node: NodeName): Cancel {
+    return this.bus.subscribe(this.subjects.gatewayReplies(this.name, node), (bytes) => {
+      const frame = readFrame(bytes);
+      if (frame?.kind === "replies") this.onReplies(frame, frame.from);
+    });
+  }
+
+  private start(
+    target: Callee,
+    method: string,
+    request: unknown,
+    done: Call["done"],
+    { timeoutMs = DEFAULT_TIMEOUT_MS, waitMs = 0, resendMs = RESEND_MS }: CallOptions = {},
   ): void {
     const id = ++this.lastId;
-    const deadline = this.clock.now() + waitMs + timeoutMs;
-    const awaitsTicket = overwriteOf(method, request) !== undefined;
     const call: Call = {
       target,
       entry: [id, method, request],
-      deadline,
-      waitMs,
+      deadline: this.clock.now() + waitMs + timeoutMs,
+      resendMs: waitMs + resendMs,
       done,
       cancelTimer: () => {},
-      awaitsTicket,
+      awaitsTicket: overwriteOf(method, request) !== undefined,
       crashes: 0,
     };
     this.calls.set(id, call);
     this.send(call);
-    if (!awaitsTicket) return;
+    if (!call.awaitsTicket) return;
     const queue = this.ticketQueues.get(target);
     if (queue) queue.push(call);
     else this.takeTicket(target, [call]);
   }
 
-  close(): void {
-    for (const cancel of this.subscriptions) cancel();
-    for (const call of this.calls.values()) this.finish(call, refusal("unavailable", "the gateway is stopping"));
-  }
-
-  /** One at a time for each shard, so that tickets rise in the order of the calls. See call-order.ts. */
-  private takeTicket(target: Peer, calls: Call[]): void {
+  /** One at a time for each shard, so that tickets rise in the order of the calls. */
+  private takeTicket(target: Callee, calls: Call[]): void {
     const next: Call[] = [];
     this.ticketQueues.set(target, next);
-    this.call(target, "shard.ticket", {}, (answer) => {
+    this.start(target, "shard.ticket", {}, (answer: { ticket: Ticket } | Refusal) => {
       for (const call of calls) if (this.isOpen(call)) this.sendWithTicket(call, answer);
       const waiting = next.filter((call) => this.isOpen(call));
       if (waiting.length > 0) this.takeTicket(target, waiting);
@@ -161,10 +201,13 @@ export class Caller {
     call.cancelTimer();
     const leftMs = call.deadline - this.clock.now();
     if (leftMs <= 0) {
-      this.finish(call, refusal("unavailable", silenceOf(call.target)));
+      this.giveUp(call);
       return;
     }
-    call.cancelTimer = this.clock.after(Math.min(call.waitMs + RESEND_MS, leftMs), () => this.send(call));
+    call.cancelTimer =
+      call.resendMs < leftMs
+        ? this.clock.after(call.resendMs, () => this.send(call))
+        : this.clock.after(leftMs, () => this.giveUp(call));
     if (call.awaitsTicket) return;
     if (this.outgoing.size === 0) this.clock.soon(() => this.flush());
     const entries = this.outgoing.get(call.target);
@@ -175,22 +218,27 @@ export class Caller {
   private flush(): void {
     for (const [target, calls] of this.outgoing) {
       const frame: CallFrame = { kind: "calls", caller: this.name, calls };
-      this.bus.publish(this.subjects.inbox(target), packVersioned(frame));
+      const subject = isGateway(target) ? this.subjects.gatewayCalls(target, this.node) : this.subjects.inbox(target);
+      this.bus.publish(subject, packVersioned(frame));
     }
     this.outgoing = new Map();
     // V8 keeps a long-lived map's deleted entries until a full collection, and each call holds its whole request.
     if (this.calls.size <= FEW_CALLS) this.calls = new Map(this.calls);
   }
 
-  private onReplies(from: Peer, { epoch, replies }: ReplyFrame): void {
-    if (epoch < Math.max(this.owners.get(from as ShardName)?.epoch ?? 0, this.repliedEpochs.get(from) ?? 0)) return;
-    if (kindOf(from) !== "agent") this.repliedEpochs.set(from, epoch);
+  private onReplies({ replies }: ReplyFrame, from: Callee): void {
     for (const [id, result] of replies) {
       const call = this.calls.get(id);
+      // Otherwise an agent could answer for another, or for a shard.
       if (call?.target !== from) continue;
       if (isCrash(result) && result.crashed === "in-turn" && ++call.crashes < MOST_CRASHES) this.resendApart(call);
       else this.finish(call, result);
     }
+  }
+
+  /** The shard has a new owner, who has seen none of its open calls. */
+  private resendTo(shard: Callee): void {
+    for (const call of this.calls.values()) if (call.target === shard && call.crashes === 0) this.send(call);
   }
 
   /** At a moment of its own, so that an innocent call does not share a turn with the guilty one again. */
@@ -199,15 +247,8 @@ export class Caller {
     call.cancelTimer = this.clock.after(RESEND_MS + ((call.entry[0] * 137) % RESEND_MS), () => this.send(call));
   }
 
-  private onBeacon({ host, manager, owned, malformed }: Beacon): void {
-    if (malformed) this.malformedByHost.set(host, malformed);
-    for (const [shard, epoch] of owned) {
-      const known = this.owners.get(shard)?.epoch ?? 0;
-      if (epoch < known) continue;
-      this.owners.set(shard, { manager, epoch, heardAt: this.clock.now() });
-      if (epoch === known) continue;
-      for (const call of this.calls.values()) if (call.target === shard && call.crashes === 0) this.send(call);
-    }
+  private giveUp(call: Call): void {
+    this.finish(call, refusal("unavailable", silenceOf(call.target)));
   }
 
   private finish(call: Call, result: unknown): void {
@@ -217,7 +258,8 @@ export class Caller {
   }
 }
 
-function silenceOf(target: Peer): string {
+function silenceOf(target: Callee): string {
+  if (isGateway(target)) return "no gateway answered";
   return kindOf(target) === "agent"
     ? `the agent of node ${nodeOf(target)} does not answer`
     : `no manager answers for the shard ${target}; check that a heddle manager is running`;

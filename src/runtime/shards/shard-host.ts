@@ -5,10 +5,11 @@ import type { CreateActors } from "../actor.ts";
 import { ShardStore } from "../journals/shard-store.ts";
 import type { Cancel, World } from "../ports.ts";
 import { Ownership } from "./ownership.ts";
-import { Shard, type ShardHome } from "./shard.ts";
+import { Shard } from "./shard.ts";
+import type { ShardHome } from "./shard-home.ts";
 
 /** An agent whose frame crashed a shard is not heard for this long, so that it cannot keep the shard down. */
-const SHUN_MS = 60_000;
+const QUARANTINE_MS = 60_000;
 
 export interface HostIdentity {
   /** Different for every start of every thread. Hosts are dealt shards in the order of these. */
@@ -37,7 +38,7 @@ export class ShardHost implements ShardHome {
   private readonly opening = new Map<ShardName, ShardStore>();
   /** The shards that took so long to open that evening out the load is not worth another such outage. */
   private readonly costlyToMove = new Set<ShardName>();
-  private readonly shunned = new Map<Peer, number>();
+  private readonly quarantinedUntil = new Map<Peer, number>();
   private readonly unsubscribe: Cancel;
   private readonly crashes: Beacon["released"] = [];
   private cancelTick: Cancel | undefined;
@@ -76,13 +77,13 @@ export class ShardHost implements ShardHome {
     this.close(name);
     const cause = error instanceof Error ? error.stack : String(error);
     this.world.log.error({ shard: name, agent, cause }, "a shard crashed, and starts again from its journal");
-    if (agent) this.shunned.set(agent, this.world.clock.now() + SHUN_MS);
+    if (agent) this.quarantinedUntil.set(agent, this.world.clock.now() + QUARANTINE_MS);
     // With the next tick, so that a shard that keeps crashing does not spin.
     this.crashes.push(...released);
   }
 
-  isShunned(agent: Peer): boolean {
-    return this.shunned.size > 0 && this.world.clock.now() < (this.shunned.get(agent) ?? 0);
+  isQuarantined(agent: Peer): boolean {
+    return this.quarantinedUntil.size > 0 && this.world.clock.now() < (this.quarantinedUntil.get(agent) ?? 0);
   }
 
   /** Tells the other hosts, so that they take over at once. */

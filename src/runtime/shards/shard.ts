@@ -1,50 +1,20 @@
-import { messageOf, refusal } from "../../model/errors.ts";
-import { overwriteOf } from "../../protocol/call-order.ts";
+import { messageOf } from "../../model/errors.ts";
 import { packVersioned } from "../../protocol/codec.ts";
-import {
-  type CallFrame,
-  type CrashRefusal,
-  type LinkFrame,
-  packLinkFrame,
-  type ReplyFrame,
-  readFrame,
-} from "../../protocol/frames.ts";
+import { type LinkFrame, packLinkFrame, readFrame } from "../../protocol/frames.ts";
 import { observe } from "../../protocol/histogram.ts";
 import type { Finished, HistoryEntry } from "../../protocol/jobs.ts";
-import {
-  agentPeer,
-  kindOf,
-  type Layout,
-  NODE_BUCKETS,
-  type Peer,
-  type ShardName,
-  type Subjects,
-} from "../../protocol/layout.ts";
-import type { Computation, Computations, Message, Method } from "../../protocol/messages.ts";
+import { agentPeer, kindOf, type Layout, NODE_BUCKETS, type Peer, type ShardName } from "../../protocol/layout.ts";
+import type { Computation, Computations, Message } from "../../protocol/messages.ts";
 import { newShardCounts, type ShardMetrics } from "../../protocol/metrics.ts";
-import type { DamageView } from "../../protocol/shard-records.ts";
 import { type CreateActors, type Effects, type LinkKey, type ShardActors, savedUnder } from "../actor.ts";
-import { CallOrder } from "../calls/call-order.ts";
 import { Archive } from "../journals/archive.ts";
-import { damageIn } from "../journals/damage.ts";
 import type { ShardStore } from "../journals/shard-store.ts";
 import { type LinkOwner, Links } from "../links/links.ts";
-import type { Cancel, Log, Thresholds, Timings, World } from "../ports.ts";
+import type { Cancel, Log, Thresholds, Timings } from "../ports.ts";
+import { ShardCalls } from "./shard-calls.ts";
+import type { ShardHome } from "./shard-home.ts";
 
 const EARLIEST_TIMER_MS = 100;
-
-/** What a shard needs from the host that runs it. */
-export interface ShardHome {
-  readonly world: World;
-  readonly layout: Layout;
-  readonly subjects: Subjects;
-  hearingSince(): number | undefined;
-  malformed(subject: string): void;
-  /** An actor has thrown, so the shard's state is in doubt. Nothing of its turn was saved or sent. */
-  crashed(shard: ShardName, error: unknown, agent?: Peer): void;
-  /** Whether the agent's last frame crashed a shard a short while ago. */
-  isShunned(agent: Peer): boolean;
-}
 
 /** Drives one shard's actors and carries out their effects, in the order "save, then send". */
 export class Shard implements Effects {
@@ -59,17 +29,13 @@ export class Shard implements Effects {
   private readonly store: ShardStore;
   private readonly links: Links;
   private readonly history: Archive;
-  private readonly order: CallOrder;
+  private readonly calls: ShardCalls;
   private readonly actors: ShardActors;
   private readonly peers: ReadonlySet<Peer>;
   /** By the subjects that they publish to. */
   private readonly agents = new Map<string, Peer>();
   private readonly timers = new Map<string, Cancel>();
   private readonly subscriptions: Cancel[] = [];
-  private replies = new Map<string, ReplyFrame["replies"]>();
-  /** The calls that have come since the last turn ended. */
-  private callsInHand: CallFrame[] = [];
-  private readonly damage: DamageView[];
   private readonly counts = newShardCounts();
   private turnRequested = false;
   private committing = false;
@@ -90,14 +56,20 @@ export class Shard implements Effects {
     const floors = new Map(savedUnder<number>(store.values, "peer/")) as Map<Peer, number>;
     this.links = new Links(name, store.epoch, world.clock, this.linkOwner(), floors, world.thresholds?.linkWindow);
     this.history = new Archive(world, store, () => this.requestTurn());
-    this.order = new CallOrder(store, this);
-    this.damage = damageIn(store.values);
     try {
       this.actors = createActors(this, store.values);
     } catch (error) {
       this.close();
       throw error;
     }
+    this.calls = new ShardCalls({
+      shard: name,
+      home,
+      store,
+      timers: this,
+      actorCalls: this.actors.calls,
+      metrics: () => this.metrics(),
+    });
     this.subscribe();
     this.requestTurn();
   }
@@ -198,7 +170,7 @@ export class Shard implements Effects {
     };
     listen(subjects.inbox(this.shard), (bytes, subject) => {
       const frame = readFrame(bytes);
-      if (frame?.kind === "calls") this.handle(() => this.answer(frame));
+      if (frame?.kind === "calls") this.handle(() => this.calls.receive(frame));
       else if (frame?.kind === "link" && this.peers.has(frame.from)) this.receive(frame.from, frame);
       else this.home.malformed(subject);
     });
@@ -208,7 +180,7 @@ export class Shard implements Effects {
         const frame = readFrame(bytes);
         const agent = this.agentOf(subject);
         const cluster = this.layout.record.createdAt;
-        if (frame?.kind !== "link" || !agent || this.home.isShunned(agent)) this.home.malformed(subject);
+        if (frame?.kind !== "link" || !agent || this.home.isQuarantined(agent)) this.home.malformed(subject);
         else if ((frame.cluster ?? cluster) !== cluster) this.links.greet(agent);
         else this.receive(agent, frame);
       });
@@ -267,73 +239,13 @@ export class Shard implements Effects {
     };
   }
 
-  private answer(frame: CallFrame): void {
-    const { caller, calls } = frame;
-    const { trouble } = this.store;
-    if (trouble !== undefined) {
-      // No reply could leave before the stuck commit. This one reflects no state, so it need not wait.
-      const refused = refusal("unavailable", `the journal of ${this.shard} takes no writes: ${trouble}`);
-      this.publishReplies(caller, this.packReplies(calls.map(([id]) => [id, refused])));
-      return;
-    }
-    this.counts.calls += calls.length;
-    this.callsInHand.push(frame);
-    for (const [id, method, request, ticket] of calls) {
-      const reply = (result: unknown): void => {
-        const waiting = this.replies.get(caller);
-        if (waiting) waiting.push([id, result]);
-        else this.replies.set(caller, [[id, result]]);
-      };
-      const { calls: handlers } = this.actors;
-      const handler = Object.hasOwn(handlers, method) ? handlers[method as Method] : undefined;
-      if (method === "shard.damage") reply({ damage: this.damage });
-      else if (method === "shard.metrics") reply(this.metrics());
-      else if (method === "shard.ticket") reply({ ticket: this.order.nextTicket() });
-      else if (!handler)
-        reply(refusal("invalid", `${this.shard} has no method ${method}; is the manager older than the gateway?`));
-      else {
-        this.run(caller, id, () => {
-          const overwrite = overwriteOf(method, request);
-          if (!overwrite) return handler(request as never, reply);
-          const call = { caller, id, ticket };
-          const overtaken = this.order.admit(overwrite, call);
-          if (overtaken) return reply(overtaken);
-          handler(request as never, (result: object) => {
-            this.order.answered(call, result);
-            reply(result);
-          });
-        });
-      }
-    }
-  }
-
-  /** A call that crashes the shard is answered at once, or its caller would repeat it to the next owner. */
-  private run(caller: string, id: number, call: () => void): void {
-    try {
-      call();
-    } catch (error) {
-      this.publishReplies(caller, this.packReplies([[id, this.crashRefusal("in-call", error)]]));
-      this.home.malformed(this.home.subjects.inbox(this.shard));
-      throw error;
-    }
-  }
-
-  /** Any call of the turn may be the cause. Their callers count, and give up on one that is there each time. */
   private endTurnOrBlameCalls(): void {
     try {
       this.endTurn();
     } catch (error) {
-      const refused = this.crashRefusal("in-turn", error);
-      for (const { caller, calls } of this.callsInHand)
-        this.publishReplies(caller, this.packReplies(calls.map(([id]) => [id, refused])));
+      this.calls.turnCrashed(error);
       throw error;
     }
-  }
-
-  private crashRefusal(crashed: CrashRefusal["crashed"], error: unknown): CrashRefusal {
-    const message = `the shard ${this.shard} crashed on this request (${messageOf(error)}); this is a fault in Heddle, and the manager's log has the details`;
-    // The code is for gateways of release 0.1, whose clients repeat what is "unavailable".
-    return { refused: crashed === "in-call" ? "invalid" : "unavailable", message, crashed };
   }
 
   private metrics(): ShardMetrics {
@@ -342,15 +254,7 @@ export class Shard implements Effects {
       savedKeys: this.store.values.size,
       unarchived: this.history.entries.size,
     };
-    return { ...this.counts, ...sizes, startDelays: this.actors.startDelays };
-  }
-
-  private packReplies(replies: ReplyFrame["replies"]): Uint8Array {
-    return packVersioned({ kind: "replies", from: this.shard, epoch: this.epoch, replies } satisfies ReplyFrame);
-  }
-
-  private publishReplies(caller: string, bytes: Uint8Array): void {
-    this.home.world.bus.publish(this.home.subjects.replies(caller), bytes);
+    return { ...this.counts, calls: this.calls.count, ...sizes, startDelays: this.actors.startDelays };
   }
 
   private handle(event: () => void): void {
@@ -385,7 +289,7 @@ export class Shard implements Effects {
     const release = this.seal();
     if (this.store.hasChanges) this.commit(release);
     else release();
-    if (this.callsInHand.length > 0) this.callsInHand = [];
+    this.calls.turnEnded();
   }
 
   private commit(release: () => void): void {
@@ -402,11 +306,10 @@ export class Shard implements Effects {
   private seal(): () => void {
     const releaseLinks = this.links.seal();
     const releaseHistory = this.history.seal();
-    const replies = Array.from(this.replies, ([caller, waiting]) => [caller, this.packReplies(waiting)] as const);
-    if (replies.length > 0) this.replies = new Map();
+    const releaseReplies = this.calls.seal();
     return () => {
       releaseLinks();
-      for (const [caller, bytes] of replies) this.publishReplies(caller, bytes);
+      releaseReplies();
       releaseHistory();
     };
   }
