@@ -1,4 +1,4 @@
-import { parseConstraints } from "../src/model/constraints.ts";
+import { parseConstraints } from "../src/formats/values/constraints.ts";
 import { DecisionLoad, type Load, STANDARD_LOAD } from "./decision-load.ts";
 import { measure, repeat, type Settings, showRate, showTarget } from "./measure.ts";
 

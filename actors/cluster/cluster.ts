@@ -1,5 +1,5 @@
-import type { QueueFiles } from "../../src/model/findings.ts";
 import { DEFAULT_QUEUE_CONFIG, type QueueConfig, type QueueSpec } from "../../src/model/queue-config.ts";
+import type { QueueFiles } from "../../src/model/source-files.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 

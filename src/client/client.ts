@@ -1,9 +1,9 @@
 import type { JobFile } from "../formats/job-file/job-file.ts";
 import { HeddleError } from "../model/errors.ts";
-import type { QueueFiles } from "../model/findings.ts";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import { isFinished } from "../model/job.ts";
 import type { Reason } from "../model/reasons.ts";
+import type { QueueFiles } from "../model/source-files.ts";
 import type { ClusterView, QueueChanges, QueuesView, Workload } from "../protocol/api.ts";
 import type { LogStream } from "../protocol/container.ts";
 import type { BulkCancel, BulkCancelResult, TaskChoice } from "../protocol/job-queries.ts";

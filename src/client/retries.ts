@@ -1,4 +1,5 @@
-import { formatDuration, parseDurationMs } from "../model/duration.ts";
+import { parseDurationMs } from "../formats/values/duration.ts";
+import { formatDuration } from "../model/duration.ts";
 import { HeddleError, messageOf } from "../model/errors.ts";
 
 const DEFAULT_PATIENCE_MS = 120_000;

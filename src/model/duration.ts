@@ -1,6 +1,5 @@
-import { HeddleError } from "./errors.ts";
-
-const UNITS: [string, number][] = [
+/** Each unit with its milliseconds, the largest first. */
+export const DURATION_UNITS: [string, number][] = [
   ["w", 604_800_000],
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -8,38 +7,12 @@ const UNITS: [string, number][] = [
   ["s", 1000],
   ["ms", 1],
 ];
-const LONGEST_LIMIT_MS = 100 * 365 * 86_400_000;
-
-/** Reads `500ms`, `90s`, `1h30m`, `1:30:00` or `30:00` (minutes and seconds). A bare number is seconds. */
-export function parseDurationMs(written: string | number): number {
-  const text = String(written).trim().toLowerCase();
-  if (/^\d+(\.\d+)?$/.test(text)) return Math.round(Number(text) * 1000);
-  if (/^\d+(:[0-5]?\d){1,2}$/.test(text)) {
-    return text.split(":").reduce((seconds, part) => seconds * 60 + Number(part), 0) * 1000;
-  }
-  if (!/^(\d+(\.\d+)?(ms|[wdhms]) ?)+$/.test(text)) {
-    throw new HeddleError("invalid", `"${written}" is not a duration; write it like 500ms, 90s, 2h or 1:30:00`);
-  }
-  const msPer = new Map(UNITS);
-  let total = 0;
-  for (const [, amount, unit] of text.matchAll(/([\d.]+)(ms|[wdhms])/g)) {
-    total += Number(amount) * (msPer.get(unit ?? "") ?? 0);
-  }
-  return Math.round(total);
-}
-
-/** A duration that bounds something, so it cannot be nothing. */
-export function parseLimitMs(written: string | number): number {
-  const ms = parseDurationMs(written);
-  if (ms > 0 && ms <= LONGEST_LIMIT_MS) return ms;
-  throw new HeddleError("invalid", `${written} is out of range; give from 1ms to 100 years, or no limit`);
-}
 
 /** The `parts` largest units, as in `1h30m`. With no limit on parts the text reads back exactly. */
 export function formatDuration(ms: number, parts = Number.POSITIVE_INFINITY): string {
   let rest = Math.max(0, Math.round(ms));
   const written: string[] = [];
-  for (const [unit, size] of UNITS.slice(1)) {
+  for (const [unit, size] of DURATION_UNITS.slice(1)) {
     if (rest < size || written.length >= parts) continue;
     written.push(`${Math.floor(rest / size)}${unit}`);
     rest %= size;

@@ -1,11 +1,11 @@
 import type { AllocationRule } from "../model/allocation.ts";
 import type { Refusal } from "../model/errors.ts";
-import type { QueueFiles } from "../model/findings.ts";
 import type { JobId } from "../model/ids.ts";
 import type { JobState, Principal } from "../model/job.ts";
 import type { QueueConfig } from "../model/queue-config.ts";
 import type { Reason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
+import type { QueueFiles } from "../model/source-files.ts";
 
 /** What a job asks of its queue. */
 export interface Wishes {

@@ -1,7 +1,7 @@
 import { isClosed, isOpen } from "../formats/queue-file/acl.ts";
 import { amountsOf, isNothing, kindOf, portionOf } from "../formats/queue-file/capacity.ts";
 import type { Reading } from "../formats/queue-file/queue-checks.ts";
-import type { Findings } from "../model/findings.ts";
+import type { Findings } from "../formats/text/findings.ts";
 import {
   childrenByParent,
   leafName,

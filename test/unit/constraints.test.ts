@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { formatConstraint, parseConstraints } from "../../src/model/constraints.ts";
+import { parseConstraints } from "../../src/formats/values/constraints.ts";
+import { formatConstraint } from "../../src/model/constraints.ts";
 
 test.each([
   "gpu.model=A100|H100",

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
+import { parseArray } from "../../src/formats/values/array.ts";
 import { withAllFailures, withFinalFailures } from "../../src/gateway/jobs/failed-tasks.ts";
 import { rerunOf } from "../../src/gateway/jobs/rerun.ts";
-import { compactIndices, countOf, indexAt, ordinalOf, parseArray } from "../../src/model/indices.ts";
+import { compactIndices, countOf, indexAt, ordinalOf } from "../../src/model/indices.ts";
 
 const FAILED = { reason: "exited", exitCode: 1 };
 const SUCCEEDED = { reason: "exited", exitCode: 0 };

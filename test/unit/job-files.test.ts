@@ -4,7 +4,8 @@ import { checkJob, memoryWarnings, readJob } from "../../src/cli/parsing/job-rea
 import { progressLine } from "../../src/cli/printing/progress-bar.ts";
 import { parseSlurmTimeSeconds } from "../../src/compat/slurm/sbatch.ts";
 import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
-import { countOf, indexAt, parseArray, pickIndices } from "../../src/model/indices.ts";
+import { parseArray } from "../../src/formats/values/array.ts";
+import { countOf, indexAt, pickIndices } from "../../src/model/indices.ts";
 import { withLifetimeCap, withoutLifetimeCap } from "../../src/model/job.ts";
 import { insert } from "../../src/model/ranges.ts";
 

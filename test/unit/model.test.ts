@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { formatDuration, parseDurationMs } from "../../src/model/duration.ts";
+import { parseDurationMs } from "../../src/formats/values/duration.ts";
+import { formatDuration } from "../../src/model/duration.ts";
 import { decodeToken, encodeToken, stableHash } from "../../src/model/ids.ts";
 import { insert, sizeOf, takeLowest } from "../../src/model/ranges.ts";
 import { parseResources } from "../../src/model/resources.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseConstraints } from "../../src/model/constraints.ts";
+import { parseConstraints } from "../../src/formats/values/constraints.ts";
 import { queueConfig, queueSpec } from "../../src/model/queue-config.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 import { ReferenceScheduler } from "../support/reference-scheduler.ts";

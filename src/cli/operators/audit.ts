@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import { clientCommand, clientOf, parsedBy, wholeNumber } from "../parsing/options.ts";
 import { report } from "../printing/report.ts";
 import { table } from "../printing/table.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { note } from "../../deploy/io/notes.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import type { NodePatch } from "../../model/node-settings.ts";
 import { parseResources, type Resources } from "../../model/resources.ts";
 import type { NodeView, StandingSettings } from "../../protocol/nodes.ts";

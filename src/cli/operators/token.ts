@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { note } from "../../deploy/io/notes.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import type { TokenView } from "../../protocol/tokens.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { report } from "../printing/report.ts";

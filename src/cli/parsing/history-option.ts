@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import { parsedBy } from "./options.ts";
 
 export function historyRetentionOption(): Option {

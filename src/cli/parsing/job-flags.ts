@@ -1,12 +1,13 @@
 import { type Command, Option } from "commander";
 import type { JobFile } from "../../formats/job-file/job-file.ts";
-import { parseConstraints } from "../../model/constraints.ts";
-import { parseDependencies } from "../../model/dependencies.ts";
-import { parseDurationMs, parseLimitMs } from "../../model/duration.ts";
+import { parseArray } from "../../formats/values/array.ts";
+import { parseConstraints } from "../../formats/values/constraints.ts";
+import { parseDependencies } from "../../formats/values/dependencies.ts";
+import { parseDurationMs, parseLimitMs } from "../../formats/values/duration.ts";
+import { parseWarning } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { MOST_TASKS, parseArray } from "../../model/indices.ts";
+import { MOST_TASKS } from "../../model/indices.ts";
 import { parseResources } from "../../model/resources.ts";
-import { parseWarning } from "../../model/signals.ts";
 import { parsedBy, wholeNumber } from "./options.ts";
 
 export const priorityNumber = wholeNumber(-(2 ** 31), 2 ** 31 - 1);

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import type { WrittenReservation } from "../../client/reservations.ts";
 import { splitList } from "../../formats/queue-file/acl.ts";
-import { parseFutureMs } from "../../formats/text/time.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseFutureMs } from "../../formats/values/time.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { COMBINATIONS, type ReservationRequest } from "../../model/reservation.ts";
 import { parseAmount, parseResources, type Resources, splitPairs } from "../../model/resources.ts";

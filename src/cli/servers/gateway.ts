@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { YarnGatewayOptions } from "../../deploy/processes/yarn-options.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import { historyRetentionOption } from "../parsing/history-option.ts";
 import { parsedBy, portOption, wholeNumber } from "../parsing/options.ts";
 import {

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { type Command, Option } from "commander";
-import { parsePastMs } from "../../formats/text/time.ts";
+import { parsePastMs } from "../../formats/values/time.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import { clientCommand, clientOf, parsedBy, resourcesOption, wholeNumber } from "../parsing/options.ts";
 import { report } from "../printing/report.ts";

@@ -1,12 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Client } from "../../client/client.ts";
 import { note } from "../../deploy/io/notes.ts";
-import { parseLimitMs } from "../../model/duration.ts";
+import { parseLimitMs } from "../../formats/values/duration.ts";
+import { parseSignal } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { MOST_TASKS } from "../../model/indices.ts";
 import { parseResources, type Resources } from "../../model/resources.ts";
-import { parseSignal } from "../../model/signals.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import { checkedBy, priorityNumber } from "../parsing/job-flags.ts";
 import { clientCommand, clientOf, jobId, parsedBy, wholeNumber } from "../parsing/options.ts";

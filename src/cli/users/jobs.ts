@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { note } from "../../deploy/io/notes.ts";
-import { parsePastMs } from "../../formats/text/time.ts";
+import { parsePastMs } from "../../formats/values/time.ts";
 import { JOB_STATES } from "../../model/job.ts";
 import { formatResources, parseResources } from "../../model/resources.ts";
 import { clientCommand, clientOf, parsedBy, wholeNumber } from "../parsing/options.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Command } from "commander";
 import type { Client } from "../../client/client.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import { formatAmount, formatResources } from "../../model/resources.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { jobTable } from "../printing/job-table.ts";

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { parsePastMs } from "../../formats/text/time.ts";
+import { parsePastMs } from "../../formats/values/time.ts";
 import { formatResources } from "../../model/resources.ts";
 import { USAGE_GROUPINGS, type UsageReport } from "../../protocol/usage-report.ts";
 import { clientCommand, clientOf, jobId, parsedBy } from "../parsing/options.ts";

@@ -1,12 +1,13 @@
 import type { JobFile } from "../../formats/job-file/job-file.ts";
 import type { Header } from "../../formats/job-file/script-headers.ts";
-import { parseDependencies } from "../../model/dependencies.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseArray } from "../../formats/values/array.ts";
+import { parseDependencies } from "../../formats/values/dependencies.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseSignal } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { countOf, parseArray } from "../../model/indices.ts";
+import { countOf } from "../../model/indices.ts";
 import { LIMIT_NAMES, type LimitName } from "../../model/process-limits.ts";
 import { parseAmount, type Resources, resourceName } from "../../model/resources.ts";
-import { parseSignal } from "../../model/signals.ts";
 import { readSbatchOptions, type SbatchOptions } from "./sbatch-options.ts";
 
 function refuse(message: string): never {

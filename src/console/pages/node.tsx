@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import type { NodeContainerView, NodeView } from "../../protocol/nodes.ts";
 import { api } from "../data/api.ts";
 import { PrincipalContext, useAction, useApi } from "../data/live.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { QueueFiles, SourceFile } from "../../model/findings.ts";
+import type { QueueFiles, SourceFile } from "../../model/source-files.ts";
 import { readUserFile } from "./user-files.ts";
 
 const RESOURCE_TYPES = "resource-types.xml";

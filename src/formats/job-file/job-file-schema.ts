@@ -3,13 +3,14 @@
  * is one group, so these are fields of a job too.
  */
 import { z } from "zod";
-import { parseConstraints } from "../../model/constraints.ts";
-import { parseDurationMs, parseLimitMs } from "../../model/duration.ts";
-import { countOf, MOST_TASKS, parseArray } from "../../model/indices.ts";
+import { countOf, MOST_TASKS } from "../../model/indices.ts";
 import type { Complete, Placement, TaskGroupSpec } from "../../model/job.ts";
 import { DEFAULT_TASK_RESOURCES, parseResources, type Resources } from "../../model/resources.ts";
-import { parseWarning } from "../../model/signals.ts";
 import { fields, withoutNul } from "../text/schema.ts";
+import { parseArray } from "../values/array.ts";
+import { parseConstraints } from "../values/constraints.ts";
+import { parseDurationMs, parseLimitMs } from "../values/duration.ts";
+import { parseWarning } from "../values/signals.ts";
 import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
 import { inputFileSchema } from "./input-file-schema.ts";
 import { SCRIPT_LINK, scriptCommand } from "./script-command.ts";

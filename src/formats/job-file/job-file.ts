@@ -3,8 +3,6 @@
  * are in group-file.ts, and those that only describe it in the model's job-metadata.ts.
  */
 import { z } from "zod";
-import { parseDependencies } from "../../model/dependencies.ts";
-import { parseLimitMs } from "../../model/duration.ts";
 import { FieldError } from "../../model/errors.ts";
 import {
   type Complete,
@@ -17,6 +15,8 @@ import {
 import { jobMetadataShape } from "../../model/job-metadata.ts";
 import { LIMIT_NAMES } from "../../model/process-limits.ts";
 import { fields, withoutNul } from "../text/schema.ts";
+import { parseDependencies } from "../values/dependencies.ts";
+import { parseLimitMs } from "../values/duration.ts";
 import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
 import {
   asText,

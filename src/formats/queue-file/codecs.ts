@@ -1,7 +1,8 @@
-import { formatDuration, parseDurationMs } from "../../model/duration.ts";
+import { formatDuration } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
-import type { Findings, Place } from "../../model/findings.ts";
 import { closest } from "../../model/spelling.ts";
+import type { Findings, Place } from "../text/findings.ts";
+import { parseDurationMs } from "../values/duration.ts";
 import { splitList } from "./acl.ts";
 
 /** Where in a document a value stands. */

@@ -1,6 +1,5 @@
 import { excessOver } from "../../model/allocation.ts";
 import { formatDuration } from "../../model/duration.ts";
-import type { Findings, Place } from "../../model/findings.ts";
 import type { PlacementRule } from "../../model/placement-rule.ts";
 import {
   childrenByParent,
@@ -12,6 +11,7 @@ import {
   type QueueConfig,
   type QueueSpec,
 } from "../../model/queue-config.ts";
+import type { Findings, Place } from "../text/findings.ts";
 import { portionOf } from "./capacity.ts";
 import { invalid } from "./codecs.ts";
 

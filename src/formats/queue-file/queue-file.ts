@@ -1,6 +1,5 @@
 import { isNode, LineCounter, parseDocument, visit } from "yaml";
 import { HeddleError, messageOf } from "../../model/errors.ts";
-import { Findings, located, type Place, type SourceFile } from "../../model/findings.ts";
 import {
   type AutoCreation,
   DEFAULT_QUEUE_CONFIG,
@@ -11,6 +10,8 @@ import {
   type QueueSpec,
   queueSpec,
 } from "../../model/queue-config.ts";
+import type { SourceFile } from "../../model/source-files.ts";
+import { Findings, located, type Place } from "../text/findings.ts";
 import { offsetOf } from "../text/text.ts";
 import { findMistake } from "../text/yaml-mistakes.ts";
 import { Cursor, entriesOf, flag, invalid, textOf } from "./codecs.ts";

@@ -2,8 +2,9 @@
 // clients poll, and in a history record that could not hold it. The whole list then comes from the job's shard or,
 // failing that, from its containers, each of which the history keeps.
 import { setImmediate as breathe } from "node:timers/promises";
+import { parseArray } from "../../formats/values/array.ts";
 import type { JobId } from "../../model/ids.ts";
-import { formatIndices, ordinalOf, parseArray, pickIndices } from "../../model/indices.ts";
+import { formatIndices, ordinalOf, pickIndices } from "../../model/indices.ts";
 import { isFinished, type JobSpec } from "../../model/job.ts";
 import { union } from "../../model/ranges.ts";
 import { verdictOn } from "../../protocol/container.ts";

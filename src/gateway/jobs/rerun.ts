@@ -1,5 +1,6 @@
+import { parseArray } from "../../formats/values/array.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { compactIndices, countOf, parseArray } from "../../model/indices.ts";
+import { compactIndices, countOf } from "../../model/indices.ts";
 import { isFinished, type JobSpec } from "../../model/job.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import { type ClusterAccess, LARGEST_JOB_BYTES } from "../cluster/cluster-access.ts";

@@ -1,10 +1,11 @@
 // Reads, checks and lints queue files. Heddle's own YAML is read here; any other format by a reader that is handed in.
 import { checkQueues, type Reading } from "../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../formats/queue-file/queue-file.ts";
+import { Findings } from "../../formats/text/findings.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { Findings, type QueueFiles } from "../../model/findings.ts";
 import { childrenByParent, DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../model/queue-config.ts";
 import type { Resources } from "../../model/resources.ts";
+import type { QueueFiles } from "../../model/source-files.ts";
 import type { QueueCheck } from "../../protocol/api.ts";
 import { guaranteedFractions } from "../../scheduling/fractions.ts";
 import { warnOfTraps } from "../../scheduling/traps.ts";

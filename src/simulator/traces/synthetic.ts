@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { parseWith } from "../../formats/text/schema.ts";
-import { parseDurationMs } from "../../model/duration.ts";
+import { parseDurationMs } from "../../formats/values/duration.ts";
 import { DEFAULT_TASK_RESOURCES, parseResources } from "../../model/resources.ts";
 import { type Trace, type TraceJob, uniformNodes } from "../../model/trace.ts";
 import { Random } from "../clock/random.ts";

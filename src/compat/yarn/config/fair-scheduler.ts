@@ -2,7 +2,7 @@ import { parseAcl } from "../../../formats/queue-file/acl.ts";
 import { Cursor, parseNumber } from "../../../formats/queue-file/codecs.ts";
 import type { Reading } from "../../../formats/queue-file/queue-checks.ts";
 import { readQueueDocument } from "../../../formats/queue-file/queue-file.ts";
-import type { Findings, Place } from "../../../model/findings.ts";
+import type { Findings, Place } from "../../../formats/text/findings.ts";
 import type { QueueConfig } from "../../../model/queue-config.ts";
 import { convertPlacement } from "./fair-placement.ts";
 import type { Element } from "./xml.ts";

@@ -1,5 +1,5 @@
 import { invalid } from "../../../formats/queue-file/codecs.ts";
-import type { Findings } from "../../../model/findings.ts";
+import type { Findings } from "../../../formats/text/findings.ts";
 import type { Property } from "./properties.ts";
 
 export const CAPACITY_PREFIX = "yarn.scheduler.capacity.";

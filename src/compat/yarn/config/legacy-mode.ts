@@ -1,7 +1,7 @@
 import { amountsOf, isNothing, kindOf, portionOf } from "../../../formats/queue-file/capacity.ts";
 import { inPartition, type Reading, SUM_TOLERANCE, wrongSum } from "../../../formats/queue-file/queue-checks.ts";
+import type { Findings } from "../../../formats/text/findings.ts";
 import { excessOver } from "../../../model/allocation.ts";
-import type { Findings } from "../../../model/findings.ts";
 import { childrenByParent, DEFAULT_PARTITION, type QueueSpec, shareIn, WHOLE } from "../../../model/queue-config.ts";
 import { addResources } from "../../../model/resources.ts";
 

@@ -1,8 +1,8 @@
 import type { NodeOptions } from "../../../agent/settings.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
-import type { SourceFile } from "../../../model/findings.ts";
 import { LABEL_PATTERN } from "../../../model/node-settings.ts";
 import { parseAmount, resourceName } from "../../../model/resources.ts";
+import type { SourceFile } from "../../../model/source-files.ts";
 import { closest } from "../../../model/spelling.ts";
 import { readPropertyValues } from "./properties.ts";
 

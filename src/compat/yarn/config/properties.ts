@@ -1,5 +1,6 @@
+import { Findings, located, type Place } from "../../../formats/text/findings.ts";
 import { HeddleError } from "../../../model/errors.ts";
-import { Findings, located, type Place, type SourceFile } from "../../../model/findings.ts";
+import type { SourceFile } from "../../../model/source-files.ts";
 import { type Element, readXml } from "./xml.ts";
 
 export interface Property extends Place {

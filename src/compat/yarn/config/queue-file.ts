@@ -1,9 +1,10 @@
 import type { Reading } from "../../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../../formats/queue-file/queue-file.ts";
+import type { Findings } from "../../../formats/text/findings.ts";
 import { isXml, readQueues, reportOnQueues } from "../../../gateway/queues/queue-files.ts";
-import type { Findings, QueueFiles } from "../../../model/findings.ts";
 import { DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../../model/queue-config.ts";
 import type { Resources } from "../../../model/resources.ts";
+import type { QueueFiles } from "../../../model/source-files.ts";
 import type { QueueCheck } from "../../../protocol/api.ts";
 import { readCapacityScheduler } from "./capacity-scheduler.ts";
 import { FairConversion } from "./fair-scheduler.ts";

@@ -1,6 +1,7 @@
 import { parseXml, XmlElement, XmlError, XmlText } from "@rgrove/parse-xml";
+import { located } from "../../../formats/text/findings.ts";
 import { HeddleError } from "../../../model/errors.ts";
-import { located, type SourceFile } from "../../../model/findings.ts";
+import type { SourceFile } from "../../../model/source-files.ts";
 
 export interface Element {
   name: string;

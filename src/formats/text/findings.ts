@@ -1,15 +1,4 @@
-import { HeddleError } from "./errors.ts";
-
-/** A file's text, with the name by which messages call it. */
-export interface SourceFile {
-  name?: string;
-  text: string;
-}
-
-/** A queue file, and the yarn-site.xml and resource-types.xml that go with it. */
-export interface QueueFiles extends SourceFile {
-  site?: SourceFile[];
-}
+import { HeddleError } from "../../model/errors.ts";
 
 export interface Place {
   file?: string;

@@ -1,6 +1,6 @@
-import { HeddleError } from "./errors.ts";
-import { LARGEST_JOB_ID } from "./ids.ts";
-import type { Dependency } from "./job.ts";
+import { HeddleError } from "../../model/errors.ts";
+import { LARGEST_JOB_ID } from "../../model/ids.ts";
+import type { Dependency } from "../../model/job.ts";
 
 const CONDITIONS = new Map<string, Dependency["on"]>([
   ["success", "success"],

@@ -1,5 +1,5 @@
-import { parseDurationMs } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
+import { parseDurationMs } from "./duration.ts";
 
 /** Reads a past moment: a duration before `now`, as in `7d`, or an ISO date, which is local unless it names a zone. */
 export function parsePastMs(written: string, now: number): number {
