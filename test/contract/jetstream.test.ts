@@ -28,9 +28,9 @@ async function inspect(urls) {
   return { connection, streams: (await connection.jetstreamManager({ checkAPI: false })).streams };
 }
 
-test("the configurations of heddle init and of Docker Compose set max_file_store", () => {
+test("the configurations of heddle init and of Docker Compose set max_file_store", async () => {
   const installation = { servers: ["a"], ports: {}, seeds: newNatsSeeds(), machines: [] };
-  for (const text of [natsFile(installation, "a"), readFileSync("docker-compose.yml", "utf8")])
+  for (const text of [await natsFile(installation, "a"), readFileSync("docker-compose.yml", "utf8")])
     expect(text).toContain(`max_file_store: ${MAX_FILE_STORE_BYTES}`);
 });
 

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
@@ -41,7 +41,7 @@ test("what heddle init writes runs with TLS, survives a rolling restart, and con
     "127.0.0.1",
   );
   expect(readFileSync(join(files, "machines/gpu-7/heddle-agent.service"), "utf8")).toMatch(
-    /^Delegate=yes\nKillMode=process$/m,
+    /^KillMode=process\nDelegate=yes$/m,
   );
   const units = {
     nats: server("nats"),
@@ -88,6 +88,27 @@ test("what heddle init writes runs with TLS, survives a rolling restart, and con
   await expect.poll(readiness).toEqual([503, 503]);
   startService(installServer()("nats"));
   await expect(connectNats(agent, "test")).rejects.toThrow(/refuses these credentials/);
+});
+
+test("heddle init add refuses flags with which the agent would never start", async () => {
+  const heddle = heddleHome();
+  await heddle.succeed("init", "--servers", "127.0.0.1");
+  const mistakes = [
+    [["--lable", "gpu"], /unknown option '--lable'.*--label/],
+    [["--cpu-limit", "200"], /from 1 to 100/],
+    [["--rack"], /argument missing/],
+    [["gpu"], /too many arguments/],
+    [["--help"], /unknown option '--help'/],
+    [["--yarn-port", "9"], /needs --yarn-rpc/],
+    [["--name", "other"], /those of the node gpu-7/],
+    [["--cluster-name", "other"], /for the cluster main/],
+  ];
+  for (const [flags, cause] of mistakes) {
+    const refusal = await heddle.run("init", "add", "gpu-7", "--", ...flags);
+    expect(refusal).toMatchObject({ code: 2, stdout: "", stderr: expect.stringMatching(cause) });
+  }
+  expect(existsSync(join(heddle.directory, "heddle-install/machines"))).toBe(false);
+  expect(await heddle.succeed("init", "add", "gpu-7", "--", "--site", "/only/on/gpu-7.xml")).toContain("--site");
 });
 
 test("nothing goes beyond loopback without TLS, or to a NATS without credentials, unasked", async () => {

@@ -51,7 +51,7 @@ export function register(program: Command): void {
       if (![1, 3, 5].includes(servers.length))
         command.error("error: give 1, 3 or 5 servers, so that a majority can decide");
       const ports = { gateway: options.port, nats: options.natsPort, routes: options.routePort };
-      const url = (await installation()).initialise(directory, { cluster, servers, aliases, ports });
+      const url = await (await installation()).initialise(directory, { cluster, servers, aliases, ports });
       console.log(nextSteps(directory, servers, url));
     });
   registerMachineCommands(init);
@@ -69,7 +69,11 @@ function registerMachineCommands(init: Command): void {
     .action(async (name: string, more: string[], { resources }, command: Command) => {
       const directory = directoryOf(command);
       const flags = resources ? ["--resources", formatResources(resources), ...more] : more;
-      const script = (await installation()).addMachine(directory, name, flags);
+      const { addMachine, clusterNameIn } = await installation();
+      const { mistakeInUnitFlags } = await import("../servers/agent.ts");
+      const mistake = mistakeInUnitFlags({ name, cluster: clusterNameIn(directory) }, flags);
+      if (mistake) command.error(`error: the agent would not start with these flags: ${mistake}`);
+      const script = await addMachine(directory, name, flags);
       if (!process.stdout.isTTY) process.stdout.write(script);
       else note(`run ${join(directory, "machines", name, "install.sh")} as root on ${name}`);
     });
@@ -80,7 +84,7 @@ function registerMachineCommands(init: Command): void {
     .addOption(directoryOption())
     .action(async (name: string, _, command: Command) => {
       const directory = directoryOf(command);
-      (await installation()).revokeMachine(directory, name);
+      await (await installation()).revokeMachine(directory, name);
       note(`${name} is shut out once each server has run its new ${join(directory, "servers", "HOST", "install.sh")}`);
     });
 }

@@ -27,7 +27,7 @@ const RELEASE_AGENT_GROUP = [
 export type Bundle = Record<string, string>;
 
 /** NATS, a manager and a gateway. */
-export function serverBundle(installation: Installation, host: string): Bundle {
+export async function serverBundle(installation: Installation, host: string): Promise<Bundle> {
   const { cluster, aliases, ports, token, authority, seeds } = installation;
   const { cert, key } = newServerCertificate(authority, [host, ...aliases]);
   const common = ["User=heddle", "StateDirectory=heddle", "StateDirectoryMode=0700", "NoNewPrivileges=yes"];
@@ -39,8 +39,8 @@ export function serverBundle(installation: Installation, host: string): Bundle {
     [`${SERVER}/ca.crt`]: authority.cert,
     [`${SERVER}/server.crt`]: cert,
     [`${SERVER}/server.key`]: key,
-    [`${SERVER}/nats.creds`]: newNatsUser(seeds, host).file,
-    [`${SERVER}/nats.conf`]: natsFile(installation, host),
+    [`${SERVER}/nats.creds`]: (await newNatsUser(seeds, host)).file,
+    [`${SERVER}/nats.conf`]: await natsFile(installation, host),
     [`${SERVER}/heddle.env`]: environment(installation, SERVER, "/var/lib/heddle"),
     [`${SERVER}/gateway.env`]: `HEDDLE_TOKEN=${token}\n`,
     [`${UNITS}/heddle-nats.service`]: unit("NATS server", `nats-server --config ${SERVER}/nats.conf`, common),
@@ -53,13 +53,13 @@ export function serverBundle(installation: Installation, host: string): Bundle {
 }
 
 /** An agent. `key` identifies its credentials, so that they can be revoked. */
-export function machineBundle(
+export async function machineBundle(
   installation: Installation,
   name: string,
   flags: string[],
-): { key: string; bundle: Bundle } {
+): Promise<{ key: string; bundle: Bundle }> {
   const { cluster, authority, seeds } = installation;
-  const { key, file } = newNatsUser(seeds, name, agentRights(cluster, name));
+  const { key, file } = await newNatsUser(seeds, name, agentRights(cluster, name));
   const command = ["heddle agent --name", name, "--cluster-name", cluster, ...flags].join(" ");
   const bundle = {
     [`${AGENT}/ca.crt`]: authority.cert,

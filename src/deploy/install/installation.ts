@@ -14,7 +14,7 @@ const FILE = "installation.json";
 export type InstallationPlan = Pick<Installation, "cluster" | "servers" | "aliases" | "ports">;
 
 /** Makes an installation's secrets, each server's files, and a client's. Returns the gateway's URL. */
-export function initialise(directory: string, plan: InstallationPlan): string {
+export async function initialise(directory: string, plan: InstallationPlan): Promise<string> {
   if (existsSync(directory) && readdirSync(directory).length > 0) {
     throw new HeddleError("conflict", `${directory} is not empty, and may hold secrets in use; name a new directory`);
   }
@@ -22,7 +22,7 @@ export function initialise(directory: string, plan: InstallationPlan): string {
   const secrets = { token: secret(), routePassword: secret(), authority: newAuthority(), seeds: newNatsSeeds() };
   const installation: Installation = { ...plan, ...secrets, machines: [] };
   mkdirSync(directory, { recursive: true, mode: 0o700 });
-  writeServers(directory, installation);
+  await writeServers(directory, installation);
   const url = `https://${hostAndPort(plan.aliases[0] ?? plan.servers[0] ?? "", plan.ports.gateway)}`;
   const ca = resolve(directory, "ca.crt");
   writePrivate(ca, secrets.authority.cert.trimEnd());
@@ -31,28 +31,32 @@ export function initialise(directory: string, plan: InstallationPlan): string {
   return url;
 }
 
+export function clusterNameIn(directory: string): string {
+  return load(directory).cluster;
+}
+
 /** Returns the script that makes a machine a node. No server has to be told. */
-export function addMachine(directory: string, name: string, agentFlags: string[]): string {
+export async function addMachine(directory: string, name: string, agentFlags: string[]): Promise<string> {
   const installation = load(directory);
-  const { key, bundle } = machineBundle(installation, name, agentFlags);
+  const { key, bundle } = await machineBundle(installation, name, agentFlags);
   installation.machines.push({ name, key });
   save(directory, installation);
   return writeBundle(join(directory, "machines", name), bundle);
 }
 
 /** Takes effect once the servers' files, which it writes anew, are installed. */
-export function revokeMachine(directory: string, name: string): void {
+export async function revokeMachine(directory: string, name: string): Promise<void> {
   const installation = load(directory);
   const issued = installation.machines.filter((machine) => machine.name === name);
   if (issued.length === 0) throw new HeddleError("not-found", `no machine ${name} was added from ${directory}`);
   for (const machine of issued) machine.revoked = true;
   save(directory, installation);
-  writeServers(directory, installation);
+  await writeServers(directory, installation);
 }
 
-function writeServers(directory: string, installation: Installation): void {
+async function writeServers(directory: string, installation: Installation): Promise<void> {
   for (const host of installation.servers)
-    writeBundle(join(directory, "servers", host), serverBundle(installation, host));
+    writeBundle(join(directory, "servers", host), await serverBundle(installation, host));
 }
 
 /** The files lie beside their script, for those who install with a tool of their own. */

@@ -12,10 +12,11 @@ export const OLD_NATS = [
 ];
 
 /** The configuration of one server's nats-server. */
-export function natsFile(
+export async function natsFile(
   { cluster, servers, ports, routePassword, seeds, machines }: Installation,
   host: string,
-): string {
+): Promise<string> {
+  const revokedKeys = machines.filter(({ revoked }) => revoked).map(({ key }) => key);
   const tls = `tls { cert_file: "${SERVER}/server.crt", key_file: "${SERVER}/server.key", ca_file: "${SERVER}/ca.crt", timeout: 5 }`;
   const everywhere = isIPv6(host) ? "::" : "0.0.0.0";
   const routes = servers.map((server) => `"nats://route:${routePassword}@${hostAndPort(server, ports.routes)}"`);
@@ -42,9 +43,6 @@ export function natsFile(
     "  sync_interval: always",
     "}",
     ...(servers.length > 1 ? clustering : []),
-    ...trustLines(
-      seeds,
-      machines.filter(({ revoked }) => revoked).map(({ key }) => key),
-    ),
+    ...(await trustLines(seeds, revokedKeys)),
   ]);
 }

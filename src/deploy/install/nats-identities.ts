@@ -1,5 +1,15 @@
-import { createHash } from "node:crypto";
-import { nkeys } from "nats";
+import {
+  type Account,
+  createAccount,
+  createOperator,
+  createUser,
+  encodeAccount,
+  encodeOperator,
+  encodeUser,
+  fmtCreds,
+  fromSeed,
+  type KeyPair,
+} from "@nats-io/jwt";
 import {
   SERVER_SETTINGS_SUBJECT,
   type SubjectRights,
@@ -20,52 +30,45 @@ const UNLIMITED = { subs: -1, data: -1, payload: -1 };
 const ACCOUNT_LIMITS = { ...UNLIMITED, imports: -1, exports: -1, wildcards: true, conn: -1, leaf: -1 };
 const JETSTREAM_LIMITS = { mem_storage: -1, disk_storage: -1, streams: -1, consumer: -1 };
 
-const seedOf = (pair: { getSeed(): Uint8Array }): string => Buffer.from(pair.getSeed()).toString();
-const publicKeyOf = (seed: string): string => nkeys.fromSeed(Buffer.from(seed)).getPublicKey();
-const encode = (value: object): string => Buffer.from(JSON.stringify(value)).toString("base64url");
-
-function signedClaims(issuer: string, subject: string, name: string, nats: object): string {
-  const claims = { iat: Math.floor(Date.now() / 1000), iss: publicKeyOf(issuer), name, sub: subject };
-  const jti = createHash("sha256").update(encode(claims)).digest("hex");
-  const text = `${encode({ typ: "JWT", alg: "ed25519-nkey" })}.${encode({ jti, ...claims, nats: { ...nats, version: 2 } })}`;
-  return `${text}.${Buffer.from(nkeys.fromSeed(Buffer.from(issuer)).sign(Buffer.from(text))).toString("base64url")}`;
-}
+const seedOf = (pair: KeyPair): string => Buffer.from(pair.getSeed()).toString();
+const pairOf = (seed: string): KeyPair => fromSeed(Buffer.from(seed));
 
 export function newNatsSeeds(): NatsSeeds {
-  const [operator, system, account] = [nkeys.createOperator(), nkeys.createAccount(), nkeys.createAccount()];
-  return { operator: seedOf(operator), system: seedOf(system), account: seedOf(account) };
+  return { operator: seedOf(createOperator()), system: seedOf(createAccount()), account: seedOf(createAccount()) };
 }
 
 /** The part of a server's configuration that says whom it trusts. `revoked` holds users' public keys. */
-export function trustLines(seeds: NatsSeeds, revoked: string[]): string[] {
-  const [system, account] = [publicKeyOf(seeds.system), publicKeyOf(seeds.account)];
-  const operator = { type: "operator", system_account: system };
-  const service = { subject: SYSTEM_SETTINGS_SUBJECT, type: "service" };
-  const systemClaims = { type: "account", limits: ACCOUNT_LIMITS, exports: [{ ...service, response_type: "Stream" }] };
-  const accountClaims = {
-    type: "account",
+export async function trustLines(seeds: NatsSeeds, revoked: string[]): Promise<string[]> {
+  const operator = pairOf(seeds.operator);
+  const systemKey = pairOf(seeds.system).getPublicKey();
+  const accountKey = pairOf(seeds.account).getPublicKey();
+  // The system account lets Heddle's account ask for the servers' settings, and for nothing else.
+  const service = { name: "settings", subject: SYSTEM_SETTINGS_SUBJECT, type: "service" } as const;
+  const system: Partial<Account> = { limits: ACCOUNT_LIMITS, exports: [{ ...service, response_type: "Stream" }] };
+  const account: Partial<Account> = {
     limits: { ...ACCOUNT_LIMITS, ...JETSTREAM_LIMITS },
-    imports: [{ ...service, account: system, local_subject: SERVER_SETTINGS_SUBJECT }],
+    imports: [{ ...service, account: systemKey, local_subject: SERVER_SETTINGS_SUBJECT }],
     revocations: Object.fromEntries(revoked.map((key) => [key, Math.ceil(Date.now() / 1000)])),
   };
   return [
-    `operator: "${signedClaims(seeds.operator, publicKeyOf(seeds.operator), "heddle", operator)}"`,
-    `system_account: ${system}`,
+    `operator: "${await encodeOperator("heddle", operator, { system_account: systemKey })}"`,
+    `system_account: ${systemKey}`,
     "resolver: MEMORY",
     "resolver_preload {",
-    `  ${system}: "${signedClaims(seeds.operator, system, "system", systemClaims)}"`,
-    `  ${account}: "${signedClaims(seeds.operator, account, "heddle", accountClaims)}"`,
+    `  ${systemKey}: "${await encodeAccount("system", systemKey, system, { signer: operator })}"`,
+    `  ${accountKey}: "${await encodeAccount("heddle", accountKey, account, { signer: operator })}"`,
     "}",
   ];
 }
 
 /** A new user, with the text of its credentials file. Without `rights` it may use every subject. */
-export function newNatsUser(seeds: NatsSeeds, name: string, rights?: SubjectRights): { key: string; file: string } {
-  const seed = seedOf(nkeys.createUser());
-  const key = publicKeyOf(seed);
-  const limits = rights && { pub: { allow: [rights.publish] }, sub: { allow: [rights.subscribe] } };
-  const jwt = signedClaims(seeds.account, key, name, { type: "user", ...UNLIMITED, ...limits });
-  const block = (title: string, text: string): string =>
-    `-----BEGIN ${title}-----\n${text}\n------END ${title}------\n`;
-  return { key, file: `${block("NATS USER JWT", jwt)}\n${block("USER NKEY SEED", seed)}` };
+export async function newNatsUser(
+  seeds: NatsSeeds,
+  name: string,
+  rights?: SubjectRights,
+): Promise<{ key: string; file: string }> {
+  const user = createUser();
+  const permissions = rights && { pub: { allow: [rights.publish] }, sub: { allow: [rights.subscribe] } };
+  const jwt = await encodeUser(name, user, pairOf(seeds.account), permissions);
+  return { key: user.getPublicKey(), file: Buffer.from(fmtCreds(jwt, user)).toString() };
 }
