@@ -53,14 +53,6 @@ export function processSettingsOf(spec: ProcessSettings): Complete<ProcessSettin
   return { directory, directoryRequired, umask, limits };
 }
 
-/**
- * Whether this is a process's whole environment, as the first release's command sends it. Ask only about a job that says
- * nothing of its submitter, and so has no `umask`. Nobody writes PWD, `_`, or both PATH and HOME by hand.
- */
-export function isCopiedEnvironment(env: Record<string, unknown>): boolean {
-  return "PWD" in env || "_" in env || ("PATH" in env && "HOME" in env);
-}
-
 /** Tasks that run the same command with the same resources. */
 export interface TaskGroupSpec extends Program {
   name: string;

@@ -91,7 +91,7 @@ test("the user with the most reserved ids loses the oldest, and nobody else lose
 
 test("the brief keys of bulk cancellations are bounded for each user until they lapse", () => {
   const { cluster, advance } = simulate({});
-  cluster.actors.get("jobs-0").submissions.keyMemory = new KeyMemory(shardWithHeap(MIB));
+  cluster.actors.get("jobs-0").submissions.keyMemory.budget = MIB / 20;
   const select = (user, key) => {
     const repeat = { user, key: String(key), fingerprint: "f", keepKeyMs: 180_000 };
     return cluster.ask("jobs-0", "jobs.select", { selection: { user }, repeat });

@@ -117,6 +117,8 @@ test.each([
   ["the command names it", { directory: "/a", submitter: {} }, true],
   ["the command is run in it", { submitter: { directory: "/a" } }, undefined],
   ["a program names it", { directory: "/a", env: { PATH: "/bin" } }, "implied"],
+  ["a program names it beside a plain environment", { directory: "/a", env: { PATH: "/bin", HOME: "/" } }, "implied"],
+  ["the first release's command names it", { directory: "/a", env: { PWD: "/b" } }, "implied"],
   ["the first release's command sends it", { directory: "/a", env: { PWD: "/a" } }, undefined],
 ])("whether a directory is required when %s", (_, fields, directoryRequired) => {
   expect(toJobSpec({ command: "true", ...fields })).toMatchObject({ directory: "/a", directoryRequired });

@@ -1,4 +1,4 @@
-import { type Complete, isCopiedEnvironment, type ProcessSettings } from "../../model/job.ts";
+import type { Complete, ProcessSettings } from "../../model/job.ts";
 import type { JobFile } from "./job-file.ts";
 
 /** Heddle sets these for each task, so a job does not inherit them. */
@@ -27,7 +27,7 @@ export function processSettingsFrom(file: JobFile): Complete<ProcessSettings> {
 }
 
 function directoryRequirement(file: JobFile): ProcessSettings["directoryRequired"] {
-  // The first release's command gives its own directory, whether or not one was named.
-  if (file.directory === undefined || (!file.submitter && isCopiedEnvironment(file.env ?? {}))) return undefined;
+  // The first release's command gives its own directory where none was named, and its shell's PWD with it.
+  if (file.directory === undefined || (!file.submitter && file.env?.PWD === file.directory)) return undefined;
   return file.submitter ? true : "implied";
 }
