@@ -1,7 +1,7 @@
 import type { Computation, Computations } from "../src/protocol/messages.ts";
 import { planRound } from "../src/scheduling/preemption/plan.ts";
 import { admit } from "../src/scheduling/reservations/admission.ts";
-import { mend } from "../src/scheduling/reservations/mending.ts";
+import { mend } from "../src/scheduling/reservations/replanning.ts";
 
 const computations: { [C in Computation]: (input: Computations[C]["input"]) => Computations[C]["output"] } = {
   preemption: planRound,

@@ -1,9 +1,9 @@
 import type { Constraint } from "../src/model/constraints.ts";
 import { invariant } from "../src/model/errors.ts";
 import { type QueueSettings, type QueueSpec, queueConfig, queueSpec, WHOLE } from "../src/model/queue-config.ts";
+import { VCORES } from "../src/model/resource-vector.ts";
 import type { Resources } from "../src/model/resources.ts";
 import type { AskSpec, JobInfo } from "../src/protocol/scheduling-terms.ts";
-import { VCORES } from "../src/scheduling/vector.ts";
 import { Random } from "../src/simulator/clock/random.ts";
 import { SchedulerRig } from "./scheduler-rig.ts";
 

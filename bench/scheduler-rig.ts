@@ -4,7 +4,7 @@ import { Layout } from "../src/protocol/layout.ts";
 import type { Message } from "../src/protocol/messages.ts";
 import type { Grant } from "../src/protocol/scheduler.ts";
 import type { Effects } from "../src/runtime/actor.ts";
-import { DEFAULT_TIMINGS } from "../src/runtime/ports.ts";
+import { DEFAULT_THRESHOLDS, DEFAULT_TIMINGS } from "../src/runtime/ports.ts";
 
 /** The scheduler actor alone, given its messages by hand. Its timers never fire. */
 export class SchedulerRig {
@@ -19,6 +19,7 @@ export class SchedulerRig {
       shard: "scheduler",
       layout,
       timings: DEFAULT_TIMINGS,
+      thresholds: DEFAULT_THRESHOLDS,
       log: { info: ignore, warn: ignore, error: ignore },
       now: 0,
       hearingSince: 0,

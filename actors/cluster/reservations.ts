@@ -1,14 +1,14 @@
+import { resolveEntitlements } from "../../src/formats/queue-file/entitlements.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import { DEFAULT_RESERVATION_LIMITS, type QueueConfig } from "../../src/model/queue-config.ts";
 import { faultOf, type ReservationId, type ReservationRequest, type Slot } from "../../src/model/reservation.ts";
 import type { Resources } from "../../src/model/resources.ts";
 import type { QueueCounts } from "../../src/protocol/control.ts";
 import type { Handlers, Reply, Request, Result } from "../../src/protocol/messages.ts";
-import type { ReservationCalls, ReservationView } from "../../src/protocol/reservations.ts";
+import type { Plan } from "../../src/protocol/reservation-planning.ts";
+import type { ReservationCalls, ReservationView, Share } from "../../src/protocol/reservations.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
-import type { Plan } from "../../src/scheduling/reservations/admission.ts";
-import { type Share, sharesAt, withShares } from "../../src/scheduling/reservations/shares.ts";
+import { sharesAt, withShares } from "../../src/scheduling/reservations/shares.ts";
 import { isCalled, ReservationBook } from "./reservation-book.ts";
 import { PlannedSize } from "./reservation-capacity.ts";
 import { type AdmittedJob, reservedLeafCounts } from "./reservation-counts.ts";

@@ -1,6 +1,6 @@
 import { ownValue, type QueueConfig } from "../../src/model/queue-config.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { Line, Ranked } from "../../src/scheduling/line.ts";
+import { Line, Ranked } from "../../src/scheduling/collections/sorted-list.ts";
 import type { Member } from "./member.ts";
 import type { Queue } from "./queue.ts";
 

@@ -1,5 +1,5 @@
 import type { Apply, Terms } from "../../src/protocol/control.ts";
-import { Ranked } from "../../src/scheduling/line.ts";
+import { Ranked } from "../../src/scheduling/collections/sorted-list.ts";
 import type { Counted, Queue } from "./queue.ts";
 
 /** An unfinished job, as its queue knows it. While it waits to become active it ranks by priority, then age. */

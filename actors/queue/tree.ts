@@ -1,6 +1,8 @@
 import { amountsOf } from "../../src/formats/queue-file/capacity.ts";
+import { whileRoomLasts } from "../../src/formats/queue-file/entitlements.ts";
 import { isQueueName } from "../../src/formats/queue-file/queue-checks.ts";
 import { inheritedFrom } from "../../src/formats/queue-file/queue-fields.ts";
+import { guaranteedFractions } from "../../src/formats/queue-file/queue-fractions.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import {
   type AutoCreation,
@@ -14,8 +16,6 @@ import {
   type QueueSpec,
 } from "../../src/model/queue-config.ts";
 import { didYouMean } from "../../src/model/spelling.ts";
-import { whileRoomLasts } from "../../src/scheduling/entitlements.ts";
-import { guaranteedFractions } from "../../src/scheduling/fractions.ts";
 import { Queue } from "./queue.ts";
 
 const QUEUES_NAMED_IN_A_REFUSAL = 8;

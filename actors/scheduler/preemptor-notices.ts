@@ -1,11 +1,11 @@
+import { fits } from "../../src/model/resource-vector.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import type { Ask, Container, Node } from "../../src/scheduling/ledger.ts";
 import { isEarly, limitOn } from "../../src/scheduling/limits.ts";
-import type { Cause } from "../../src/scheduling/preemption/evictions.ts";
-import type { Mirror } from "../../src/scheduling/preemption/mirror.ts";
+import type { Cause } from "../../src/scheduling/preemption/planning/evictions.ts";
 import { roomAfterReclaims, type Taking } from "../../src/scheduling/preemption/review.ts";
-import { fits } from "../../src/scheduling/vector.ts";
+import type { Mirror } from "../../src/scheduling/preemption/snapshot-tables.ts";
 
 /** Who took the room and why, as the victim's status gives it. */
 export function explain({ cause, ask: { job, queue } }: Pick<Taking, "cause" | "ask">): string {

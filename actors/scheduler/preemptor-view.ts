@@ -1,10 +1,10 @@
 import type { PreemptionPlan, Victim } from "../../src/protocol/preemption.ts";
+import type { Proposal } from "../../src/protocol/preemption-snapshot.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import type { Container } from "../../src/scheduling/ledger.ts";
-import { unpackEvictions } from "../../src/scheduling/preemption/evictions.ts";
-import type { Proposal } from "../../src/scheduling/preemption/format.ts";
-import type { Mirror } from "../../src/scheduling/preemption/mirror.ts";
+import { unpackEvictions } from "../../src/scheduling/preemption/planning/evictions.ts";
 import { resolve } from "../../src/scheduling/preemption/review.ts";
+import type { Mirror } from "../../src/scheduling/preemption/snapshot-tables.ts";
 import { explain } from "./preemptor-notices.ts";
 
 const MOST_LISTED = 1000;

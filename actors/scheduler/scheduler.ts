@@ -1,9 +1,10 @@
 import type { ContainerId, JobId, NodeName } from "../../src/model/ids.ts";
 import type { Resources } from "../../src/model/resources.ts";
 import type { Allocation } from "../../src/protocol/container.ts";
+import { CONTAINER_ID_LIMIT_KEY } from "../../src/protocol/id-counters.ts";
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
-import type { Changed, Grant, Holding, SchedulerCalls } from "../../src/protocol/scheduler.ts";
+import type { Changed, Demand, Grant, Holding, SchedulerCalls } from "../../src/protocol/scheduler.ts";
 import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
 import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
@@ -12,14 +13,14 @@ import type { Container, Placement } from "../../src/scheduling/ledger.ts";
 import { headroom } from "../../src/scheduling/limits.ts";
 import { Why } from "../../src/scheduling/why.ts";
 import { SyncBarrier } from "../shared/sync-barrier.ts";
+import { malformedInAllocation, malformedInDemand } from "./malformed.ts";
 import { Preemptor } from "./preemptor.ts";
-import { ReservedRoom } from "./reserved-room.ts";
+import { ReservedRoom } from "./reserved-capacity.ts";
 import { SavedUse } from "./saved-use.ts";
 import { clusterTotals, partitionRoom, queueUsage } from "./views.ts";
 
 /** Container ids are saved as used in blocks, so that a grant rarely waits for a write. */
 const ID_BLOCK = 100_000;
-const ID_LIMIT_KEY = "container-id-limit";
 
 /** The only actor that grants. It saves only its ids and recent use: the rest is rebuilt from the shards' reports. */
 export class Scheduler implements ShardActors {
@@ -51,7 +52,7 @@ export class Scheduler implements ShardActors {
     this.preemptor = new Preemptor(effects, this.state, this.reports);
     this.reservedRoom = new ReservedRoom(effects, this.state);
     this.savedUse = new SavedUse(effects, this.state.books.recentUse, saved);
-    this.idLimit = (saved.get(ID_LIMIT_KEY) as number | undefined) ?? 0;
+    this.idLimit = (saved.get(CONTAINER_ID_LIMIT_KEY) as number | undefined) ?? 0;
     this.lastId = this.idLimit;
   }
 
@@ -79,7 +80,7 @@ export class Scheduler implements ShardActors {
         break;
       }
       case "demand":
-        state.setDemand(message.job, message.asks, message.lastGrant, message.changes);
+        this.takeDemand(message, message.lastGrant);
         break;
       case "withdrawal": {
         const job = state.jobs.get(message.job);
@@ -123,7 +124,7 @@ export class Scheduler implements ShardActors {
         this.endPass();
         return false;
       }
-      for (const placement of placements) this.grant(placement, placements.length);
+      for (const placement of placements) this.grant(placement);
       grants += placements.length;
     }
     return true;
@@ -154,15 +155,14 @@ export class Scheduler implements ShardActors {
     effects.setTimer("locality", state.choice.relaxesAt, () => state.localityDelayPassed());
   }
 
-  private grant(placement: Placement, together: number): void {
+  private grant(placement: Placement): void {
     if (++this.lastId > this.idLimit) {
       this.idLimit += ID_BLOCK;
-      this.effects.save(ID_LIMIT_KEY, this.idLimit);
+      this.effects.save(CONTAINER_ID_LIMIT_KEY, this.idLimit);
     }
     const container = this.state.grant(this.lastId, placement);
     const { id, job } = container;
     const grant: Grant = { kind: "grant", allocation: this.allocationOf(container), ask: placement.ask.id };
-    if (job.isGang) grant.gangSize = together;
     this.effects.send(this.effects.layout.jobShard(job.id), id, grant);
   }
 
@@ -229,13 +229,30 @@ export class Scheduler implements ShardActors {
     for (const container of state.containers.values()) {
       if (!held.has(container.id) && isShards(container.job.id)) state.release(container);
     }
-    for (const { job, asks, changes } of demands) state.setDemand(job, asks, Number.POSITIVE_INFINITY, changes);
+    for (const demand of demands) this.takeDemand(demand, Number.POSITIVE_INFINITY);
     for (const holding of holdings.sort((a, b) => a.allocation.id - b.allocation.id)) this.adopt(holding);
     this.preemptor.restoreHolds();
   }
 
   private adopt({ allocation, reclaimedFor }: Holding): void {
     const job = this.state.jobs.get(allocation.job);
-    if (job) this.state.markReclaimed(this.state.adopt(job, allocation), reclaimedFor);
+    const malformed = malformedInAllocation(allocation);
+    if (malformed) this.refuse(allocation.job, malformed);
+    else if (job) this.state.markReclaimed(this.state.adopt(job, allocation), reclaimedFor);
+  }
+
+  private takeDemand(demand: Demand, lastGrant: ContainerId): void {
+    const malformed = malformedInDemand(demand);
+    if (malformed) this.refuse(demand.job.id, malformed);
+    else this.state.setDemand(demand.job, demand.asks, lastGrant, demand.changes);
+  }
+
+  /** The job gets nothing more, and its shard sets it aside. What it has stays charged until the shard releases it. */
+  private refuse(id: JobId, field: string): void {
+    const { state, effects } = this;
+    const job = state.jobs.get(id);
+    if (job) state.setDemand(job.standing, [], Number.POSITIVE_INFINITY);
+    const message = `the scheduler cannot read its ${field}`;
+    effects.send(effects.layout.jobShard(id), `unusable/${id}`, { kind: "unusable", job: id, message });
   }
 }

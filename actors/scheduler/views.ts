@@ -1,4 +1,5 @@
 import { parentPath } from "../../src/model/queue-config.ts";
+import { add, plus, type Vector, zero } from "../../src/model/resource-vector.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import type { Result } from "../../src/protocol/messages.ts";
 import type { PartitionRoom, PartitionUsage, QueueUsage, Usage, UserUsage } from "../../src/protocol/scheduler.ts";
@@ -8,7 +9,6 @@ import type { Ask } from "../../src/scheduling/ledger.ts";
 import { currentLimit, masterLimit, userLimit } from "../../src/scheduling/limits.ts";
 import type { Partition } from "../../src/scheduling/partition.ts";
 import { leafPathOf } from "../../src/scheduling/reservations/shares.ts";
-import { add, plus, type Vector, zero } from "../../src/scheduling/vector.ts";
 
 const AMOUNTS = ["used", "pending", "reserved", "masters", "resourceSeconds"] as const;
 const COUNTS = ["containers", "pendingContainers", "allocated", "released", "preempted"] as const;

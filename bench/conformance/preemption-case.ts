@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { HeddleError } from "../../src/model/errors.ts";
 import { DEFAULT_PREEMPTION } from "../../src/model/preemption-settings.ts";
-import { minus } from "../../src/scheduling/preemption/calculator.ts";
-import { victimsIn } from "../../src/scheduling/preemption/evictions.ts";
-import { AMOUNT, CONTAINER, FLAG, type HeldRoom, type Snapshot } from "../../src/scheduling/preemption/format.ts";
+import { minus, type Vector } from "../../src/model/resource-vector.ts";
+import { AMOUNT, CONTAINER, FLAG, type HeldRoom, type Snapshot } from "../../src/protocol/preemption-snapshot.ts";
 import { planRound } from "../../src/scheduling/preemption/plan.ts";
-import type { Vector } from "../../src/scheduling/vector.ts";
+import { victimsIn } from "../../src/scheduling/preemption/planning/evictions.ts";
 
 const amount = z.record(z.string(), z.number());
 type Amount = z.infer<typeof amount>;

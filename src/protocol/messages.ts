@@ -1,12 +1,11 @@
 import type { Refusal } from "../model/errors.ts";
-import type { Proposal, Snapshot } from "../scheduling/preemption/format.ts";
-import type { Admission, Proposed } from "../scheduling/reservations/admission.ts";
-import type { Damaged, Mended } from "../scheduling/reservations/mending.ts";
 import type { ControlCalls, ControlMessage } from "./control.ts";
 import type { JobQueryCalls } from "./job-queries.ts";
 import type { JobCalls, JobMessage } from "./jobs.ts";
 import type { MetricsCalls } from "./metrics.ts";
 import type { AgentCalls, NodeCalls, NodeMessage } from "./nodes.ts";
+import type { Proposal, Snapshot } from "./preemption-snapshot.ts";
+import type { Admission, Damaged, Mended, Proposed } from "./reservation-planning.ts";
 import type { ReservationCalls, ReservationMessage } from "./reservations.ts";
 import type { SchedulerCalls, SchedulerMessage } from "./scheduler.ts";
 import type { ShardCalls } from "./shard-records.ts";

@@ -1,7 +1,15 @@
 import type { Principal } from "../model/job.ts";
 import type { Reservation, ReservationId, ReservationRequest, ReservationState } from "../model/reservation.ts";
 import type { Resources } from "../model/resources.ts";
-import type { Share } from "../scheduling/reservations/shares.ts";
+
+/** What one reservation is guaranteed at present. */
+export interface Share {
+  id: ReservationId;
+  queue: string;
+  resources?: Resources;
+  /** Until then its jobs wait. With `resources`, room is being cleared for them. */
+  opensAt?: number;
+}
 
 /** Cluster to scheduler: what the plan has set aside at present. */
 export interface Shares {

@@ -45,16 +45,14 @@ export interface NodeChange {
   offer?: NodeOffer;
 }
 
-/** Scheduler to application. */
+/**
+ * Scheduler to application. All grants of a gang arrive in one turn. The job keeps all or releases all, and after
+ * releasing them it states its demand again.
+ */
 export interface Grant {
   kind: "grant";
   allocation: Allocation;
   ask: number;
-  /**
-   * For a member of a gang, how many there are. All of their grants arrive in one turn. The job keeps all or releases
-   * all, and after releasing them it states its demand again.
-   */
-  gangSize?: number;
 }
 
 /** Scheduler to application: a change has been made and charged. It cannot be declined, only changed again. */
@@ -97,8 +95,26 @@ export interface Reprieve {
   job: JobId;
 }
 
+/** Scheduler to application: the job's demand or one of its containers is malformed, so the job is granted nothing. */
+export interface Unusable {
+  kind: "unusable";
+  job: JobId;
+  message: string;
+}
+
 export type SchedulerMessage =
-  Explain | Explanation | Reprieve | Demand | Withdrawal | Holding | Release | NodeChange | Grant | Changed | Reclaim;
+  | Unusable
+  | Explain
+  | Explanation
+  | Reprieve
+  | Demand
+  | Withdrawal
+  | Holding
+  | Release
+  | NodeChange
+  | Grant
+  | Changed
+  | Reclaim;
 
 /** Of guaranteed containers. */
 export interface Usage {

@@ -19,8 +19,6 @@ export interface JobInfo {
   blocklist?: string[];
   /** Nodes on which it keeps failing. It gets them only if no other node could ever hold it. */
   shunned?: string[];
-  /** Its containers are never preempted. */
-  protected?: boolean;
 }
 
 /** A number of like containers that a job wants. */

@@ -1,11 +1,11 @@
 import { ownValue, type QueueSpec } from "../model/queue-config.ts";
+import { add, isZero, type Vector, zero } from "../model/resource-vector.ts";
+import { Line, Ranked } from "./collections/sorted-list.ts";
 import type { Hold } from "./holds.ts";
 import type { Ask } from "./ledger.ts";
-import { Line, Ranked } from "./line.ts";
 import type { Partition } from "./partition.ts";
 import type { Shape } from "./shapes.ts";
 import type { Shortlist } from "./shortlist.ts";
-import { add, isZero, type Vector, zero } from "./vector.ts";
 
 /** Asks of one user that differ only in rank. If the first cannot be placed none can, so a pass tries only that one. */
 export class Lane extends Ranked {

@@ -1,12 +1,12 @@
 import { invariant } from "../model/errors.ts";
 import { parentPath } from "../model/queue-config.ts";
+import { add, MEMORY, type Vector, zero } from "../model/resource-vector.ts";
 import type { Queue, User, UserCap } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { type Container, type Job, Stake } from "./ledger.ts";
 import type { Partition } from "./partition.ts";
 import { RecentUse } from "./recent-use.ts";
 import { leafPathOf } from "./reservations/shares.ts";
-import { add, MEMORY, type Vector, zero } from "./vector.ts";
 import { rerankAsks, rerankQueue } from "./waiting.ts";
 
 const NO_CAPS: readonly UserCap[] = [];

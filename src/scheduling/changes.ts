@@ -1,8 +1,8 @@
+import { fits, isZero, plus, type Vector, zero } from "../model/resource-vector.ts";
 import type { ContainerChange } from "../protocol/scheduling-terms.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import type { Container, Job } from "./ledger.ts";
 import { type Limit, limitOnGrowth } from "./limits.ts";
-import { fits, isZero, plus, type Vector, zero } from "./vector.ts";
 
 /** The containers that are to grow, shrink, or change between guaranteed and opportunistic. */
 export class Changes {

@@ -2,6 +2,7 @@ import { DEFAULT_RACK } from "../model/constraints.ts";
 import { invariant } from "../model/errors.ts";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import { DEFAULT_PARTITION, DEFAULT_QUEUE_CONFIG, mayUseLabel, type QueueConfig } from "../model/queue-config.ts";
+import { add, Dimensions } from "../model/resource-vector.ts";
 import type { AskSpec, Beneficiary, ContainerChange, JobInfo, NodeOffer } from "../protocol/scheduling-terms.ts";
 import { Books } from "./books.ts";
 import { Changes } from "./changes.ts";
@@ -19,7 +20,6 @@ import { Partition } from "./partition.ts";
 import { RuleBook } from "./rules.ts";
 import { Selection } from "./selection.ts";
 import { Shapes } from "./shapes.ts";
-import { add, Dimensions } from "./vector.ts";
 import { rerankBySize } from "./waiting.ts";
 
 /** A container that an earlier scheduler granted. */

@@ -25,7 +25,6 @@ function isSameStanding(a: JobInfo, b: JobInfo): boolean {
     a.submittedAt === b.submittedAt &&
     a.priority === b.priority &&
     a.gang === b.gang &&
-    a.protected === b.protected &&
     isSameList(a.blocklist, b.blocklist) &&
     isSameList(a.shunned, b.shunned)
   );

@@ -1,5 +1,6 @@
 import { shareIn } from "../model/queue-config.ts";
 import type { Reason } from "../model/reasons.ts";
+import { type Dimensions, dominantShare, exceeded, plus, type Vector } from "../model/resource-vector.ts";
 import { formatAmount, formatResources } from "../model/resources.ts";
 import type { Queue, User, UserCap } from "./accounts.ts";
 import type { Stake } from "./ledger.ts";
@@ -14,7 +15,6 @@ import {
   userMasterLimit,
   userPart,
 } from "./limits.ts";
-import { type Dimensions, dominantShare, exceeded, plus, type Vector } from "./vector.ts";
 
 export function describe(dimensions: Dimensions, vector: Vector): string {
   return formatResources(dimensions.resourcesOf(vector));

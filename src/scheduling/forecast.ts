@@ -1,8 +1,8 @@
+import { add, dominantShare, fits, plus, type Vector, zero } from "../model/resource-vector.ts";
 import type { ClusterState } from "./cluster-state.ts";
-import type { Ask, Container, Node, Placement } from "./ledger.ts";
+import type { Ask, Node, Placement } from "./ledger.ts";
 import { gangTotal } from "./limits.ts";
 import { FEW_NODES, gangOrder } from "./node-choice.ts";
-import { add, dominantShare, fits, plus, type Vector, zero } from "./vector.ts";
 
 /** In a large cluster, how many of the emptiest nodes are compared for one container. */
 const CANDIDATES = 8;
@@ -21,12 +21,6 @@ interface Opening {
   shortfall: number;
 }
 
-/** A master may be waiting for the very containers that a hold would keep out. */
-function staysForGood(container: Container): boolean {
-  const { terms, job } = container;
-  return terms.master === true || (job.standing.protected === true && terms.timeLimitMs === undefined);
-}
-
 function ascending(a: number, b: number): number {
   return a < b ? -1 : Number(a > b);
 }
@@ -36,7 +30,8 @@ function addOpenings(openings: Opening[], node: Node, ask: Ask, most: number, pl
   const wanted = ask.shape.counted;
   const room = plus(node.free, planned, -1);
   const missing = plus(planned, node.free, -1);
-  const leaving = node.containers.filter((container) => !staysForGood(container));
+  // A master may be waiting for the very containers that a hold would keep out.
+  const leaving = node.containers.filter(({ terms }) => !terms.master);
   leaving.sort((a, b) => ascending(b.endsBy, a.endsBy));
   for (let found = 0, at = now; found < most; ) {
     if (fits(wanted, room)) {

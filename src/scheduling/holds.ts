@@ -1,4 +1,5 @@
 import { invariant } from "../model/errors.ts";
+import { add, exceeded, fits, plus, raise, type Vector, zero } from "../model/resource-vector.ts";
 import type { Queue } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import { type Forecast, forecast } from "./forecast.ts";
@@ -6,7 +7,6 @@ import type { Ask, Job, Node } from "./ledger.ts";
 import { limitOn, wantedBy } from "./limits.ts";
 import { FEW_NODES } from "./node-choice.ts";
 import type { Partition } from "./partition.ts";
-import { add, exceeded, fits, plus, raise, type Vector, zero } from "./vector.ts";
 
 /** In the whole cluster. A leaf has at most one in each partition. */
 export const MOST_HOLDS = 8;

@@ -5,16 +5,16 @@
  * the fault simulation call it, between turns.
  */
 
+import { add, fits, isEqual, plus, type Vector, zero } from "../model/resource-vector.ts";
 import { Lane, type Queue, type User, type UserCap } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
+import { type Line, precedes, type Ranked } from "./collections/sorted-list.ts";
 import { MOST_HOLDS } from "./holds.ts";
 import type { Ask, Container, Job, Node, Stake } from "./ledger.ts";
-import { type Line, precedes, type Ranked } from "./line.ts";
 import { Tally } from "./neighbours.ts";
 import type { Partition } from "./partition.ts";
 import { leafPathOf } from "./reservations/shares.ts";
 import type { Shape } from "./shapes.ts";
-import { add, fits, isEqual, plus, type Vector, zero } from "./vector.ts";
 
 export function checkInvariants(state: ClusterState): void {
   const containers = state.containers.values();

@@ -1,8 +1,8 @@
 import { invariant } from "../model/errors.ts";
+import { add, plus, type Vector } from "../model/resource-vector.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import type { Ask, Job, Node, Placement } from "./ledger.ts";
 import { isEarly, limitOn } from "./limits.ts";
-import { add, plus, type Vector } from "./vector.ts";
 
 /**
  * Keeps the room that preemption frees for the asks that it was freed for, so that the victim cannot take it back.

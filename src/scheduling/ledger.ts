@@ -1,15 +1,15 @@
 import { DEFAULT_RACK } from "../model/constraints.ts";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
+import { type Vector, zero } from "../model/resource-vector.ts";
 import type { AskSpec, Beneficiary, JobInfo, NodeOffer } from "../protocol/scheduling-terms.ts";
 import type { Lane, Queue, User, UserCap } from "./accounts.ts";
+import { Ranked } from "./collections/sorted-list.ts";
 import type { Hold } from "./holds.ts";
-import { Ranked } from "./line.ts";
 import type { Tally } from "./neighbours.ts";
 import type { Cell } from "./node-index.ts";
 import type { Partition } from "./partition.ts";
 import type { Rules } from "./rules.ts";
 import type { Shape } from "./shapes.ts";
-import { type Vector, zero } from "./vector.ts";
 
 /** The scheduler's record of a machine. It lasts while the node is offered or any container names it. */
 export class Node {

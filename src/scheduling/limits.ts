@@ -1,8 +1,18 @@
 import { DEFAULT_PARTITION, shareIn } from "../model/queue-config.ts";
+import {
+  add,
+  dominantShare,
+  exceeded,
+  isZero,
+  plus,
+  timesIn,
+  VCORES,
+  type Vector,
+  zero,
+} from "../model/resource-vector.ts";
 import type { Division, Queue, User, UserCap } from "./accounts.ts";
+import { precedes } from "./collections/sorted-list.ts";
 import type { Ask, Job, Stake } from "./ledger.ts";
-import { precedes } from "./line.ts";
-import { add, dominantShare, exceeded, isZero, plus, timesIn, VCORES, type Vector, zero } from "./vector.ts";
 
 /** The limits that can keep an ask waiting beside free room. */
 export type Limit = "queue-maximum" | "user-cap" | "user-limit" | "master-limit" | "user-master-limit" | "not-open";

@@ -1,10 +1,10 @@
+import { add, dominantShare, fits, plus, VCORES } from "../model/resource-vector.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import type { Ask, Job, Node, Placement } from "./ledger.ts";
 import { gangTotal } from "./limits.ts";
 import type { NodeTest } from "./node-index.ts";
 import type { Partition } from "./partition.ts";
 import type { Choice, Rules } from "./rules.ts";
-import { add, dominantShare, fits, plus, VCORES } from "./vector.ts";
 
 /** Up to this many matching nodes are compared one by one. More are searched through the index. */
 export const FEW_NODES = 256;

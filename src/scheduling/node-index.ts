@@ -1,6 +1,6 @@
+import { fits, MEMORY, VCORES, type Vector, zero } from "../model/resource-vector.ts";
 import type { Node } from "./ledger.ts";
 import type { Shape } from "./shapes.ts";
-import { fits, MEMORY, VCORES, type Vector, zero } from "./vector.ts";
 
 /** Levels fit the bits of a small integer. */
 const TOP_LEVEL = 29;

@@ -1,8 +1,8 @@
+import { add, dominantShare, fits, plus, type Vector, zero } from "../model/resource-vector.ts";
 import type { ClusterState } from "./cluster-state.ts";
+import { Line, Ranked } from "./collections/sorted-list.ts";
 import type { Ask, Node, Placement } from "./ledger.ts";
-import { Line, Ranked } from "./line.ts";
 import type { Shape } from "./shapes.ts";
-import { add, dominantShare, fits, plus, type Vector, zero } from "./vector.ts";
 
 /** A node, ranked by how many opportunistic containers wait on it (`tier`) and then by how full it is. */
 class Host extends Ranked {

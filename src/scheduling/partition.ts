@@ -1,10 +1,10 @@
+import { resolveEntitlements } from "../formats/queue-file/entitlements.ts";
 import { isExclusive, parentPath, type QueueConfig } from "../model/queue-config.ts";
+import { add, type Dimensions, dominantShare, fits, type Vector, zero } from "../model/resource-vector.ts";
 import { Queue } from "./accounts.ts";
-import { resolveEntitlements } from "./entitlements.ts";
 import type { Node } from "./ledger.ts";
 import { NodeIndex } from "./node-index.ts";
 import type { Shapes } from "./shapes.ts";
-import { add, type Dimensions, dominantShare, fits, type Vector, zero } from "./vector.ts";
 import { rankAll } from "./waiting.ts";
 
 /** The nodes that have one label, and every queue's account of them. */

@@ -1,5 +1,5 @@
+import { dominantShare } from "../model/resource-vector.ts";
 import type { Queue, User } from "./accounts.ts";
-import { dominantShare } from "./vector.ts";
 import { rankAll } from "./waiting.ts";
 
 /** Ranks change slowly, and ranking sorts a whole leaf. */

@@ -1,10 +1,10 @@
 import type { AttributeRule, Constraint, NeighbourRule } from "../model/constraints.ts";
 import { ownValue } from "../model/queue-config.ts";
+import { fits } from "../model/resource-vector.ts";
 import type { AskSpec, JobInfo } from "../protocol/scheduling-terms.ts";
 import type { Ask, Node } from "./ledger.ts";
 import type { Neighbours } from "./neighbours.ts";
 import type { Partition } from "./partition.ts";
-import { fits } from "./vector.ts";
 
 /** The nodes of one partition that meet some rules. Asks with the same rules share it, and it goes with the last. */
 interface Match {

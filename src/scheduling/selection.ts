@@ -1,12 +1,12 @@
+import { exceeded, type Vector } from "../model/resource-vector.ts";
 import { Lane, type Queue } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
+import { precedes } from "./collections/sorted-list.ts";
 import { type Hold, isHolder, MOST_HOLDS } from "./holds.ts";
 import type { Ask, Placement } from "./ledger.ts";
 import { barredBy, capInTheWay, dimensionOverLimit, isEarly, limitOn, queueAtMaximum, wantedBy } from "./limits.ts";
-import { precedes } from "./line.ts";
 import type { Partition } from "./partition.ts";
 import { SHORT_LINE, Shortlist } from "./shortlist.ts";
-import { exceeded, type Vector } from "./vector.ts";
 import { tightenLeast } from "./waiting.ts";
 
 /** How far down a line the search for an ask that deserves a hold goes. */

@@ -1,6 +1,6 @@
 import { invariant } from "../model/errors.ts";
+import { type Dimensions, VCORES, type Vector } from "../model/resource-vector.ts";
 import type { Resources } from "../model/resources.ts";
-import { type Dimensions, VCORES, type Vector } from "./vector.ts";
 
 /** One size of container. Equal sizes share a shape, so that what is learnt about one holds for all. */
 export class Shape {

@@ -1,6 +1,6 @@
+import { fits, type Vector } from "../model/resource-vector.ts";
 import type { Lane } from "./accounts.ts";
-import { Line } from "./line.ts";
-import { fits, type Vector } from "./vector.ts";
+import { Line } from "./collections/sorted-list.ts";
 
 /** A leaf with no more lanes than this is walked whole. */
 export const SHORT_LINE = 8;

@@ -1,8 +1,8 @@
 import { invariant } from "../model/errors.ts";
+import { assign, dominantShare, exceeded, fits, lower, MEMORY, type Vector } from "../model/resource-vector.ts";
 import { Lane, type Queue, type User } from "./accounts.ts";
+import { copyRank } from "./collections/sorted-list.ts";
 import type { Ask, Job, Stake } from "./ledger.ts";
-import { copyRank } from "./line.ts";
-import { dominantShare, exceeded, fits, lower, MEMORY, type Vector } from "./vector.ts";
 
 /** Ranks a queue with no guarantee behind every queue that has one. */
 const UNGUARANTEED_LOAD = 1e9;
@@ -130,11 +130,6 @@ export function tightenLeast({ line, shortlist, least }: Queue): void {
   for (const member of (shortlist?.line ?? line).members)
     include(member instanceof Lane ? member.shape.counted : member.least);
   if (shortlist) for (const size of shortlist.smallest) include(size);
-}
-
-function assign(target: Vector, source: Vector): void {
-  if (target.length > source.length) target.length = source.length;
-  for (let at = 0; at < source.length; at++) target[at] = source[at] ?? 0;
 }
 
 function countWaiting({ spec, stake }: Ask, leaf: Queue, sign: 1 | -1): void {

@@ -2,18 +2,18 @@ import { type Constraint, formatConstraint } from "../model/constraints.ts";
 import { formatDuration } from "../model/duration.ts";
 import { mayUseLabel } from "../model/queue-config.ts";
 import type { Reason, ReasonCode } from "../model/reasons.ts";
+import { exceeded, fits, plus, raise, timesIn, type Vector, zero } from "../model/resource-vector.ts";
 import { formatResources } from "../model/resources.ts";
 import type { Queue } from "./accounts.ts";
 import type { ClusterState } from "./cluster-state.ts";
+import { precedes } from "./collections/sorted-list.ts";
 import { describe, LimitExplanation } from "./explain-limits.ts";
 import { explainUnknown } from "./explain-unknown.ts";
 import { forecast } from "./forecast.ts";
 import { isHolder } from "./holds.ts";
 import type { Ask, Job, Node } from "./ledger.ts";
 import { barredBy, capInTheWay, gangTotal, limitOn, limitOnAsk, wantedBy } from "./limits.ts";
-import { precedes } from "./line.ts";
 import type { Partition } from "./partition.ts";
-import { exceeded, fits, plus, raise, timesIn, type Vector, zero } from "./vector.ts";
 
 /** How many lanes are searched for a job that is ahead, and how many of a job's asks are explained. */
 const MOST_LOOKED_AT = 100;
@@ -36,8 +36,14 @@ function within({ name }: Partition): string {
   return name === "" ? "" : ` in partition ${name}`;
 }
 
+/** A node gives its reason as a state ("draining") or as a clause ("its agent does not answer"). */
+function closure({ name, offer }: Node): string {
+  const because = offer?.closedBecause ?? "closed";
+  return because.startsWith("its ") ? `${name} is closed, as ${because}` : `${name} is ${because}`;
+}
+
 function closures(nodes: readonly Node[]): string {
-  const named = nodes.slice(0, MOST_NAMED).map(({ name, offer }) => `${name} is ${offer?.closedBecause ?? "closed"}`);
+  const named = nodes.slice(0, MOST_NAMED).map(closure);
   return named.join("; ") + (nodes.length > MOST_NAMED ? `; ${nodes.length - MOST_NAMED} more are closed` : "");
 }
 

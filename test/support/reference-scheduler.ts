@@ -10,8 +10,9 @@
  *
  * It leaves out masters, opportunistic asks, rounded requests, gangs of several asks, resizing and preemption.
  */
+
+import { resolveEntitlements } from "../../src/formats/queue-file/entitlements.ts";
 import { DEFAULT_QUEUE_CONFIG, isExclusive, mayUseLabel, parentPath } from "../../src/model/queue-config.ts";
-import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
 
 /** Fractions of a total are not exact. */
 const TOLERANCE = 1e-6;

@@ -1,5 +1,6 @@
 import { Scheduler } from "../../actors/scheduler/scheduler.ts";
 import { Layout } from "../../src/protocol/layout.ts";
+import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 
 const SENDERS = { configuration: "control", node: "nodes-0" };
 
@@ -10,10 +11,14 @@ const SENDERS = { configuration: "control", node: "nodes-0" };
 export function driveScheduler() {
   const timers = new Map();
   let grants = [];
+  const unusable = [];
   const effects = {
     now: 0,
+    thresholds: DEFAULT_THRESHOLDS,
     layout: new Layout({ shardCount: 1, createdAt: 0, incarnation: 0 }),
-    send(_peer, _key, { kind, allocation }) {
+    send(_peer, _key, message) {
+      const { kind, allocation } = message;
+      if (kind === "unusable") unusable.push(message);
       if (kind === "grant") grants.push({ ...allocation, holdsAfter: scheduler.holds() });
     },
     setTimer: (key, at, action) => timers.set(key, { at, action }),
@@ -27,6 +32,8 @@ export function driveScheduler() {
 
   return {
     send: (message) => scheduler.received(SENDERS[message.kind] ?? "jobs-0", message),
+    report: (messages) => scheduler.reported("jobs-0", messages),
+    unusable,
     advanceTo(now) {
       effects.now = now;
       for (const [key, { at, action }] of [...timers]) {

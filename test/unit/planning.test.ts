@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { DEFAULT_RESERVATION_SETTINGS } from "../../src/model/preemption-settings.ts";
 import { faultOf } from "../../src/model/reservation.ts";
 import { admit } from "../../src/scheduling/reservations/admission.ts";
-import { mend } from "../../src/scheduling/reservations/mending.ts";
+import { mend } from "../../src/scheduling/reservations/replanning.ts";
 import { stepsOf } from "../../src/scheduling/reservations/timeline.ts";
 
 const MINUTE = 60_000;

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
+import { resolveEntitlements } from "../../src/formats/queue-file/entitlements.ts";
 import { parseConstraints } from "../../src/formats/values/constraints.ts";
 import { queueConfig, queueSpec } from "../../src/model/queue-config.ts";
 import { addResources, shortResource } from "../../src/model/resources.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
-import { resolveEntitlements } from "../../src/scheduling/entitlements.ts";
 import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import { Why } from "../../src/scheduling/why.ts";
 import { Random } from "../../src/simulator/clock/random.ts";

@@ -30,7 +30,7 @@ const launch = fc.oneof(
 );
 const kind = (name) => ({ kind: fc.constant(name) });
 const message = fc.oneof(
-  record({ ...kind("grant"), allocation, ask: number }, { gangSize: number }),
+  record({ ...kind("grant"), allocation, ask: number }),
   record({ ...kind("run"), allocation }, { launch, index: number, attempt: number, ports: fc.array(text) }),
   record({ ...kind("status"), allocation }, { startedAt: number, end, host: text }),
   record({ ...kind("release"), id: number }),

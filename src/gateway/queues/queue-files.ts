@@ -1,14 +1,14 @@
 // Reads, checks and lints queue files. Heddle's own YAML is read here; any other format by a reader that is handed in.
 import { checkQueues, type Reading } from "../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../formats/queue-file/queue-file.ts";
+import { guaranteedFractions } from "../../formats/queue-file/queue-fractions.ts";
+import { warnOfTraps } from "../../formats/queue-file/queue-lint.ts";
 import { Findings } from "../../formats/text/findings.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { childrenByParent, DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../model/queue-config.ts";
 import type { Resources } from "../../model/resources.ts";
 import type { QueueFiles } from "../../model/source-files.ts";
 import type { QueueCheck } from "../../protocol/api.ts";
-import { guaranteedFractions } from "../../scheduling/fractions.ts";
-import { warnOfTraps } from "../../scheduling/traps.ts";
 
 /** Reads what `hasXml` is true of: a queue file in XML, or any queue file together with site files. */
 export type XmlQueueReader = (files: QueueFiles, findings: Findings) => Reading;

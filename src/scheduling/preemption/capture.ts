@@ -1,4 +1,6 @@
 import { shareIn } from "../../model/queue-config.ts";
+import { add, type Vector, zero } from "../../model/resource-vector.ts";
+import { AMOUNT, AMOUNTS, FLAG, QUEUE, type Snapshot, type WantedAsk } from "../../protocol/preemption-snapshot.ts";
 import type { Queue } from "../accounts.ts";
 import type { ClusterState } from "../cluster-state.ts";
 import type { Hold } from "../holds.ts";
@@ -6,10 +8,8 @@ import type { Job } from "../ledger.ts";
 import { userLimit } from "../limits.ts";
 import type { Partition } from "../partition.ts";
 import { leafPathOf } from "../reservations/shares.ts";
-import { add, type Vector, zero } from "../vector.ts";
 import { boundsOf } from "./constraints.ts";
-import { AMOUNT, AMOUNTS, FLAG, QUEUE, type Snapshot, type WantedAsk } from "./format.ts";
-import type { Mirror } from "./mirror.ts";
+import type { Mirror } from "./snapshot-tables.ts";
 import { demandOf, isBelowGuarantee, type LeafDemand, waitingLeaves } from "./wants.ts";
 
 /** How many asks a round tries to find room for: in all, and for one leaf at least and at most. */

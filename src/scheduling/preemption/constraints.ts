@@ -1,7 +1,7 @@
+import { ANY_NUMBER, type WantedAsk } from "../../protocol/preemption-snapshot.ts";
 import type { ClusterState } from "../cluster-state.ts";
 import type { Ask, Container, Node, Placement } from "../ledger.ts";
-import { ANY_NUMBER, type WantedAsk } from "./format.ts";
-import type { Numbering } from "./mirror.ts";
+import type { Numbering } from "./snapshot-tables.ts";
 
 type Bounds = Pick<WantedAsk, "allowed" | "racks" | "together">;
 

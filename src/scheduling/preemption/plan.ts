@@ -1,11 +1,11 @@
-import { dominantShare } from "../vector.ts";
-import { Calculator } from "./calculator.ts";
-import { type Eviction, packEvictions } from "./evictions.ts";
-import type { Proposal, Snapshot } from "./format.ts";
-import { planProportional } from "./proportional.ts";
-import { type Demand, Round } from "./round.ts";
-import type { Choice } from "./selection.ts";
-import { planTargeted } from "./targeted.ts";
+import { dominantShare } from "../../model/resource-vector.ts";
+import type { Proposal, Snapshot } from "../../protocol/preemption-snapshot.ts";
+import { planProportional } from "../policies/preemption/proportional.ts";
+import { planTargeted } from "../policies/preemption/targeted.ts";
+import { type Eviction, packEvictions } from "./planning/evictions.ts";
+import { type Demand, Round } from "./planning/round.ts";
+import type { Choice } from "./planning/victim-selection.ts";
+import { Calculator } from "./planning/yarn-calculator.ts";
 
 /** One round of preemption. With the policy off, it is what `targeted` would do. */
 export function planRound(snapshot: Snapshot): Proposal {

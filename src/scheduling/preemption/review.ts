@@ -1,12 +1,12 @@
+import { add, exceeded, fits, plus, type Vector } from "../../model/resource-vector.ts";
 import type { Queue } from "../accounts.ts";
 import type { ClusterState } from "../cluster-state.ts";
 import type { Ask, Container, Node, Placement } from "../ledger.ts";
 import { queueAtMaximum, wantedBy } from "../limits.ts";
-import { add, exceeded, fits, plus, type Vector } from "../vector.ts";
 import { sizesByQueue } from "./capture.ts";
 import { keptSeatsOf, supposing } from "./constraints.ts";
-import type { Cause, Eviction } from "./evictions.ts";
-import type { Mirror } from "./mirror.ts";
+import type { Cause, Eviction } from "./planning/evictions.ts";
+import type { Mirror } from "./snapshot-tables.ts";
 import { lacksOnlyRoom } from "./wants.ts";
 
 /** An eviction in the scheduler's own terms. */
@@ -129,8 +129,8 @@ export class Review {
 }
 
 /** Its job may have moved since the snapshot. */
-function isProtected({ job, stake }: Container): boolean {
-  return job.standing.protected === true || stake.queue?.spec.preemptionDisabled === true;
+function isProtected({ stake }: Container): boolean {
+  return stake.queue?.spec.preemptionDisabled === true;
 }
 
 /** The node's free room once those that are being taken back have gone. */

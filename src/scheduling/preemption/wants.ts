@@ -1,8 +1,8 @@
+import { add, dominantShare, exceeded, plus, timesIn, type Vector, zero } from "../../model/resource-vector.ts";
 import type { Lane, Queue, User } from "../accounts.ts";
 import type { ClusterState } from "../cluster-state.ts";
 import type { Ask } from "../ledger.ts";
 import { limitOn, userCeiling, userPart, wantedBy } from "../limits.ts";
-import { add, dominantShare, exceeded, plus, timesIn, type Vector, zero } from "../vector.ts";
 
 /** How far down a leaf's line its demand is looked at. */
 const LANES_A_LEAF = 1024;

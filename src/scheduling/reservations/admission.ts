@@ -1,43 +1,16 @@
 import { formatDuration } from "../../model/duration.ts";
 import type { ReservationSettings } from "../../model/preemption-settings.ts";
-import {
-  type Booking,
-  formatTime,
-  LONGEST_PLAN_MS,
-  type ReservationRequest,
-  type Slot,
-  shortestSpanMs,
-} from "../../model/reservation.ts";
-import { formatAmount, type Resources } from "../../model/resources.ts";
-import type { Vector } from "../vector.ts";
+import { formatTime, LONGEST_PLAN_MS, type Slot, shortestSpanMs } from "../../model/reservation.ts";
+import { TOLERANCE, type Vector } from "../../model/resource-vector.ts";
+import { formatAmount } from "../../model/resources.ts";
+import type { Admission, Proposed } from "../../protocol/reservation-planning.ts";
 import { passesAverage } from "./average.ts";
 import { spanOf } from "./occurrences.ts";
-import { TOLERANCE } from "./room.ts";
 import { placeStages } from "./stages.ts";
 import { cycleOf, fold, type Piece, piecesOf, type Step, stepsOf, vectorOf } from "./timeline.ts";
 
 /** How many later first times are tried for a recurring request that is refused. */
 const LATER_TRIES = 32;
-
-/** One reservable queue's plan. */
-export interface Plan {
-  /** The queue's guarantee, in the resources that the scheduler counts. */
-  capacity: Resources;
-  /** Resources that the scheduler does not count, and so the plan does not limit. */
-  uncounted: string[];
-  limits: ReservationSettings;
-  bookings: Booking[];
-}
-
-export interface Proposed {
-  plan: Plan;
-  user: string;
-  request: ReservationRequest;
-  /** Nothing is booked before this. */
-  now: number;
-}
-
-export type Admission = { slots: Slot[] } | { reason: string; earliest?: { startAt: number; endAt: number } };
 
 /** Books the request as early as it fits its window, or says why not and when it would. */
 export function admit(proposed: Proposed): Admission {

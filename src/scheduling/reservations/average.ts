@@ -1,5 +1,4 @@
-import type { Vector } from "../vector.ts";
-import { TOLERANCE } from "./room.ts";
+import { TOLERANCE, type Vector } from "../../model/resource-vector.ts";
 import { cycleOf, type Piece, stepsOf } from "./timeline.ts";
 
 /** How long the piece is booked between `from` and `to`. */

@@ -24,7 +24,9 @@ export function planOverTime(bookings: Booking[], from: number, to: number): Pla
     to,
     marginMs,
   ).map(({ startAt, endAt, amount, isSummary }) => ({
-    ...{ startAt, endAt, isSummary: isSummary || undefined },
+    startAt,
+    endAt,
+    isSummary: isSummary || undefined,
     booked: Object.fromEntries(names.map((name, at) => [name, amount[at] ?? 0])),
   }));
 }

@@ -1,20 +1,12 @@
 import { type Capacity, NOTHING, ownValue, type QueueConfig, type QueueSpec, WHOLE } from "../../model/queue-config.ts";
-import type { Reservation, ReservationId } from "../../model/reservation.ts";
+import type { Reservation } from "../../model/reservation.ts";
 import { addResources, type Resources, shortResource } from "../../model/resources.ts";
+import type { Share } from "../../protocol/reservations.ts";
 import { bookedAt, nextChange } from "./occurrences.ts";
 
 /** The parentheses keep these apart from the reservations' own leaves. */
 const UNRESERVED = "(unreserved)";
 const NOT_STARTED = "(not-started)";
-
-/** What one reservation is guaranteed at present. */
-export interface Share {
-  id: ReservationId;
-  queue: string;
-  resources?: Resources;
-  /** Until then its jobs wait. With `resources`, room is being cleared for them. */
-  opensAt?: number;
-}
 
 /**
  * The shares at one instant, and when they next change. A guarantee begins `leadMs` early if the queue has that much

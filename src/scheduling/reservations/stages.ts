@@ -1,6 +1,6 @@
 import type { ReservationRequest, Slot, Stage } from "../../model/reservation.ts";
 import { addResources } from "../../model/resources.ts";
-import { Room } from "./room.ts";
+import { FreeCapacity } from "./free-capacity.ts";
 import { type Step, vectorOf } from "./timeline.ts";
 
 /** A stage whose gangs cannot all run at once is booked in waves, up to this many. */
@@ -12,13 +12,13 @@ export function placeStages(request: ReservationRequest, free: Step[], names: st
   let from = free[0]?.startAt ?? 0;
   if (combine === "any") {
     for (const [index, stage] of stages.entries()) {
-      const slots = placeStage(new Room(free), stage, index, from, names);
+      const slots = placeStage(new FreeCapacity(free), stage, index, from, names);
       if (slots) return slots;
     }
     return undefined;
   }
   for (;;) {
-    const room = new Room(free);
+    const room = new FreeCapacity(free);
     const slots: Slot[] = [];
     for (const [index, stage] of stages.entries()) {
       const after = combine === "all" ? from : Math.max(from, ...slots.map(({ endAt }) => endAt));
@@ -33,7 +33,13 @@ export function placeStages(request: ReservationRequest, free: Step[], names: st
   }
 }
 
-function placeStage(room: Room, stage: Stage, index: number, from: number, names: string[]): Slot[] | undefined {
+function placeStage(
+  room: FreeCapacity,
+  stage: Stage,
+  index: number,
+  from: number,
+  names: string[],
+): Slot[] | undefined {
   const { resources, count, gang, durationMs } = stage;
   const size = vectorOf(addResources({}, resources, gang), names);
   const slots: Slot[] = [];

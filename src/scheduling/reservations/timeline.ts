@@ -1,6 +1,6 @@
 import type { Booking } from "../../model/reservation.ts";
+import { add, type Vector } from "../../model/resource-vector.ts";
 import type { Resources } from "../../model/resources.ts";
-import { add, type Vector } from "../vector.ts";
 
 /** An amount that is booked for an interval, and again every `periodMs` from then on. */
 export interface Piece {

@@ -1,11 +1,11 @@
-import { add, dominantShare, exceeded, type Vector } from "../vector.ts";
-import { byCost, Clearer, type Clearing } from "./clearing.ts";
-import { charge, Entitlement, liftUnpromised } from "./entitlement.ts";
-import type { Eviction } from "./evictions.ts";
-import { ANY_NUMBER, type WantedAsk } from "./format.ts";
-import { Heap } from "./heap.ts";
-import { idealAllocationByResource } from "./ideal-allocation.ts";
-import { type Demand, type Node, type Round, type Share, shareOf } from "./round.ts";
+import { add, dominantShare, exceeded, type Vector } from "../../../model/resource-vector.ts";
+import { ANY_NUMBER, type WantedAsk } from "../../../protocol/preemption-snapshot.ts";
+import { Heap } from "../../collections/heap.ts";
+import { charge, Entitlement, liftUnpromised } from "../../preemption/planning/entitlement.ts";
+import type { Eviction } from "../../preemption/planning/evictions.ts";
+import { idealAllocationByResource } from "../../preemption/planning/ideal-allocation.ts";
+import { type Demand, type Node, type Round, type Share, shareOf } from "../../preemption/planning/round.ts";
+import { byCost, Clearer, type Clearing } from "../../preemption/planning/victim-sets.ts";
 
 /** A round that reaches either limit ends, and the next goes on from there. */
 const PLACES_A_ROUND = 2000;

@@ -1,4 +1,3 @@
-import { portionOf } from "../formats/queue-file/capacity.ts";
 import {
   type Capacity,
   childrenByParent,
@@ -8,8 +7,9 @@ import {
   ownValue,
   type QueueSpec,
   shareIn,
-} from "../model/queue-config.ts";
-import type { Resources } from "../model/resources.ts";
+} from "../../model/queue-config.ts";
+import type { Resources } from "../../model/resources.ts";
+import { portionOf } from "./capacity.ts";
 
 export interface Entitlement {
   guaranteed: Resources;

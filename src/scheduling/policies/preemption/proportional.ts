@@ -1,11 +1,18 @@
-import { fits, type Vector } from "../vector.ts";
-import { type Calculator, minus, plus, times } from "./calculator.ts";
-import type { Cause } from "./evictions.ts";
-import { type Claim, idealAllocation, type Rules } from "./ideal-allocation.ts";
-import { selectInsideQueues } from "./inside-queue.ts";
-import { type Container, isLeaf, type Queue, type Round, type Share, shareOf } from "./round.ts";
-import { type Choice, Selection, type Targets } from "./selection.ts";
-import { byNewest, byVictimOrder, byWarned } from "./victim-order.ts";
+import { fits, minus, plus, times, type Vector } from "../../../model/resource-vector.ts";
+import type { Cause } from "../../preemption/planning/evictions.ts";
+import { type Claim, idealAllocation, type Rules } from "../../preemption/planning/ideal-allocation.ts";
+import { selectInsideQueues } from "../../preemption/planning/inside-queue.ts";
+import {
+  type Container,
+  isLeaf,
+  type Queue,
+  type Round,
+  type Share,
+  shareOf,
+} from "../../preemption/planning/round.ts";
+import { byNewest, byVictimOrder, byWarned } from "../../preemption/planning/victim-order.ts";
+import { type Choice, Selection, type Targets } from "../../preemption/planning/victim-selection.ts";
+import type { Calculator } from "../../preemption/planning/yarn-calculator.ts";
 
 /** One round of YARN's ProportionalCapacityPreemptionPolicy. docs/preemption.md walks through its passes. */
 export function planProportional(round: Round, calculator: Calculator): Choice[] {

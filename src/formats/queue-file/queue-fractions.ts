@@ -1,6 +1,6 @@
-import { amountsOf } from "../formats/queue-file/capacity.ts";
-import { childrenByParent, DEFAULT_PARTITION, type QueueConfig, shareIn, WHOLE } from "../model/queue-config.ts";
-import type { Resources } from "../model/resources.ts";
+import { childrenByParent, DEFAULT_PARTITION, type QueueConfig, shareIn, WHOLE } from "../../model/queue-config.ts";
+import type { Resources } from "../../model/resources.ts";
+import { amountsOf } from "./capacity.ts";
 import { resolveEntitlements } from "./entitlements.ts";
 
 /** The part of a partition that each queue is guaranteed. Without `total` it is null where that would decide. */

@@ -1,7 +1,7 @@
-import type { Vector } from "../vector.ts";
-import { atLeastZero, Calculator, minEach, minus, plus } from "./calculator.ts";
-import { Heap } from "./heap.ts";
+import { atLeastZero, minEach, minus, plus, type Vector } from "../../../model/resource-vector.ts";
+import { Heap } from "../../collections/heap.ts";
 import type { Share } from "./round.ts";
+import { Calculator } from "./yarn-calculator.ts";
 
 export interface Rules {
   /** Whether a leaf may be given more than both its guarantee and its use. */

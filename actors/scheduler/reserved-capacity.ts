@@ -1,8 +1,9 @@
 import { DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../src/model/queue-config.ts";
+import { isEqual, type Vector } from "../../src/model/resource-vector.ts";
+import type { Share } from "../../src/protocol/reservations.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
-import { type Share, withShares } from "../../src/scheduling/reservations/shares.ts";
-import { isEqual, type Vector } from "../../src/scheduling/vector.ts";
+import { withShares } from "../../src/scheduling/reservations/shares.ts";
 
 /** The scheduler's side of reservations: it adds the plan's present shares to the queues, and reports the cluster's size. */
 export class ReservedRoom {

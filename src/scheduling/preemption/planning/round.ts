@@ -1,7 +1,17 @@
-import type { ContainerId, JobId } from "../../model/ids.ts";
-import type { PreemptionSettings } from "../../model/preemption-settings.ts";
-import { add, type Vector } from "../vector.ts";
-import { AMOUNT, AMOUNTS, CONTAINER, FLAG, ID_HIGH_UNIT, JOB, QUEUE, type Snapshot, type WantedAsk } from "./format.ts";
+import type { ContainerId, JobId } from "../../../model/ids.ts";
+import type { PreemptionSettings } from "../../../model/preemption-settings.ts";
+import { add, type Vector } from "../../../model/resource-vector.ts";
+import {
+  AMOUNT,
+  AMOUNTS,
+  CONTAINER,
+  FLAG,
+  ID_HIGH_UNIT,
+  JOB,
+  QUEUE,
+  type Snapshot,
+  type WantedAsk,
+} from "../../../protocol/preemption-snapshot.ts";
 import { eachRow } from "./table.ts";
 
 /** One queue in one partition. */

@@ -1,8 +1,8 @@
-import type { Vector } from "../vector.ts";
-import { atLeastZero, type Calculator, minus, plus, times } from "./calculator.ts";
+import { atLeastZero, minus, plus, times, type Vector } from "../../../model/resource-vector.ts";
 import { type Container, isLeaf, type Job, type Share, shareOf } from "./round.ts";
-import type { Selection, Targets } from "./selection.ts";
 import { byJobOrder, byOrderInJob, byWarned } from "./victim-order.ts";
+import type { Selection, Targets } from "./victim-selection.ts";
+import type { Calculator } from "./yarn-calculator.ts";
 
 /** One user in one leaf and partition. */
 interface User {

@@ -1,11 +1,8 @@
-import type { Vector } from "../vector.ts";
+import { timesIn, type Vector } from "../../model/resource-vector.ts";
 import type { Step } from "./timeline.ts";
 
-/** Fractions of a guarantee are not exact. */
-export const TOLERANCE = 1e-6;
-
 /** What is free over a window of time, while the stages of one request are put into it. */
-export class Room {
+export class FreeCapacity {
   private readonly steps: Step[];
 
   /** The steps have no gaps, and their amounts are what is free. */
@@ -18,7 +15,7 @@ export class Room {
     let startAt = from;
     for (let at = this.indexAt(from); at < this.steps.length; at++) {
       const step = this.steps[at] as Step;
-      if (timesThatFit(size, step.amount) < 1) startAt = step.endAt;
+      if (timesIn(size, step.amount) < 1) startAt = step.endAt;
       else if (step.endAt - startAt >= durationMs) return startAt;
     }
     return undefined;
@@ -28,7 +25,7 @@ export class Room {
   take(size: Vector, most: number, startAt: number, endAt: number): number {
     const [first, end] = [this.cut(startAt), this.cut(endAt)];
     const covered = this.steps.slice(first, end);
-    const times = covered.reduce((least, { amount }) => Math.min(least, timesThatFit(size, amount)), most);
+    const times = covered.reduce((least, { amount }) => Math.min(least, timesIn(size, amount)), most);
     for (const [at, step] of covered.entries()) {
       this.steps[first + at] = { ...step, amount: step.amount.map((free, of) => free - times * (size[of] ?? 0)) };
     }
@@ -54,10 +51,4 @@ export class Room {
     }
     return low;
   }
-}
-
-function timesThatFit(size: Vector, free: Vector): number {
-  return Math.min(
-    ...size.map((amount, at) => (amount > 0 ? Math.floor(((free[at] ?? 0) + TOLERANCE) / amount) : Infinity)),
-  );
 }

@@ -1,7 +1,7 @@
-import { fits, type Vector } from "../vector.ts";
-import { atLeastZero, type Calculator, minus, times } from "./calculator.ts";
+import { atLeastZero, fits, minus, times, type Vector } from "../../../model/resource-vector.ts";
 import type { Cause } from "./evictions.ts";
 import { type Container, type Job, type Round, type Share, shareOf } from "./round.ts";
+import type { Calculator } from "./yarn-calculator.ts";
 
 /** How much each leaf is still to give back, in each partition. */
 export type Targets = Map<Share, Vector>;

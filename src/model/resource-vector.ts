@@ -1,28 +1,58 @@
-import type { Resources } from "../model/resources.ts";
+/**
+ * The arithmetic of resources. People and the wire name their amounts (`Resources`); code that calculates turns them into
+ * a `Vector` with `Dimensions`, and uses the functions here.
+ */
 
-/** Resources by dimension, for the hot path. Entries beyond its length are zero. */
+import type { Resources } from "./resources.ts";
+
+/** Resources by dimension. Entries beyond its length are zero. */
 export type Vector = number[];
 
 export const MEMORY = 0;
 export const VCORES = 1;
 
 /** Fractions of a total are not exact, and must not cost a queue its last container. */
-const TOLERANCE = 1e-6;
+export const TOLERANCE = 1e-6;
 
 export function zero(): Vector {
   return [0, 0];
 }
 
-/** Adds in place; a negative `times` subtracts. */
-export function add(total: Vector, more: Vector, times: number): void {
+/** Adds in place; a negative `factor` subtracts. */
+export function add(total: Vector, more: Vector, factor: number): void {
   while (total.length < more.length) total.push(0);
-  for (let at = 0; at < more.length; at++) total[at] = (total[at] ?? 0) + (more[at] ?? 0) * times;
+  for (let at = 0; at < more.length; at++) total[at] = (total[at] ?? 0) + (more[at] ?? 0) * factor;
 }
 
-export function plus(a: Vector, b: Vector, times = 1): Vector {
+export function plus(a: Vector, b: Vector, factor = 1): Vector {
   const sum = [...a];
-  add(sum, b, times);
+  add(sum, b, factor);
   return sum;
+}
+
+export function minus(a: Vector, b: Vector): Vector {
+  return plus(a, b, -1);
+}
+
+/** Rounds towards zero. */
+export function times(vector: Vector, factor: number): Vector {
+  return vector.map((amount) => Math.trunc(amount * factor));
+}
+
+export function atLeastZero(vector: Vector): Vector {
+  return vector.map((amount) => Math.max(0, amount));
+}
+
+export function minEach(a: Vector, b: Vector): Vector {
+  const least = [...a];
+  lower(least, b);
+  return least;
+}
+
+/** Overwrites `target` in place. */
+export function assign(target: Vector, source: Vector): void {
+  if (target.length > source.length) target.length = source.length;
+  for (let at = 0; at < source.length; at++) target[at] = source[at] ?? 0;
 }
 
 export function isZero(vector: Vector): boolean {
@@ -34,21 +64,21 @@ export function isEqual(a: Vector, b: Vector): boolean {
   return true;
 }
 
-/** How often `wanted` goes into `room`. */
-export function timesIn(wanted: Vector, room: Vector): number {
-  let times = Number.POSITIVE_INFINITY;
+/** How often `wanted` goes into `available`. */
+export function timesIn(wanted: Vector, available: Vector): number {
+  let count = Number.POSITIVE_INFINITY;
   for (let at = 0; at < wanted.length; at++) {
     const amount = wanted[at] ?? 0;
-    if (amount > 0) times = Math.min(times, Math.floor(((room[at] ?? 0) + TOLERANCE) / amount));
+    if (amount > 0) count = Math.min(count, Math.floor(((available[at] ?? 0) + TOLERANCE) / amount));
   }
-  return Math.max(0, times);
+  return Math.max(0, count);
 }
 
-/** A dimension that is not wanted fits even where the room is negative. */
-export function fits(wanted: Vector, room: Vector): boolean {
+/** A dimension that is not wanted fits even where the available amount is negative. */
+export function fits(wanted: Vector, available: Vector): boolean {
   for (let at = 0; at < wanted.length; at++) {
     const amount = wanted[at] ?? 0;
-    if (amount > 0 && amount > (room[at] ?? 0)) return false;
+    if (amount > 0 && amount > (available[at] ?? 0)) return false;
   }
   return true;
 }

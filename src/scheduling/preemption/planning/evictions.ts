@@ -1,4 +1,4 @@
-import type { ContainerId, JobId } from "../../model/ids.ts";
+import type { ContainerId, JobId } from "../../../model/ids.ts";
 
 const CAUSES = ["guarantee", "hold", "balance", "inside-queue"] as const;
 export type Cause = (typeof CAUSES)[number];

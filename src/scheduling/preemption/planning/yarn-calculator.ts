@@ -1,25 +1,7 @@
-import type { Vector } from "../vector.ts";
-
-function each(combine: (a: number, b: number) => number): (a: Vector, b: Vector) => Vector {
-  return (a, b) => a.map((amount, at) => combine(amount, b[at] ?? 0));
-}
-
-export const plus = each((a, b) => a + b);
-export const minus = each((a, b) => a - b);
-export const minEach = each(Math.min);
-export const maxEach = each(Math.max);
-
-export function atLeastZero(vector: Vector): Vector {
-  return vector.map((amount) => Math.max(0, amount));
-}
-
-/** Rounds towards zero. */
-export function times(vector: Vector, factor: number): Vector {
-  return vector.map((amount) => Math.trunc(amount * factor));
-}
+import { minus, type Vector } from "../../../model/resource-vector.ts";
 
 /**
- * YARN's arithmetic of resources, against one reference total. `memory` looks at memory alone, and `dominant` at the
+ * YARN's way to compare and scale resources, against one reference total. `memory` looks at memory alone, and `dominant` at the
  * largest share of the reference. Ratios are 32-bit floats as they are there, so that ties and rounding agree.
  */
 export class Calculator {

@@ -1,4 +1,4 @@
-import { invariant } from "../model/errors.ts";
+import { invariant } from "../../model/errors.ts";
 
 /** A place in line: the lower `tier` goes first, then the lower `load`, `since` and `serial`. */
 export class Ranked {

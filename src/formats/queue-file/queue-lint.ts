@@ -1,7 +1,3 @@
-import { isClosed, isOpen } from "../formats/queue-file/acl.ts";
-import { amountsOf, isNothing, kindOf, portionOf } from "../formats/queue-file/capacity.ts";
-import type { Reading } from "../formats/queue-file/queue-checks.ts";
-import type { Findings } from "../formats/text/findings.ts";
 import {
   childrenByParent,
   leafName,
@@ -9,9 +5,13 @@ import {
   parentPath,
   type QueueConfig,
   type QueueSpec,
-} from "../model/queue-config.ts";
+} from "../../model/queue-config.ts";
+import type { Findings } from "../text/findings.ts";
+import { isClosed, isOpen } from "./acl.ts";
+import { amountsOf, isNothing, kindOf, portionOf } from "./capacity.ts";
 import { resolveEntitlements } from "./entitlements.ts";
-import { guaranteedFractions } from "./fractions.ts";
+import type { Reading } from "./queue-checks.ts";
+import { guaranteedFractions } from "./queue-fractions.ts";
 
 const MOST_OF_A_KIND = 10;
 

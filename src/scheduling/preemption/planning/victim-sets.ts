@@ -1,4 +1,4 @@
-import { add, dominantShare, exceeded, fits, type Vector } from "../vector.ts";
+import { add, dominantShare, exceeded, fits, type Vector } from "../../../model/resource-vector.ts";
 import { charge, type Entitlement, isAbove } from "./entitlement.ts";
 import { type Container, type Job, type Node, type Round, type Share, shareOf } from "./round.ts";
 import { byVictimOrder } from "./victim-order.ts";

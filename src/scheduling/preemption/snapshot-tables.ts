@@ -1,7 +1,7 @@
+import { CONTAINER, FLAG, ID_HIGH_UNIT, JOB } from "../../protocol/preemption-snapshot.ts";
 import type { Container, ContainerWatcher, Job } from "../ledger.ts";
 import type { Shape } from "../shapes.ts";
-import { CONTAINER, FLAG, ID_HIGH_UNIT, JOB } from "./format.ts";
-import { Table } from "./table.ts";
+import { Table } from "./planning/table.ts";
 
 /** Gives each key a small number for as long as anything uses it. */
 export class Numbering<K> {
@@ -61,8 +61,7 @@ export class Mirror implements ContainerWatcher {
     const row = containers.add();
     container.row = row;
     const kind = (terms.master ? FLAG.master : 0) | (container.isBorrowed ? FLAG.borrowed : 0);
-    const standing = (reclaimedFor ? FLAG.warned : 0) | (job.standing.protected ? FLAG.protected : 0);
-    containers.set(row, CONTAINER.flags, FLAG.present | kind | standing);
+    containers.set(row, CONTAINER.flags, FLAG.present | kind | (reclaimedFor ? FLAG.warned : 0));
     containers.set(row, CONTAINER.idHigh, id / ID_HIGH_UNIT);
     containers.set(row, CONTAINER.idLow, id);
     containers.set(row, CONTAINER.job, this.useJob(job));

@@ -1,5 +1,5 @@
-import type { PreemptionSettings } from "../../model/preemption-settings.ts";
-import type { Vector } from "../vector.ts";
+import type { PreemptionSettings } from "../model/preemption-settings.ts";
+import type { Vector } from "../model/resource-vector.ts";
 
 /** The columns of each table. `job`, `node`, `queue` and `size` are row numbers or indexes, not ids. */
 export const CONTAINER = { flags: 0, idHigh: 1, idLow: 2, job: 3, node: 4, size: 5, priority: 6, startedAtSeconds: 7 };

@@ -1,31 +1,10 @@
-import { type Booking, formatTime, type ReservationId, type Slot } from "../../model/reservation.ts";
+import { type Booking, formatTime, type Slot } from "../../model/reservation.ts";
+import { TOLERANCE } from "../../model/resource-vector.ts";
 import { formatAmount } from "../../model/resources.ts";
-import { Fitting, type Plan } from "./admission.ts";
+import type { Damaged, Mended, Plan, Repair } from "../../protocol/reservation-planning.ts";
+import { Fitting } from "./admission.ts";
 import { bookedAt, slotsFrom, spanOf } from "./occurrences.ts";
-import { TOLERANCE } from "./room.ts";
 import { cycleOf, piecesOf, stepsOf } from "./timeline.ts";
-
-export interface Damaged {
-  plan: Plan;
-  /** Dropped by earlier mending. They come back if there is room again. */
-  dropped: Booking[];
-  now: number;
-  /** Later overbooking is left alone, since the nodes may be back by then. */
-  lookAheadMs: number;
-}
-
-/** Without slots, the reservation is dropped. */
-export interface Repair {
-  id: ReservationId;
-  slots?: Slot[];
-  note: string;
-}
-
-export interface Mended {
-  repairs: Repair[];
-  /** When the overbooking that was left alone comes into view. */
-  lookAgainAt?: number;
-}
 
 /** Makes the plan fit its capacity: the newest reservation in an overbooked stretch moves in its window, or is dropped. */
 export function mend({ plan, dropped, now, lookAheadMs }: Damaged): Mended {

@@ -1,4 +1,4 @@
-import { add, exceeded, type Vector } from "../vector.ts";
+import { add, exceeded, type Vector } from "../../../model/resource-vector.ts";
 import { type Container, type Job, type Round, type Share, shareOf } from "./round.ts";
 
 /** Fractions of a total are not exact. */
