@@ -2,8 +2,9 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
+import { decodeText } from "../../src/deploy/io/decode-text.ts";
 import { parseWith } from "../../src/formats/text/schema.ts";
-import { decodeText, inFile } from "../../src/formats/text/text.ts";
+import { inFile } from "../../src/formats/text/yaml.ts";
 import { answer, caseSchema } from "./preemption-case.ts";
 
 const [file] = process.argv.slice(2);

@@ -79,6 +79,23 @@ test("a task's group is needed only where several have its index, and a vague ca
   ]);
 });
 
+test("signal and resize take ID_N for one task", async () => {
+  const { heddle, client } = await clusterWithUsers();
+  const id = await client.submit({ count: 2, resources: { memory: 128 }, command: ["sleep", "600"] });
+  await expect.poll(async () => (await client.job(id)).tasks.running).toBe(2);
+  const memoryByTask = async () => {
+    const memory = [];
+    for await (const { task, resources } of client.containers(id)) memory[task] = resources.memory;
+    return memory;
+  };
+  await heddle.succeed("resize", `${id}_1`, "memory=64");
+  await expect.poll(memoryByTask).toEqual([128, 64]);
+  expect((await heddle.run("signal", `${id}_1`, "KILL", "--task", 0)).code).toBe(2);
+  await heddle.succeed("signal", `${id}_1`, "KILL");
+  await expect.poll(async () => (await client.task(id, { task: 1 })).state).toBe("failed");
+  expect((await client.task(id, { task: 0 })).state).toBe("running");
+});
+
 test("status has every failed task, the node and the limits, and the command only for those who may read the job", async () => {
   const { heddle, client, ana, bo } = await clusterWithUsers();
   const command = ["sh", "-c", "exit $((HEDDLE_TASK_INDEX % 2))"];
@@ -126,6 +143,7 @@ test("bulk cancel takes the matches that one may change, and its repeat spares l
   const later = [await waiting(ana, "a"), await waiting(ana, "b")];
   expect((await ana.transport.json(request)).cancelled).toEqual([]);
   expect(await unfinished()).toEqual([...later.toReversed(), foreign]);
+  expect((await heddle.run("cancel", "--queue", "nope", "--dry-run")).code).toBe(1);
   await heddle.succeed("cancel", "--queue", "default");
   expect(await unfinished()).toEqual([]);
   expect(await heddle.succeed("audit", "--user", "ana")).toContain("sweep-*");

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { checkQueueFiles, readQueueFile, readValidQueueFiles } from "../../src/compat/yarn/config/queue-file.ts";
+import { decodeText } from "../../src/deploy/io/decode-text.ts";
 import { resolveEntitlements } from "../../src/formats/queue-file/entitlements.ts";
 import { describeChanges, formatQueueYaml } from "../../src/formats/queue-file/queue-file-writer.ts";
-import { decodeText } from "../../src/formats/text/text.ts";
 import { capacityXml, hadoopXml } from "../support/hadoop-xml.ts";
 
 const TWO = { "root.queues": "a,b", "root.a.capacity": 60, "root.b.capacity": 40 };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseYaml } from "../../src/formats/text/text.ts";
+import { parseYaml } from "../../src/formats/text/yaml.ts";
 import { readSwf } from "../../src/simulator/traces/swf.ts";
 
 test.each([

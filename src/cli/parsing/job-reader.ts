@@ -5,7 +5,7 @@ import { fromSbatch } from "../../compat/slurm/sbatch.ts";
 import { type JobFile, jobFileSchema, toJobSpec } from "../../formats/job-file/job-file.ts";
 import { type Header, readHeaders } from "../../formats/job-file/script-headers.ts";
 import { parseWith } from "../../formats/text/schema.ts";
-import { onItsLine, parseYaml } from "../../formats/text/text.ts";
+import { onItsLine, parseYaml } from "../../formats/text/yaml.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { DEFAULT_TASK_RESOURCES, formatAmount, parseResources } from "../../model/resources.ts";
 import { fieldsOf, overlay, withJobFlags } from "./job-flags.ts";

@@ -25,12 +25,19 @@ export function withTaskOptions(command: Command): Command {
     .option("--group <name>", "the task's group, where several have a task of that index");
 }
 
-/** The task that the argument or the flags name, if any. */
-export function chosenTask(command: Command, named: JobOrTask): TaskChoice | undefined {
-  const { task = named.task, group } = command.opts<Partial<TaskChoice>>();
+/** The index that `ID_N` or `--task` gives, if either does. */
+export function taskIndexOf(command: Command, named: JobOrTask): number | undefined {
+  const { task = named.task } = command.opts<Partial<TaskChoice>>();
   if (task !== (named.task ?? task)) {
     command.error(`error: ${named.id}_${named.task} and --task ${task} name different tasks; give one of them`);
   }
+  return task;
+}
+
+/** The one task that the argument and the flags name, if any. */
+export function chosenTask(command: Command, named: JobOrTask): TaskChoice | undefined {
+  const task = taskIndexOf(command, named);
+  const { group } = command.opts<Partial<TaskChoice>>();
   if (task !== undefined) return { task, group };
   if (group !== undefined) command.error("error: --group names the group of one task; add --task");
   return undefined;

@@ -23,11 +23,13 @@ function noSuchQueue(queues: QueueView[], name: string): string {
   return `there is no queue ${name}${didYouMean(name, known)}; heddle queues lists them`;
 }
 
-/** For a search that found nothing. It is no error, since the history also holds queues that were removed. */
-export async function noteUnknownQueue(client: Client, name: string | undefined): Promise<void> {
-  if (name === undefined) return;
+/** After a search that found nothing, says so if the queue does not exist. Returns whether it said that. */
+export async function noteUnknownQueue(client: Client, name: string | undefined): Promise<boolean> {
+  if (name === undefined) return false;
   const { queues } = await client.queues();
-  if (!queues.some((queue) => isNamed(queue, name))) note(noSuchQueue(queues, name));
+  const isUnknown = !queues.some((queue) => isNamed(queue, name));
+  if (isUnknown) note(noSuchQueue(queues, name));
+  return isUnknown;
 }
 
 /** By its path, or by a last name that only one has. */

@@ -41,32 +41,18 @@ export function register(program: Command): void {
     .action(async (options: GatewayOptions, command: Command) => {
       const { name, host, port, token } = options;
       if (!/^\S{16,}$/.test(token)) command.error("error: the token needs 16 or more characters, and no spaces");
-      const { serve } = await import("../../runtime/lifetime.ts");
-      const { openNatsBackend } = await import("../../deploy/processes/nats-backend.ts");
-      const { serveGateway, tlsOf } = await import("../../deploy/processes/gateway.ts");
-      const tls = tlsOf(options);
-      const limits = options.requestRate === undefined ? {} : { requestsPerSecond: options.requestRate };
-      await serve(async (lifetime) => {
-        const backend = await openNatsBackend(natsSettings(options), name, options.shards);
-        lifetime.onStop(backend.close);
-        const url = await serveGateway(
-          lifetime,
-          name,
-          {
-            host,
-            port,
-            token,
-            tls,
-            limits,
-            logRetentionMs: options.logRetention,
-            historyRetentionMs: options.historyRetention,
-            openReading: options.yarnOpenReading,
-            directory: roleDirectory("gateway", options),
-          },
-          backend,
-          options,
-        );
-        console.log(`listening: ${url}`);
-      });
+      const { runGateway, tlsOf } = await import("../../deploy/processes/gateway-on-nats.ts");
+      const settings = {
+        host,
+        port,
+        token,
+        tls: tlsOf(options),
+        limits: options.requestRate === undefined ? {} : { requestsPerSecond: options.requestRate },
+        logRetentionMs: options.logRetention,
+        historyRetentionMs: options.historyRetention,
+        openReading: options.yarnOpenReading,
+        directory: roleDirectory("gateway", options),
+      };
+      await runGateway({ name, settings, nats: natsSettings(options), shards: options.shards, yarn: options });
     });
 }

@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import type { Client } from "../../client/client.ts";
 import { readQueueFile } from "../../compat/yarn/config/queue-file.ts";
 import { readUserFile } from "../../deploy/io/user-files.ts";
-import { inFile, parseYaml } from "../../formats/text/text.ts";
+import { inFile, parseYaml } from "../../formats/text/yaml.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { type QueueConfig, queueConfig, queueSpec } from "../../model/queue-config.ts";
 import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";

@@ -106,7 +106,8 @@ async function cancelMatching(client: Client, query: BulkCancel, json: boolean):
     if (cancelled.length === 0 || query.user !== undefined) process.exitCode = 1;
   } else if (cancelled.length === 0) {
     note("no unfinished job matches");
-    await noteUnknownQueue(client, query.queue);
+    // Unlike a search of the history, a cancel has no use for a queue that was removed.
+    if (await noteUnknownQueue(client, query.queue)) process.exitCode = 1;
   }
 }
 

@@ -10,16 +10,22 @@ import { parseResources, type Resources } from "../../model/resources.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import { checkedBy, priorityNumber } from "../parsing/job-flags.ts";
 import { clientCommand, clientOf, jobId, parsedBy, wholeNumber } from "../parsing/options.ts";
+import { type JobOrTask, jobOrTask, taskIndexOf } from "../parsing/task-options.ts";
 import { report } from "../printing/report.ts";
 
 const index = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 
 /** The small commands that change an unfinished job. */
 export function register(program: Command): void {
+  const withExample = (name: string, description: string, example: string): Command =>
+    clientCommand(program, name, description).addHelpText(
+      "after",
+      `\nExample:\n  heddle ${name} 12 ${example}`.trimEnd(),
+    );
   const define = (name: string, description: string, example: string): Command =>
-    clientCommand(program, name, description)
-      .argument("<id>", "the job", jobId)
-      .addHelpText("after", `\nExample:\n  heddle ${name} 12 ${example}`.trimEnd());
+    withExample(name, description, example).argument("<id>", "the job", (text) => ({ id: jobId(text) }));
+  const defineForTasks = (name: string, description: string, example: string): Command =>
+    withExample(name, description, example).argument("<id>", "the job, or ID_N for one task", jobOrTask);
 
   define("hold", "start no more of a job's tasks; those that run go on", "").action(
     acting(
@@ -60,7 +66,7 @@ export function register(program: Command): void {
   define("scale", "change how many tasks a group has", "worker=8")
     .argument("<count>", "GROUP=COUNT, or only the count if the job has one group", parseCount)
     .action(acting(scale, ({ tasks }) => `has ${tasks.running} tasks running and ${tasks.pending} pending`));
-  define("signal", "send a signal to a job's running tasks", "USR1 --task 3")
+  defineForTasks("signal", "send a signal to a job's running tasks", "USR1 --task 3")
     .argument("<signal>", "a name or a number", parsedBy(parseSignal))
     .option("--group <name>", "only to this group's tasks")
     .option("--task <index>", "only to this task", index)
@@ -70,26 +76,29 @@ export function register(program: Command): void {
         () => "is signalled",
       ),
     );
-  define("resize", "grow or shrink a job's running containers", "memory=8Gi --task 0")
+  defineForTasks("resize", "grow or shrink a job's running containers", "memory=8Gi --task 0")
     .argument("<resources>", "what is left out stays as it is", parsedBy(parseResources))
     .option("--group <name>", "only this group's")
     .option("--task <index>", "only this task's", index)
     .option("--container <id>", "only this one", index)
-    .action(acting(resize, () => "is resized as soon as there is room; heddle status shows what it holds"));
+    .action(acting(resize, () => "is resized as soon as its node has the capacity; heddle status shows what it holds"));
 }
 
+/** Which of a job's tasks or containers the flags name. */
 interface Choice {
   group?: string;
   task?: number;
   container?: number;
 }
 
+/** An action that makes one change and reports it. `describe` ends the sentence "job 12 ...". */
 function acting<Value>(
   act: (client: Client, id: JobId, value: Value, choice: Choice) => Promise<JobView>,
   describe: (job: JobView) => string,
-): (this: Command, id: JobId, value: Value) => Promise<void> {
-  return async function (id, value) {
-    const job = await act(clientOf(this), id, value, this.opts());
+): (this: Command, named: JobOrTask, value: Value) => Promise<void> {
+  return async function (named, value) {
+    const { id } = named;
+    const job = await act(clientOf(this), id, value, { ...this.opts(), task: taskIndexOf(this, named) });
     if (this.opts().json) report(true, job, String);
     else note(`job ${id} ${describe(job)}`);
   };

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { note } from "../../deploy/io/notes.ts";
 import { readUserFile } from "../../deploy/io/user-files.ts";
-import { inFile } from "../../formats/text/text.ts";
+import { inFile } from "../../formats/text/yaml.ts";
 import { fieldsOf, overlay, withJobFlags } from "../parsing/job-flags.ts";
 import { withInputFlags, withInputs } from "../parsing/job-inputs.ts";
 import { checkJob, memoryWarnings, readJob } from "../parsing/job-reader.ts";

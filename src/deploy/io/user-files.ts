@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { decodeText } from "../../formats/text/text.ts";
 import { codeOf, HeddleError, messageOf } from "../../model/errors.ts";
+import { decodeText } from "./decode-text.ts";
 
 const CAUSES = new Map([
   ["ENOENT", "no such file"],

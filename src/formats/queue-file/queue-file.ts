@@ -12,7 +12,7 @@ import {
 } from "../../model/queue-config.ts";
 import type { SourceFile } from "../../model/source-files.ts";
 import { Findings, located, type Place } from "../text/findings.ts";
-import { offsetOf } from "../text/text.ts";
+import { offsetOf } from "../text/yaml.ts";
 import { findMistake } from "../text/yaml-mistakes.ts";
 import { Cursor, entriesOf, flag, invalid, textOf } from "./codecs.ts";
 import { checkQueueName, checkQueues, type Reading } from "./queue-checks.ts";

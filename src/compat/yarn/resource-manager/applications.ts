@@ -53,8 +53,8 @@ export const APPLICATION_QUERIES: Methods<UserContext> = {
 };
 
 export const APPLICATION_CHANGES: Methods<UserContext> = {
-  getNewApplication: method(CLIENT.getNewApplication, async (_, { cluster, timestamp, clusterCache }) => ({
-    id: { id: await newApplicationId(cluster), clusterTimestamp: timestamp },
+  getNewApplication: method(CLIENT.getNewApplication, async (_, { cluster, timestamp, clusterCache, by }) => ({
+    id: { id: await newApplicationId(cluster, by.user), clusterTimestamp: timestamp },
     maximum: toResource(await clusterCache.largestContainer()),
   })),
   submitApplication: method(CLIENT.submitApplication, async ({ context = {} }, { cluster, by, clusterCache }) => {

@@ -111,10 +111,10 @@ export const submitResources: Route[] = [
     access: "user",
     root: "NewApplication",
     bare: true,
-    handle: async ({ cluster }) => ({
+    handle: async ({ cluster, principal }) => ({
       "application-id": applicationIdText(
         cluster.layout.record.createdAt,
-        await (await submission()).newApplicationId(cluster),
+        await (await submission()).newApplicationId(cluster, principal.user),
       ),
       "maximum-resource-capability": resourceInfo(await new ClusterCache(cluster).largestContainer()),
     }),

@@ -25,9 +25,9 @@ export interface SubmissionOptions {
   needsRpc?: boolean;
 }
 
-export async function newApplicationId({ caller, layout, ids }: ClusterAccess): Promise<JobId> {
+export async function newApplicationId({ caller, layout, ids }: ClusterAccess, user: string): Promise<JobId> {
   const shard = layout.jobShard(1 + randomInt(layout.jobShards.length));
-  return ids.next(shard, (above) => caller.ask(shard, "job.reserve", { above }));
+  return ids.next(shard, (above) => caller.ask(shard, "job.reserve", { above, user }));
 }
 
 /** Safe to repeat: a client sends it again when the reply is lost. */
