@@ -1,7 +1,8 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { stopTasks } from "../../dist/src/agent/start.js";
 import { freePort } from "../../src/deploy/io/ports.ts";
 import { twoAccounts } from "../support/accounts.ts";
 import { withoutRoot } from "../support/cgroups.ts";
@@ -15,7 +16,7 @@ const TASK = `
   secret="$HEDDLE_WORK_DIR/data/secret"
   read -r text < "$secret" && echo "$HEDDLE_TASK_INDEX $USER $text"
   [ "$HEDDLE_TASK_INDEX" = ${TASKS - 1} ] || exit 0
-  id -un > account; readlink -f "$secret" > path
+  cd; id -un > account; readlink -f "$secret" > path
   until [ -e go ]; do sleep 0.1; done`;
 
 /** A server and a machine from the scripts of `heddle init`. The agent is root, and runs tasks as their users. */
@@ -30,6 +31,7 @@ async function installCluster(heddle) {
   const machine = install(machineScript, join(heddle.directory, "machine"), "127.0.0.1");
   startService(server("nats"));
   const controlPlane = ["manager", "gateway"].map((role) => startService(server(role)));
+  onTestFinished(() => stopTasks(join(machine("agent").env.HEDDLE_HOME, "agents", "lab-1")));
   const agent = startService(machine("agent"));
   const administrator = heddle.commandOf({ env: { HEDDLE_HOME: files } });
   const nodes = async () => (await administrator.run("nodes")).stdout;
