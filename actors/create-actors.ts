@@ -1,8 +1,11 @@
 import { kindOf } from "../src/protocol/layout.ts";
-import type { CreateActors } from "../src/runtime/actor.ts";
+import { isFromAgent } from "../src/protocol/shapes.ts";
+import type { ActorSystem, CreateActors } from "../src/runtime/actor.ts";
 import { Applications } from "./application/applications.ts";
 import { Control } from "./cluster/control.ts";
+import { JobHistoryBatcher } from "./history-batcher.ts";
 import { Nodes } from "./node/nodes.ts";
+import { recovery } from "./recovery.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
 
 /** Which actors live on which shard. */
@@ -17,4 +20,13 @@ export const createActors: CreateActors = (effects, saved) => {
     default:
       return new Nodes(effects, saved);
   }
+};
+
+export const actorSystem: ActorSystem = {
+  createActors,
+  isValidFromAgent: isFromAgent,
+  // Nothing waits for an agent to forget a container, so that travels with its next order.
+  canWaitForAgent: (message) => message.kind === "forget",
+  newHistoryBatcher: ({ historyBatch }) => new JobHistoryBatcher(historyBatch),
+  recovery,
 };

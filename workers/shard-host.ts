@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { getHeapStatistics } from "node:v8";
 import { type MessagePort, parentPort, resourceLimits, workerData } from "node:worker_threads";
 import { type Endpoint, expose } from "comlink";
-import { createActors } from "../actors/create-actors.ts";
+import { actorSystem } from "../actors/create-actors.ts";
 import type { Beacon } from "../src/protocol/frames.ts";
 import { type ClusterRecord, Layout, type ShardName, Subjects } from "../src/protocol/layout.ts";
 import { ThreadBus } from "../src/runtime/embedded/thread-bus.ts";
 import { ThreadJournals } from "../src/runtime/embedded/thread-journals.ts";
 import { createLog } from "../src/runtime/log.ts";
 import type { NatsSettings } from "../src/runtime/nats/connection.ts";
-import type { Bus, Journals, Timings } from "../src/runtime/ports.ts";
+import { type Bus, DEFAULT_THRESHOLDS, type Journals, type Timings } from "../src/runtime/ports.ts";
 import { ShardHost } from "../src/runtime/shards/shard-host.ts";
 import { systemClock } from "../src/runtime/system-clock.ts";
 import { PiscinaPool } from "./pool.ts";
@@ -63,7 +63,16 @@ const hostControl: HostControl = {
     const { bus, journals, close } = await connect(wiring, manager);
     const pool = new PiscinaPool();
     const heapBytes = getHeapStatistics().heap_size_limit - (resourceLimits.maxYoungGenerationSizeMb ?? 0) * 2 ** 20;
-    const world = { clock: systemClock, bus, journals, pool, timings, heapBytes, log: createLog("manager", manager) };
+    const world = {
+      clock: systemClock,
+      bus,
+      journals,
+      pool,
+      timings,
+      thresholds: DEFAULT_THRESHOLDS,
+      heapBytes,
+      log: createLog("manager", manager),
+    };
     const subjects = new Subjects("nats" in wiring ? wiring.nats.cluster : wiring.cluster);
     const identity = {
       host: `${manager}/${randomUUID()}`,
@@ -73,7 +82,7 @@ const hostControl: HostControl = {
       failed,
       announced,
     };
-    const host = new ShardHost(world, new Layout(record), subjects, identity, createActors);
+    const host = new ShardHost(world, new Layout(record), subjects, identity, actorSystem);
     stop = async () => {
       host.stop();
       await Promise.all([close(), pool.close()]);

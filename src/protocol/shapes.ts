@@ -1,3 +1,9 @@
+/**
+ * Checks of what arrives on the bus: here an agent's messages, and in frames.ts the frames around them.
+ *
+ * Users' input is validated with zod. These checks are written by hand on purpose. They run for every frame and for every
+ * container's status, they need only say yes or no, and zod would make a copy of each value.
+ */
 import type { NodeName } from "../model/ids.ts";
 import { type Allocation, type ContainerEnd, type ContainerStatus, END_REASONS } from "./container.ts";
 import type { Message } from "./messages.ts";

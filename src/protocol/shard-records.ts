@@ -19,12 +19,15 @@ export type ShardRecord =
 /** Each value is packed alone, so that one that cannot be read does not take the others with it. Null erases. */
 export type Change = [key: string, value: Uint8Array | null, checksum: number];
 
+/** What an unreadable record seems to be about. */
+export interface DamageClues {
+  jobs: number[];
+}
+
 /** A record or a value that could not be read. */
-export interface DamageView {
+export interface DamageView extends DamageClues {
   sequence?: number;
   key?: string;
-  /** The jobs that it seems to be about. */
-  jobs: number[];
   cause: string;
 }
 

@@ -1,17 +1,14 @@
+import { recovery } from "../../actors/recovery.ts";
 import { HeddleError } from "../model/errors.ts";
 import { pack, packVersioned } from "../protocol/codec.ts";
-import { type ClusterRecord, EPOCHS_AN_INCARNATION, Layout } from "../protocol/layout.ts";
+import { type ClusterRecord, EPOCHS_AN_INCARNATION, Layout, type ShardName } from "../protocol/layout.ts";
 import { CLUSTER_JOURNAL, readLayout } from "./journals/cluster-record.ts";
-import { idsSkipped } from "./journals/damage.ts";
 import { changeOf, Replay } from "./journals/replay.ts";
 import { commitRecords } from "./journals/shard-store.ts";
 import type { Blobs, JournalRecord, Journals } from "./ports.ts";
 
 const READ_BATCH = 256;
 const VALUES_A_COMMIT = 500;
-/** Ids that the cluster may have given since the backup: some at once, and more for each second that has passed. */
-const SKIPPED_JOBS = { least: 10_000, aSecond: 5, most: 20_000_000 };
-const SKIPPED_CONTAINERS = { least: 1_000_000, aSecond: 5000, most: 2 ** 37 };
 
 /** All of a cluster's durable state, in either form. */
 export interface Store {
@@ -22,7 +19,7 @@ export interface Store {
 /** A backup is a head, then these in any number. A shard is saved as its values, and any other journal as it is. */
 export type BackupItem =
   | { kind: "head"; cluster: ClusterRecord; takenAt: number }
-  | { kind: "shard"; name: string; last: number }
+  | { kind: "shard"; name: ShardName; last: number }
   | { kind: "value"; key: string; value: unknown }
   | { kind: "record"; journal: string; bytes: Uint8Array }
   | { kind: "blob"; name: string }
@@ -36,7 +33,7 @@ export async function* backUp({ journals, blobs }: Store): AsyncGenerator<Backup
   yield { kind: "head", cluster: layout.record, takenAt: Date.now() };
   // The queues come after the jobs, so that a job's queue is not missed for being new.
   for (const name of layout.shards.toReversed()) {
-    const replay = new Replay();
+    const replay = new Replay(recovery);
     for await (const record of recordsOf(journals, name)) replay.add(record);
     const { values, damage } = replay.result();
     yield { kind: "shard", name, last: replay.next - 1 };
@@ -74,17 +71,13 @@ export async function restore(source: AsyncIterator<BackupItem>, store: Store, n
   const items = new Items(source);
   const head = await items.take("head");
   if (!head) throw new HeddleError("invalid", "the backup has no head");
-  const seconds = Math.max(0, Math.ceil((nowMs - head.takenAt) / 1000));
-  const amount = ({ least, aSecond, most }: typeof SKIPPED_JOBS): number => Math.min(most, least + aSecond * seconds);
-  const skip = {
-    jobs: Math.ceil(amount(SKIPPED_JOBS) / head.cluster.shardCount),
-    containers: amount(SKIPPED_CONTAINERS),
-  };
+  const ageSeconds = Math.max(0, Math.ceil((nowMs - head.takenAt) / 1000));
+  const backup = { ageSeconds, shardCount: head.cluster.shardCount };
   let longest = 0;
   for (let shard = await items.take("shard"); shard; shard = await items.take("shard")) {
     const values = new Map<string, unknown>();
     for await (const { key, value } of items.run("value")) values.set(key, value);
-    for (const [key, value] of idsSkipped(shard.name, values, skip)) values.set(key, value);
+    for (const [key, value] of recovery.afterRestore(shard.name, values, backup)) values.set(key, value);
     await writeShard(store.journals, shard.name, [...values]);
     longest = Math.max(longest, shard.last);
   }

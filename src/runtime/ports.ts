@@ -117,7 +117,7 @@ export interface World {
   pool: Pool;
   log: Log;
   timings: Timings;
-  thresholds?: Thresholds;
+  thresholds: Thresholds;
   /** What this thread's heap may grow to. A simulated host has no such limit. */
   heapBytes?: number;
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { recovery } from "../../actors/recovery.ts";
 import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
 import { packVersioned } from "../../src/protocol/codec.ts";
 import { readFrame } from "../../src/protocol/frames.ts";
@@ -117,7 +118,7 @@ test("a call that comes after its subject has been forgotten is refused", () => 
 });
 
 const stampsIn = (sim, shard) => {
-  const replay = new Replay();
+  const replay = new Replay(recovery);
   for (const record of sim.cluster.network.journal(shard).records) replay.add(record);
   return [...replay.result().values.keys()].filter((key) => key.startsWith("last-change/"));
 };

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { recovery } from "../../actors/recovery.ts";
 import { Replay } from "../../src/runtime/journals/replay.ts";
 import { simulate } from "../support/simulate.ts";
 
@@ -21,7 +22,7 @@ function counted() {
 }
 
 function savedValues(sim) {
-  const replay = new Replay();
+  const replay = new Replay(recovery);
   for (const record of sim.cluster.network.journal("jobs-0").records) replay.add(record);
   return replay.result().values;
 }

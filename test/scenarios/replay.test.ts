@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { createActors } from "../../actors/create-actors.ts";
+import { actorSystem } from "../../actors/create-actors.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
+import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 import { BeaconRelay } from "../../src/runtime/shards/beacon-relay.ts";
 import { ShardHost } from "../../src/runtime/shards/shard-host.ts";
 import { SimulatedProcess } from "../simulation/process.ts";
@@ -37,9 +38,16 @@ function setUp() {
       thread.pause(buildMs);
     };
     const log = { info() {}, warn() {}, error: console.error };
-    const world = { clock: thread, bus: network.busFor(thread), journals: { ...store, read }, timings, log };
+    const world = {
+      clock: thread,
+      bus: network.busFor(thread),
+      journals: { ...store, read },
+      timings,
+      thresholds: DEFAULT_THRESHOLDS,
+      log,
+    };
     const identity = { host: name, manager: name, eligible: layout.shards, alone: false, announced };
-    new ShardHost(world, layout, subjects, identity, createActors);
+    new ShardHost(world, layout, subjects, identity, actorSystem);
     return { thread, kill: () => [thread, mainThread].map((process) => process.kill()) };
   }
 

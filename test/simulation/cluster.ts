@@ -1,5 +1,5 @@
 import { compute } from "../../actors/computations.ts";
-import { createActors } from "../../actors/create-actors.ts";
+import { actorSystem } from "../../actors/create-actors.ts";
 import { Agent } from "../../src/agent/agent.ts";
 import { HeddleError, isRefusal, type Refusal } from "../../src/model/errors.ts";
 import type { JobId, NodeName } from "../../src/model/ids.ts";
@@ -8,7 +8,7 @@ import type { Resources } from "../../src/model/resources.ts";
 import type { HistoryEntry, JobView, Submission } from "../../src/protocol/jobs.ts";
 import { Layout, type Peer, type ShardName, Subjects } from "../../src/protocol/layout.ts";
 import type { Method, Request, Result } from "../../src/protocol/messages.ts";
-import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
+import type { CreateActors, Effects, ShardActors } from "../../src/runtime/actor.ts";
 import { Caller } from "../../src/runtime/calls/caller.ts";
 import { HISTORY_JOURNAL, readHistoryRecord } from "../../src/runtime/journals/archive.ts";
 import {
@@ -97,12 +97,13 @@ export class SimulatedCluster {
       log,
     };
     const identity = { host: `${name}/${++this.starts}`, manager: name, eligible: layout.shards, alone };
-    new ShardHost(world, layout, this.subjects, identity, (effects, saved) => {
-      const actors = createActors(effects, saved);
+    const createActors: CreateActors = (effects, saved) => {
+      const actors = actorSystem.createActors(effects, saved);
       this.actors.set(effects.shard, actors);
       this.onTakeover(effects, actors);
       return actors;
-    });
+    };
+    new ShardHost(world, layout, this.subjects, identity, { ...actorSystem, createActors });
   }
 
   addNode(name: NodeName, capacity: Resources): SimulatedMachine {

@@ -1,7 +1,9 @@
 import { open } from "lmdb";
 import { expect, onTestFinished, test } from "vitest";
+import { JobHistoryBatcher } from "../../actors/history-batcher.ts";
 import { ContainerTables } from "../../src/gateway/history/container-tables.ts";
 import { Archive, readHistoryRecord } from "../../src/runtime/journals/archive.ts";
+import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -13,7 +15,12 @@ function entriesFor(containers) {
     then: (done) => done(entries.push(...readHistoryRecord(bytes))),
   });
   const world = { journals: { append }, clock: { after: (_, action) => timers.push(action) && (() => {}) } };
-  const archive = new Archive(world, { values: new Map(), save() {}, erase() {} }, () => {});
+  const archive = new Archive(
+    world,
+    { values: new Map(), save() {}, erase() {} },
+    new JobHistoryBatcher(DEFAULT_THRESHOLDS.historyBatch),
+    () => {},
+  );
   for (const [at, container] of containers.entries()) {
     archive.add({ kind: "container", container });
     if (at % 300 === 0 || at === containers.length - 1) archive.seal()();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { actorSystem } from "../../actors/create-actors.ts";
 import { Links } from "../../src/runtime/links/links.ts";
 import { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
 
@@ -17,6 +18,7 @@ function linked(near, far) {
         if (!wire.isDown) clock.after(1, () => ends[other].links.receive(self, frame));
       },
       linked() {},
+      canWait: actorSystem.canWaitForAgent,
       deliver: (_, messages) => heard.push(...messages.map(({ id }) => id)),
       wake: () => clock.soon(() => links.seal()()),
     };

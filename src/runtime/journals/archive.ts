@@ -1,13 +1,12 @@
-import type { JobId } from "../../model/ids.ts";
 import { packVersioned, unpackVersioned } from "../../protocol/codec.ts";
-import { blockOf, type ContainerView, type Finished, type HistoryEntry } from "../../protocol/jobs.ts";
+import type { Finished, HistoryEntry } from "../../protocol/jobs.ts";
 import { HISTORY_PREFIX, packEntry, unpackEntry } from "../../protocol/stored-values.ts";
-import { savedUnder } from "../actor.ts";
-import { type Cancel, DEFAULT_THRESHOLDS, LARGEST_RECORD_BYTES, type World } from "../ports.ts";
+import { type HistoryBatcher, savedUnder } from "../actor.ts";
+import { type Cancel, LARGEST_RECORD_BYTES, type World } from "../ports.ts";
 import type { ShardStore } from "./shard-store.ts";
 
 export const HISTORY_JOURNAL = "history";
-/** Entries gather this long, so that history adds few writes to the path of a job. */
+/** Entries gather this long, so that the history costs few writes. */
 const GATHER_MS = 100;
 
 export function readHistoryRecord(bytes: Uint8Array): HistoryEntry[] {
@@ -29,17 +28,18 @@ export class Archive {
   private readonly world: World;
   private readonly store: ShardStore;
   private readonly wake: () => void;
-  /** By block and job, the latest entry of containers, until the turn ends and encodes it. */
-  private open = new Map<number, Map<JobId, ContainerView[]>>();
+  private readonly batcher: HistoryBatcher;
   private unsealed: [key: string, entry: HistoryEntry][] = [];
   /** The entries that no crash can undo any more, oldest first. */
   private readonly committed: Packed[];
-  private busy: Cancel | undefined;
+  /** Set from when an append is scheduled until it has ended. */
+  private cancelAppend: Cancel | undefined;
   private closed = false;
 
-  constructor(world: World, store: ShardStore, wake: () => void) {
+  constructor(world: World, store: ShardStore, batcher: HistoryBatcher, wake: () => void) {
     this.world = world;
     this.store = store;
+    this.batcher = batcher;
     this.wake = wake;
     this.entries = new Map(savedUnder<HistoryEntry>(store.values, HISTORY_PREFIX));
     this.committed = Array.from(this.entries, packed);
@@ -47,8 +47,10 @@ export class Archive {
   }
 
   add(finished: Finished): void {
-    if (finished.kind === "job") this.enter(`job/${finished.job.id}`, finished);
-    else this.addContainer(finished.container);
+    const opened = this.batcher.add(finished);
+    if (!opened) return;
+    this.entries.set(opened[0], opened[1]);
+    this.unsealed.push(opened);
   }
 
   /** The caller commits, then calls the result. */
@@ -56,7 +58,7 @@ export class Archive {
     const sealed = this.unsealed.map(packed);
     for (const { key, bytes } of sealed) this.store.save(HISTORY_PREFIX + key, bytes);
     this.unsealed = [];
-    if (this.open.size > 0) this.open = new Map();
+    this.batcher.seal();
     return () => {
       for (const entry of sealed) this.committed.push(entry);
       this.schedule(GATHER_MS);
@@ -65,32 +67,12 @@ export class Archive {
 
   close(): void {
     this.closed = true;
-    this.busy?.();
-  }
-
-  private addContainer(container: ContainerView): void {
-    const block = blockOf(container.id);
-    const byJob = this.open.get(block) ?? new Map<JobId, ContainerView[]>();
-    const open = byJob.get(container.job);
-    // An entry must fit a record, so one whose size has no small bound starts a new one.
-    const isSmall =
-      container.end?.message === undefined && container.earlier === undefined && container.earlierQueues === undefined;
-    if (isSmall && open && open.length < (this.world.thresholds ?? DEFAULT_THRESHOLDS).historyBatch) {
-      open.push(container);
-      return;
-    }
-    const containers = [container];
-    this.open.set(block, byJob.set(container.job, containers));
-    this.enter(`container/${container.id}`, { kind: "containers", containers });
-  }
-
-  private enter(key: string, entry: HistoryEntry): void {
-    this.entries.set(key, entry);
-    this.unsealed.push([key, entry]);
+    this.cancelAppend?.();
   }
 
   private schedule(delayMs: number): void {
-    if (this.committed.length > 0 && !this.closed) this.busy ??= this.world.clock.after(delayMs, () => this.append());
+    if (this.committed.length > 0 && !this.closed)
+      this.cancelAppend ??= this.world.clock.after(delayMs, () => this.append());
   }
 
   private append(): void {
@@ -102,7 +84,7 @@ export class Archive {
       batch.push(bytes);
     }
     const next = (delayMs: number): void => {
-      this.busy = undefined;
+      this.cancelAppend = undefined;
       this.schedule(delayMs);
     };
     this.world.journals.append(HISTORY_JOURNAL, packVersioned(batch)).then(

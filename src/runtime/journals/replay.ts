@@ -4,8 +4,9 @@ import { stableHash } from "../../model/ids.ts";
 import { NewerFormatError, unpack, unpackVersioned } from "../../protocol/codec.ts";
 import type { Change, Damage, ShardRecord } from "../../protocol/shard-records.ts";
 import { packValue, unpackValue } from "../../protocol/stored-values.ts";
+import type { Recovery } from "../actor.ts";
 import type { JournalRecord } from "../ports.ts";
-import { DAMAGE_PREFIX, jobsNamedIn } from "./damage.ts";
+import { DAMAGE_PREFIX } from "./damage.ts";
 
 const NOTHING = new Uint8Array();
 
@@ -33,6 +34,11 @@ export class Replay {
   private readonly changes = new Map<string, Change>();
   private damage: Damage[] = [];
   private parts: Uint8Array[] = [];
+  private readonly recovery: Recovery;
+
+  constructor(recovery: Recovery) {
+    this.recovery = recovery;
+  }
 
   /** Throws for a record of a newer format. */
   add({ sequence, bytes }: JournalRecord): void {
@@ -67,8 +73,8 @@ export class Replay {
   }
 
   private note(place: Pick<Damage, "sequence" | "key">, cause: string, bytes: Uint8Array): void {
-    const jobs = jobsNamedIn(place.key ?? Buffer.from(bytes).toString("latin1"));
-    this.damage.push({ ...place, jobs, cause: cause.slice(0, 200), bytes });
+    const clues = this.recovery.cluesIn(place.key ?? Buffer.from(bytes).toString("latin1"));
+    this.damage.push({ ...place, ...clues, cause: cause.slice(0, 200), bytes });
   }
 
   private apply(record: ShardRecord & { kind: "commit" }, afterGap: boolean): void {

@@ -1,9 +1,24 @@
+/**
+ * A shard's saved keys and values, kept in memory over an append-only journal.
+ *
+ * Opening. The store replays the journal, then appends a takeover record on condition that nothing has been written since
+ * the last record that it read. That record's sequence gives the owner its epoch. Every later append also names the
+ * sequence that it must follow, so once another host has taken over, this one can write nothing more. The journal is thus
+ * the only lock, and no lease or clock is trusted.
+ *
+ * Committing. All changes since the last commit are written as one group, cut into several records if it is large. A
+ * replay applies a group only if all of its records are there. One commit is in flight at a time.
+ *
+ * Snapshots. Writing the whole state at once would stall the shard, so a snapshot saves every key again, a few with each
+ * commit, each with the value that it has then. After the last, the journal is trimmed to where the snapshot began: from
+ * there on it holds every live key. A snapshot that a crash cuts short has trimmed nothing, and does no harm.
+ */
 import { messageOf } from "../../model/errors.ts";
 import { NewerFormatError, pack, packVersioned } from "../../protocol/codec.ts";
 import type { Layout, ShardName } from "../../protocol/layout.ts";
 import type { Change, ShardRecord } from "../../protocol/shard-records.ts";
+import type { Recovery } from "../actor.ts";
 import { DEFAULT_THRESHOLDS, type Thresholds, type World } from "../ports.ts";
-import { idsSkipped } from "./damage.ts";
 import { FencedJournal } from "./fenced-journal.ts";
 import { changeOf, Replay } from "./replay.ts";
 
@@ -12,8 +27,6 @@ const READ_RETRY_MS = 250;
 const MOST_FAILED_READS = 10;
 const SNAPSHOT_AFTER_BYTES = 8_000_000;
 const SNAPSHOT_BYTES_A_COMMIT = 4_000_000;
-/** More ids than one commit can have given. */
-const IDS_IN_A_RECORD = { jobs: 10_000, containers: 1_000_000 };
 
 export interface StoreOwner {
   /** The takeover record is stored. Decoding the values comes next, and may hold the thread for long. */
@@ -45,7 +58,6 @@ export function commitRecords(
   );
 }
 
-/** A shard's saved keys and values, over its journal: takeover, replay, group commit and snapshots. */
 export class ShardStore {
   epoch = 0;
   /** The live values. They are the actors' own objects, so this costs no copy. */
@@ -54,21 +66,23 @@ export class ShardStore {
   private readonly thresholds: Thresholds;
   private readonly layout: Layout;
   private readonly shard: ShardName;
+  private readonly recovery: Recovery;
   private readonly owner: StoreOwner;
   private readonly journal: FencedJournal;
   /** Undefined erases. */
   private changed = new Map<string, unknown>();
   private sinceSnapshot = { records: 0, bytes: 0 };
   private lastSnapshotBytes = 0;
-  /** A snapshot is every key saved again, a few with each commit, so that no turn stalls for it. */
+  /** The snapshot in progress: the sequence at which it began, and the keys that it has yet to save. */
   private snapshot: { from: number; keys: string[] } | undefined;
   private closed = false;
 
-  constructor(world: World, layout: Layout, shard: ShardName, owner: StoreOwner) {
+  constructor(world: World, layout: Layout, shard: ShardName, recovery: Recovery, owner: StoreOwner) {
     this.world = world;
-    this.thresholds = world.thresholds ?? DEFAULT_THRESHOLDS;
+    this.thresholds = world.thresholds;
     this.layout = layout;
     this.shard = shard;
+    this.recovery = recovery;
     this.owner = owner;
     this.journal = new FencedJournal(world, shard, 0, () => this.lose("another manager has taken the shard"));
   }
@@ -77,13 +91,14 @@ export class ShardStore {
     return this.changed.size > 0 || this.snapshot !== undefined;
   }
 
+  /** Why the commit in flight keeps failing, if it does. */
   get trouble(): string | undefined {
     return this.journal.trouble;
   }
 
   /** Replays, then appends the takeover record right behind what it read, so that nothing lies between unseen. */
   open(attempt: string): void {
-    this.replay(new Replay(), attempt);
+    this.replay(new Replay(this.recovery), attempt);
   }
 
   save(key: string, value: unknown): void {
@@ -164,13 +179,13 @@ export class ShardStore {
     this.values = values;
     for (const [name, damaged] of damage) {
       const { bytes: _, ...view } = damaged;
-      const whose = view.jobs.length > 0 ? ` of job ${view.jobs.join(", ")}` : "";
-      this.world.log.warn({ journal: this.shard, ...view }, `a record${whose} is unreadable, and was set aside`);
+      const message = `${this.recovery.describe(view)} is unreadable, and was set aside`;
+      this.world.log.warn({ journal: this.shard, ...view }, message);
       this.save(name, damaged);
       if (view.key !== undefined) this.changed.set(view.key, values.get(view.key));
     }
     if (damage.size === 0) return;
-    for (const [key, value] of idsSkipped(this.shard, values, IDS_IN_A_RECORD)) this.save(key, value);
+    for (const [key, value] of this.recovery.afterDamage(this.shard, values)) this.save(key, value);
   }
 
   /** Returns whether this commit starts a snapshot. */

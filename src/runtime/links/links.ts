@@ -1,21 +1,38 @@
+/**
+ * Reliable, ordered delivery between two peers, over a bus that may drop, repeat or reorder frames.
+ *
+ * A link carries state, not changes: each message gives the present value of one key. All that is put for a peer between
+ * two calls of `seal` becomes one body. Bodies are numbered, resent until they are acknowledged, and delivered whole, once
+ * and in order. Only a window of them may be in flight. While it is full, a later message replaces an earlier one with the
+ * same key, so a slow or dead peer costs memory for each live key and not for each change.
+ *
+ * A link lasts as long as the epochs of both its ends. When either restarts or is taken over, the old link is dropped with
+ * all that it held, and the first body of the new one is a report of the sender's whole state. A queue of changes would
+ * have to be saved to survive that; nothing about a link is saved except the peer's epoch. Frames from a lower epoch are
+ * dropped, and answered with a greeting that tells the sender that it is stale.
+ *
+ * The owner's duty is to save before it sends: `seal` only encodes the bodies, and returns a function to call once the
+ * state that they reflect is committed.
+ */
 import type { LinkFrame } from "../../protocol/frames.ts";
-import { kindOf, nodeOf, type Peer } from "../../protocol/layout.ts";
+import { kindOf, type Peer } from "../../protocol/layout.ts";
 import { packBody, readBody } from "../../protocol/link-body.ts";
 import type { Message } from "../../protocol/messages.ts";
-import { isFromAgent } from "../../protocol/shapes.ts";
 import type { LinkKey } from "../actor.ts";
 import { type Clock, DEFAULT_THRESHOLDS } from "../ports.ts";
-import { BETWEEN_SHARDS, Link, SLOWEST_RESEND_MS, Watch, WITH_AN_AGENT } from "./link.ts";
+import { BETWEEN_SHARDS, Link, SLOWEST_RESEND_MS, Ticker, WITH_AN_AGENT } from "./link.ts";
 
-/** Bodies in flight to one peer. Beyond it, state is coalesced by key instead of queued. */
+/** A larger body that arrives out of order is not kept, and has to come again. */
 const LARGEST_EARLY_BYTES = 2 ** 20;
 
 export interface LinkOwner {
   transmit(peer: Peer, frame: LinkFrame): void;
   /** Must save the epoch, if it is to be refused after a restart, and send the peer its whole state. */
   linked(peer: Peer, epoch: number): void;
-  /** `whole` marks the peer's report. */
-  deliver(peer: Peer, messages: Message[], whole: boolean): void;
+  /** The first body of a link is the peer's report. */
+  deliver(peer: Peer, messages: Message[], isReport: boolean): void;
+  /** Asked only on links with an agent: whether this message may wait a tick or two for another to travel with. */
+  canWait?(message: Message): boolean;
   /** Something can be sealed. */
   wake(): void;
   /** A peer knows a later epoch of this end, or has given up on this one. */
@@ -23,30 +40,28 @@ export interface LinkOwner {
   malformed(peer: Peer): void;
 }
 
-/**
- * One end of reliable, ordered delivery over a lossy bus. A link lasts as long as the epochs of both its ends, and
- * starts with a report of all state, so nothing about it needs to survive a crash.
- */
+/** One end of all the links of a shard or an agent. */
 export class Links {
   private readonly self: Peer;
   private readonly epoch: number;
+  /** How many bodies may be in flight to one peer. */
   private readonly window: number;
   private readonly clock: Clock;
   private readonly owner: LinkOwner;
-  private readonly floors: ReadonlyMap<Peer, number>;
+  private readonly savedEpochs: ReadonlyMap<Peer, number>;
   private readonly links = new Map<Peer, Link>();
   private sealable = new Set<Link>();
   private ahead: Map<Link, Message[]> | undefined;
-  private readonly betweenShards = new Watch(BETWEEN_SHARDS);
-  private readonly withAgents = new Watch(WITH_AN_AGENT);
+  private readonly betweenShards = new Ticker(BETWEEN_SHARDS);
+  private readonly withAgents = new Ticker(WITH_AN_AGENT);
 
-  /** `floors` holds the highest epoch of each peer that an earlier life of this end has saved. */
+  /** `savedEpochs` holds the highest epoch of each peer that an earlier life of this end has saved. */
   constructor(
     self: Peer,
     epoch: number,
     clock: Clock,
     owner: LinkOwner,
-    floors: ReadonlyMap<Peer, number>,
+    savedEpochs: ReadonlyMap<Peer, number>,
     window = DEFAULT_THRESHOLDS.linkWindow,
   ) {
     this.window = window;
@@ -54,7 +69,7 @@ export class Links {
     this.epoch = epoch;
     this.clock = clock;
     this.owner = owner;
-    this.floors = floors;
+    this.savedEpochs = savedEpochs;
   }
 
   /** Keys that wait to be sent, and bodies that wait to be acknowledged. */
@@ -73,9 +88,8 @@ export class Links {
     const { size } = unsent;
     // A key that was there moves to the end, so that the peer sees keys in the order of their last change.
     if (unsent.set(key, message).size === size && unsent.delete(key)) unsent.set(key, message);
-    // Nothing waits for an agent to forget a container, so that travels with its next order.
-    if (message.kind === "forget" && link.watch === this.withAgents) this.watch(link);
-    else if (!link.isUrgent) this.hurry(link);
+    if (link.ticker === this.withAgents && this.owner.canWait?.(message)) this.keepTicking(link);
+    else if (!link.isUrgent) this.markUrgent(link);
   }
 
   /** Like `put`, for what `releaseAhead` may let out. Nothing overtakes the report, or passes a full window. */
@@ -100,18 +114,20 @@ export class Links {
     }
   }
 
+  /** Learns of a peer's epoch. A higher one than before starts the link anew. */
   meet(peer: Peer, epoch: number): void {
     const known = this.links.get(peer);
-    if (known ? epoch <= known.peerEpoch : epoch < (this.floors.get(peer) ?? 0)) return;
+    if (known ? epoch <= known.peerEpoch : epoch < (this.savedEpochs.get(peer) ?? 0)) return;
     if (known) this.retire(known);
     const hasAgent = kindOf(peer) === "agent" || kindOf(this.self) === "agent";
     const link = new Link(peer, epoch, hasAgent ? this.withAgents : this.betweenShards);
     this.links.set(peer, link);
-    this.hurry(link);
+    this.markUrgent(link);
     this.owner.linked(peer, epoch);
     this.owner.wake();
   }
 
+  /** Drops all that waits for the peer, which needs a new epoch to be heard again. */
   expel(peer: Peer): void {
     const link = this.links.get(peer);
     if (link) this.retire(link);
@@ -163,11 +179,11 @@ export class Links {
   }
 
   close(): void {
-    for (const watch of [this.betweenShards, this.withAgents]) watch.cancelTick?.();
+    for (const ticker of [this.betweenShards, this.withAgents]) ticker.cancelTick?.();
     for (const link of this.links.values()) this.retire(link);
   }
 
-  private hurry(link: Link): void {
+  private markUrgent(link: Link): void {
     link.isUrgent = true;
     this.sealable.add(link);
   }
@@ -178,7 +194,7 @@ export class Links {
     link.inFlight.length = 0;
     link.early = undefined;
     this.sealable.delete(link);
-    link.watch.links.delete(link);
+    link.ticker.active.delete(link);
   }
 
   private release(link: Link, body: Uint8Array): void {
@@ -186,7 +202,7 @@ export class Links {
     if (link.inFlight.length === 0) this.awaitAcknowledgement(link);
     link.inFlight.push(body);
     this.transmit(link.peer, link, link.acknowledged + link.inFlight.length, body);
-    this.watch(link);
+    this.keepTicking(link);
   }
 
   private acknowledge(link: Link, ack: number): void {
@@ -194,8 +210,8 @@ export class Links {
     if (count <= 0) return;
     link.inFlight.splice(0, count);
     link.acknowledged += count;
-    const { watch } = link;
-    watch.roundTripMs += (Math.min(this.clock.now() - link.waitingSince, SLOWEST_RESEND_MS) - watch.roundTripMs) / 8;
+    const { ticker } = link;
+    ticker.roundTripMs += (Math.min(this.clock.now() - link.waitingSince, SLOWEST_RESEND_MS) - ticker.roundTripMs) / 8;
     this.awaitAcknowledgement(link);
     if (link.isUrgent) {
       this.sealable.add(link);
@@ -205,14 +221,14 @@ export class Links {
 
   /** A busy peer is given longer, since resending what it has yet to read would only make it busier. */
   private awaitAcknowledgement(link: Link): void {
-    const { firstResendMs, roundTripMs } = link.watch;
+    const { pace, roundTripMs } = link.ticker;
     link.waitingSince = this.clock.now();
-    link.resendMs = Math.min(Math.max(firstResendMs, 3 * roundTripMs), SLOWEST_RESEND_MS);
+    link.resendMs = Math.min(Math.max(pace.firstResendMs, 3 * roundTripMs), SLOWEST_RESEND_MS);
     link.resendAt = link.waitingSince + link.resendMs;
   }
 
   private accept(link: Link, sequence: number, body: Uint8Array): void {
-    this.watch(link);
+    this.keepTicking(link);
     if (sequence <= link.received) {
       // A repeat means that an acknowledgement was lost.
       link.confirmed = Math.min(link.confirmed, link.received - 1);
@@ -231,15 +247,10 @@ export class Links {
   }
 
   private deliverNext(link: Link, body: Uint8Array): void {
-    let messages = readBody(body);
+    const messages = readBody(body);
     if (!messages) {
       this.owner.malformed(link.peer);
       return;
-    }
-    if (kindOf(link.peer) === "agent") {
-      const [all, node] = [messages.length, nodeOf(link.peer)];
-      messages = messages.filter((message) => isFromAgent(message, node));
-      if (messages.length < all) this.owner.malformed(link.peer);
     }
     link.received++;
     if (link.received - link.confirmed >= this.window / 2) this.transmit(link.peer, link);
@@ -249,13 +260,13 @@ export class Links {
   private transmit(peer: Peer, link: Link | undefined, sequence?: number, body?: Uint8Array): void {
     if (link) {
       link.confirmed = link.received;
-      link.ticksOwed = 0;
+      link.ticksDelayed = 0;
     }
     this.owner.transmit(peer, {
       kind: "link",
       from: this.self,
       epoch: this.epoch,
-      peerEpoch: link?.peerEpoch ?? this.floors.get(peer) ?? 0,
+      peerEpoch: link?.peerEpoch ?? this.savedEpochs.get(peer) ?? 0,
       ack: link?.received ?? 0,
       sequence,
       body,
@@ -263,27 +274,29 @@ export class Links {
     });
   }
 
-  private watch(link: Link): void {
-    const { watch } = link;
-    watch.links.add(link);
-    watch.cancelTick ??= this.clock.after(watch.tickMs, () => this.tick(watch));
+  private keepTicking(link: Link): void {
+    const { ticker } = link;
+    ticker.active.add(link);
+    ticker.cancelTick ??= this.clock.after(ticker.pace.tickMs, () => this.tick(ticker));
   }
 
-  private tick(watch: Watch): void {
+  private tick(ticker: Ticker): void {
     const now = this.clock.now();
-    for (const link of watch.links) {
+    for (const link of ticker.active) {
       if (link.inFlight.length > 0) this.resendIfDue(link, now);
-      const isOwing = link.confirmed < link.received || (link.unsent && !link.isUrgent);
-      if (isOwing && link.ticksOwed++ >= watch.patience) this.pay(link);
-      else if (!isOwing && link.inFlight.length === 0) watch.links.delete(link);
+      const hasDelayed = link.confirmed < link.received || (link.unsent && !link.isUrgent);
+      if (hasDelayed && link.ticksDelayed++ >= ticker.pace.ackDelayTicks) this.sendDelayed(link);
+      else if (!hasDelayed && link.inFlight.length === 0) ticker.active.delete(link);
     }
-    watch.cancelTick = watch.links.size > 0 ? this.clock.after(watch.tickMs, () => this.tick(watch)) : undefined;
+    ticker.cancelTick =
+      ticker.active.size > 0 ? this.clock.after(ticker.pace.tickMs, () => this.tick(ticker)) : undefined;
   }
 
-  private pay(link: Link): void {
+  /** A message that has waited takes the acknowledgement with it. Otherwise that goes alone. */
+  private sendDelayed(link: Link): void {
     if (!link.unsent || link.isUrgent) this.transmit(link.peer, link);
     else {
-      this.hurry(link);
+      this.markUrgent(link);
       this.owner.wake();
     }
   }

@@ -1,3 +1,16 @@
+/**
+ * Decides from beacons which shards a host should take or hand over. There is no election and no coordinator.
+ *
+ * Every host sends a beacon twice a second with the shards that it holds and may hold. Hosts that hear the same beacons
+ * work out the same preferred host for each shard. A shard is free once its owner has released it, or has been silent for
+ * `takeoverMs`. The preferred host then takes it at once, and any other only after a further wait, in case the preferred
+ * one cannot. An owner hands a shard over when another host is preferred and has been up for a while.
+ *
+ * A host that is cut off from the bus hears no beacons either, and would think every shard free. So it counts another's
+ * silence only while its own beacon keeps coming back.
+ *
+ * All of this is advice. The journal is the lock (journals/shard-store.ts), so a wrong decision costs time, never safety.
+ */
 import type { Beacon } from "../../protocol/frames.ts";
 import type { ShardName } from "../../protocol/layout.ts";
 import type { Timings } from "../ports.ts";
@@ -5,16 +18,13 @@ import type { Timings } from "../ports.ts";
 /** How many beacons may go missing before a host, or the bus, counts as gone. */
 const MISSED_BEACONS = 3;
 
+/** The last that any beacon said of a shard. */
 interface Sighting {
   epoch: number;
   at: number;
   released: boolean;
 }
 
-/**
- * Decides from beacons which shards a host should take or hand over. It is advice only: the journal is the lock, so a
- * wrong decision costs time and never safety.
- */
 export class Ownership {
   private readonly self: string;
   private readonly shards: readonly ShardName[];
@@ -59,9 +69,9 @@ export class Ownership {
     if (hearingSince === undefined) return false;
     const { beaconMs, takeoverMs } = this.timings;
     const sighting = this.sightings.get(shard);
-    const patienceMs = sighting === undefined ? 2 * beaconMs : sighting.released ? 0 : takeoverMs;
-    const deferenceMs = this.preferredHost(shard, now) === this.self ? 0 : MISSED_BEACONS * beaconMs;
-    return now - Math.max(sighting?.at ?? 0, hearingSince) >= patienceMs + deferenceMs;
+    const freeAfterMs = sighting === undefined ? 2 * beaconMs : sighting.released ? 0 : takeoverMs;
+    const headStartMs = this.preferredHost(shard, now) === this.self ? 0 : MISSED_BEACONS * beaconMs;
+    return now - Math.max(sighting?.at ?? 0, hearingSince) >= freeAfterMs + headStartMs;
   }
 
   /** Only to a host that has been steady for a while, so that one that keeps crashing costs no outages. */

@@ -1,4 +1,5 @@
 import type { Layout, Peer, ShardName, Subjects } from "../../protocol/layout.ts";
+import type { ActorSystem } from "../actor.ts";
 import type { World } from "../ports.ts";
 
 /** What a shard needs from the host that runs it. */
@@ -6,6 +7,7 @@ export interface ShardHome {
   readonly world: World;
   readonly layout: Layout;
   readonly subjects: Subjects;
+  readonly actorSystem: ActorSystem;
   hearingSince(): number | undefined;
   /** Counts a frame that was dropped. */
   malformed(subject: string): void;

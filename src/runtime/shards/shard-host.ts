@@ -1,7 +1,7 @@
 import { packVersioned } from "../../protocol/codec.ts";
 import { type Beacon, readFrame } from "../../protocol/frames.ts";
 import type { Layout, Peer, ShardName, Subjects } from "../../protocol/layout.ts";
-import type { CreateActors } from "../actor.ts";
+import type { ActorSystem } from "../actor.ts";
 import { ShardStore } from "../journals/shard-store.ts";
 import type { Cancel, World } from "../ports.ts";
 import { Ownership } from "./ownership.ts";
@@ -30,9 +30,9 @@ export class ShardHost implements ShardHome {
   readonly world: World;
   readonly layout: Layout;
   readonly subjects: Subjects;
+  readonly actorSystem: ActorSystem;
   malformedFrames = 0;
   private readonly identity: HostIdentity;
-  private readonly createActors: CreateActors;
   private readonly ownership: Ownership;
   private readonly shards = new Map<ShardName, Shard>();
   private readonly opening = new Map<ShardName, ShardStore>();
@@ -40,16 +40,17 @@ export class ShardHost implements ShardHome {
   private readonly costlyToMove = new Set<ShardName>();
   private readonly quarantinedUntil = new Map<Peer, number>();
   private readonly unsubscribe: Cancel;
+  /** The shards that have crashed since the last tick, which announces them as released. */
   private readonly crashes: Beacon["released"] = [];
   private cancelTick: Cancel | undefined;
   private attempts = 0;
 
-  constructor(world: World, layout: Layout, subjects: Subjects, identity: HostIdentity, createActors: CreateActors) {
+  constructor(world: World, layout: Layout, subjects: Subjects, identity: HostIdentity, actorSystem: ActorSystem) {
     this.world = world;
     this.layout = layout;
     this.subjects = subjects;
     this.identity = identity;
-    this.createActors = createActors;
+    this.actorSystem = actorSystem;
     this.ownership = new Ownership(identity.host, layout.shards, world.timings);
     this.unsubscribe = world.bus.subscribe(subjects.beacons, (bytes, subject) => {
       const frame = readFrame(bytes);
@@ -139,10 +140,10 @@ export class ShardHost implements ShardHome {
   private open(name: ShardName): void {
     const { clock, timings } = this.world;
     const begunAt = clock.now();
-    const store = new ShardStore(this.world, this.layout, name, {
+    const store = new ShardStore(this.world, this.layout, name, this.actorSystem.recovery, {
       taken: () => this.announce([]),
       opened: () => {
-        this.populateShard(name, store);
+        this.startShard(name, store);
         if (clock.now() - begunAt > 2 * timings.takeoverMs) this.costlyToMove.add(name);
         else this.costlyToMove.delete(name);
       },
@@ -156,10 +157,10 @@ export class ShardHost implements ShardHome {
     store.open(`${this.identity.host}#${++this.attempts}`);
   }
 
-  private populateShard(name: ShardName, store: ShardStore): void {
+  private startShard(name: ShardName, store: ShardStore): void {
     let shard: Shard;
     try {
-      shard = new Shard(name, this, store, this.createActors);
+      shard = new Shard(name, this, store);
     } catch (error) {
       this.crashed(name, error);
       return;

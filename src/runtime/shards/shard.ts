@@ -1,27 +1,42 @@
+/**
+ * Runs one shard's actors, and carries out their effects in the order "save, then send".
+ *
+ * Work goes in turns. Frames, timers and results from the pool are handed to the actors as they come, and what the actors
+ * save, send or reply only gathers. When the waiting input has been handled, the turn ends: the actors settle, all that is
+ * to leave is encoded (sealed), and the changes are committed to the journal. Only when the commit is stored are the sealed
+ * bodies and replies released. So nobody ever hears of a state that a crash could undo, and an owner that has been deposed,
+ * whose commit is refused, says nothing of what it did since.
+ *
+ * One commit is in flight at a time. Input is still handled meanwhile, and all of it goes into the next commit, so the
+ * batches grow with the load. Sealing must come before the commit, because the actors go on changing their live objects.
+ *
+ * If an actor throws, its state may be half changed. The shard is then closed with nothing of that turn saved or sent, and
+ * is built again from its journal.
+ */
 import { messageOf } from "../../model/errors.ts";
-import { packVersioned } from "../../protocol/codec.ts";
-import { type LinkFrame, packLinkFrame, readFrame } from "../../protocol/frames.ts";
+import { readFrame } from "../../protocol/frames.ts";
 import { observe } from "../../protocol/histogram.ts";
 import type { Finished, HistoryEntry } from "../../protocol/jobs.ts";
-import { agentPeer, kindOf, type Layout, NODE_BUCKETS, type Peer, type ShardName } from "../../protocol/layout.ts";
+import { type Layout, NODE_BUCKETS, type Peer, type ShardName } from "../../protocol/layout.ts";
 import type { Computation, Computations, Message } from "../../protocol/messages.ts";
 import { newShardCounts, type ShardMetrics } from "../../protocol/metrics.ts";
-import { type CreateActors, type Effects, type LinkKey, type ShardActors, savedUnder } from "../actor.ts";
+import type { Effects, LinkKey, ShardActors } from "../actor.ts";
 import { Archive } from "../journals/archive.ts";
 import type { ShardStore } from "../journals/shard-store.ts";
-import { type LinkOwner, Links } from "../links/links.ts";
+import type { Links } from "../links/links.ts";
 import type { Cancel, Log, Thresholds, Timings } from "../ports.ts";
 import { ShardCalls } from "./shard-calls.ts";
 import type { ShardHome } from "./shard-home.ts";
+import { ShardPeers } from "./shard-peers.ts";
 
-const EARLIEST_TIMER_MS = 100;
+/** How much too early a system timer may fire. */
+const TIMER_SLACK_MS = 100;
 
-/** Drives one shard's actors and carries out their effects, in the order "save, then send". */
 export class Shard implements Effects {
   readonly shard: ShardName;
   readonly layout: Layout;
   readonly timings: Timings;
-  readonly thresholds?: Thresholds;
+  readonly thresholds: Thresholds;
   readonly log: Log;
   readonly heapBytes?: number;
   now: number;
@@ -31,9 +46,7 @@ export class Shard implements Effects {
   private readonly history: Archive;
   private readonly calls: ShardCalls;
   private readonly actors: ShardActors;
-  private readonly peers: ReadonlySet<Peer>;
-  /** By the subjects that they publish to. */
-  private readonly agents = new Map<string, Peer>();
+  private readonly peers: ShardPeers;
   private readonly timers = new Map<string, Cancel>();
   private readonly subscriptions: Cancel[] = [];
   private readonly counts = newShardCounts();
@@ -41,8 +54,8 @@ export class Shard implements Effects {
   private committing = false;
   private closed = false;
 
-  constructor(name: ShardName, home: ShardHome, store: ShardStore, createActors: CreateActors) {
-    const { world } = home;
+  constructor(name: ShardName, home: ShardHome, store: ShardStore) {
+    const { world, actorSystem } = home;
     this.shard = name;
     this.home = home;
     this.store = store;
@@ -52,12 +65,12 @@ export class Shard implements Effects {
     this.log = world.log;
     this.heapBytes = world.heapBytes;
     this.now = world.clock.now();
-    this.peers = new Set(home.layout.peersOf(name));
-    const floors = new Map(savedUnder<number>(store.values, "peer/")) as Map<Peer, number>;
-    this.links = new Links(name, store.epoch, world.clock, this.linkOwner(), floors, world.thresholds?.linkWindow);
-    this.history = new Archive(world, store, () => this.requestTurn());
+    const requestTurn = (): void => this.requestTurn();
+    this.peers = new ShardPeers({ shard: name, home, store, actors: () => this.actors, requestTurn });
+    this.links = this.peers.links;
+    this.history = new Archive(world, store, actorSystem.newHistoryBatcher(world.thresholds), requestTurn);
     try {
-      this.actors = createActors(this, store.values);
+      this.actors = actorSystem.createActors(this, store.values);
     } catch (error) {
       this.close();
       throw error;
@@ -116,7 +129,7 @@ export class Shard implements Effects {
       this.timers.delete(key);
       this.handle(() => {
         // A system timer can fire a moment early. Any more, and it is the clock that has been set back.
-        if (atMs - this.now < EARLIEST_TIMER_MS) this.now = Math.max(this.now, atMs);
+        if (atMs - this.now < TIMER_SLACK_MS) this.now = Math.max(this.now, atMs);
         action();
       });
     };
@@ -150,7 +163,7 @@ export class Shard implements Effects {
 
   /** A beacon has named a peer's epoch. */
   meet(peer: ShardName, epoch: number): void {
-    if (!this.peers.has(peer)) return;
+    if (!this.peers.hasShard(peer)) return;
     this.now = this.home.world.clock.now();
     this.guard(() => this.links.meet(peer, epoch));
   }
@@ -171,96 +184,38 @@ export class Shard implements Effects {
     listen(subjects.inbox(this.shard), (bytes, subject) => {
       const frame = readFrame(bytes);
       if (frame?.kind === "calls") this.handle(() => this.calls.receive(frame));
-      else if (frame?.kind === "link" && this.peers.has(frame.from)) this.receive(frame.from, frame);
+      else if (frame?.kind === "link" && this.peers.hasShard(frame.from))
+        this.handle(() => this.links.receive(frame.from, frame));
       else this.home.malformed(subject);
     });
     for (let bucket = 0; bucket < NODE_BUCKETS; bucket++) {
       if (this.layout.bucketShard(bucket) !== this.shard) continue;
       listen(subjects.agentLink(bucket), (bytes, subject) => {
         const frame = readFrame(bytes);
-        const agent = this.agentOf(subject);
-        const cluster = this.layout.record.createdAt;
+        const agent = this.peers.agentOf(subject);
         if (frame?.kind !== "link" || !agent || this.home.isQuarantined(agent)) this.home.malformed(subject);
-        else if ((frame.cluster ?? cluster) !== cluster) this.links.greet(agent);
-        else this.receive(agent, frame);
+        else this.handle(() => this.peers.receiveFromAgent(agent, frame), agent);
       });
     }
   }
 
-  /** Undefined if its node is another shard's. */
-  private agentOf(subject: string): Peer | undefined {
-    let agent = this.agents.get(subject);
-    if (agent) return agent;
-    const node = this.home.subjects.publisher(subject);
-    if (this.layout.nodeShard(node) !== this.shard) return undefined;
-    agent = agentPeer(node);
-    this.agents.set(subject, agent);
-    return agent;
-  }
-
-  private receive(peer: Peer, frame: LinkFrame): void {
-    const agent = kindOf(peer) === "agent" ? peer : undefined;
-    this.now = this.home.world.clock.now();
-    this.requestTurn();
-    this.guard(() => {
-      if (agent && !this.admits(agent, frame)) return;
-      if (this.links.receive(peer, frame) && agent) this.actors.heard?.(agent);
-    }, agent);
-  }
-
-  private admits(agent: Peer, { instance }: LinkFrame): boolean {
-    const verdict = this.actors.admit?.(agent, instance) ?? "admitted";
-    if (typeof verdict === "object")
-      this.home.world.bus.publish(this.home.subjects.inbox(agent), packVersioned(verdict));
-    return verdict === "admitted";
-  }
-
-  private linkOwner(): LinkOwner {
-    const { world, subjects } = this.home;
-    return {
-      transmit: (peer, frame) => {
-        const cluster = kindOf(peer) === "agent" ? this.layout.record.createdAt : undefined;
-        world.bus.publish(subjects.inbox(peer), packLinkFrame(frame, cluster));
-      },
-      linked: (peer, epoch) => {
-        const key = `peer/${peer}`;
-        if (kindOf(peer) !== "agent" && this.store.values.get(key) !== epoch) this.store.save(key, epoch);
-        this.actors.linked(peer);
-      },
-      deliver: (peer, messages, whole) => {
-        this.counts.messages += messages.length;
-        if (whole) this.actors.reported(peer, messages);
-        else for (const message of messages) this.actors.received(peer, message);
-      },
-      wake: () => this.requestTurn(),
-      // No peer's word deposes an owner. A write settles it: the journal refuses it if the peer is right.
-      outranked: () => this.store.save("challenged-at", this.now),
-      malformed: (peer) => this.home.malformed(peer),
-    };
-  }
-
-  private endTurnOrBlameCalls(): void {
-    try {
-      this.endTurn();
-    } catch (error) {
-      this.calls.turnCrashed(error);
-      throw error;
-    }
-  }
-
   private metrics(): ShardMetrics {
-    const sizes = {
+    return {
+      ...this.counts,
+      ...this.actors.metrics?.(),
+      messages: this.peers.messageCount,
+      calls: this.calls.count,
       mailbox: this.links.backlog,
       savedKeys: this.store.values.size,
       unarchived: this.history.entries.size,
     };
-    return { ...this.counts, calls: this.calls.count, ...sizes, startDelays: this.actors.startDelays };
   }
 
-  private handle(event: () => void): void {
+  /** Gives the actors one event. `agent` is who caused it, to be quarantined if it crashes the shard. */
+  private handle(event: () => void, agent?: Peer): void {
     if (this.closed) return;
     this.now = this.home.world.clock.now();
-    this.guard(event);
+    this.guard(event, agent);
     this.requestTurn();
   }
 
@@ -277,6 +232,15 @@ export class Shard implements Effects {
     if (this.turnRequested) return;
     this.turnRequested = true;
     this.home.world.clock.soon(() => this.guard(() => this.endTurnOrBlameCalls()));
+  }
+
+  private endTurnOrBlameCalls(): void {
+    try {
+      this.endTurn();
+    } catch (error) {
+      this.calls.turnCrashed(error);
+      throw error;
+    }
   }
 
   /** While a commit is in flight, turns pile up behind it and go out as one group. */

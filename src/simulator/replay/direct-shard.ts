@@ -4,7 +4,7 @@ import type { Finished, HistoryEntry } from "../../protocol/jobs.ts";
 import type { Layout, Peer, ShardName } from "../../protocol/layout.ts";
 import type { Computation, Computations, Message } from "../../protocol/messages.ts";
 import type { Effects, LinkKey, ShardActors } from "../../runtime/actor.ts";
-import { type Cancel, DEFAULT_TIMINGS, type Log, type Timings } from "../../runtime/ports.ts";
+import { type Cancel, DEFAULT_THRESHOLDS, DEFAULT_TIMINGS, type Log, type Timings } from "../../runtime/ports.ts";
 import type { VirtualClock } from "../clock/virtual-clock.ts";
 
 const NEVER_MS = Number.POSITIVE_INFINITY;
@@ -25,6 +25,7 @@ export class DirectShard implements Effects {
   readonly shard: ShardName;
   readonly layout: Layout;
   readonly timings: Timings = DEFAULT_TIMINGS;
+  readonly thresholds = DEFAULT_THRESHOLDS;
   readonly log: Log = { info() {}, warn() {}, error() {} };
   readonly hearingSince = undefined;
   readonly actors: ShardActors;
