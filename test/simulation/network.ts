@@ -1,5 +1,5 @@
+import { Subscriptions } from "../../src/runtime/embedded/subscriptions.ts";
 import type { Bus, JournalRecord, Journals, Pending } from "../../src/runtime/ports.ts";
-import { Subscriptions } from "../../src/runtime/subscriptions.ts";
 import type { Random } from "../../src/simulator/clock/random.ts";
 import type { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
 import type { SimulatedProcess } from "./process.ts";

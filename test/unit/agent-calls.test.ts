@@ -5,7 +5,7 @@ import { RpcError } from "../../src/compat/yarn/rpc/exceptions.ts";
 import { serveAgents } from "../../src/gateway/agent-service.ts";
 import { packVersioned, unpackVersioned } from "../../src/protocol/codec.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
-import { Subscriptions } from "../../src/runtime/subscriptions.ts";
+import { Subscriptions } from "../../src/runtime/embedded/subscriptions.ts";
 
 const subjects = new Subjects("c");
 /** What `heddle init` of release 0.1 allowed the agent of node n. Its credentials outlive an upgrade. */

@@ -6,8 +6,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import { heddleHome } from "../../client/locate.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { Subjects } from "../../protocol/layout.ts";
-import { backUp, restore, type Store } from "../../runtime/backup.ts";
-import { readBackup, writeBackup } from "../../runtime/backup-file.ts";
 import { LmdbStore } from "../../runtime/embedded/lmdb-store.ts";
 import type { NatsSettings } from "../../runtime/nats/connection.ts";
 import { type NatsPorts, openNats } from "../../runtime/nats/open.ts";
@@ -17,6 +15,8 @@ import { note } from "../io/notes.ts";
 import { reapLeftovers } from "../local/children.ts";
 import { configureLocalNats, LOCAL_CLUSTER, NATS_URL_FILE } from "../local/local-nats.ts";
 import { findNatsServer } from "../processes/nats-server.ts";
+import { backUp, restore, type Store } from "./backup.ts";
+import { readBackup, writeBackup } from "./backup-file.ts";
 
 /** A NATS of one's own, or else the home's: that of `heddle up --cluster`, or the embedded one. */
 export interface StoreChoice {

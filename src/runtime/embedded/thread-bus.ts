@@ -1,7 +1,7 @@
 import { MessageChannel, type MessagePort } from "node:worker_threads";
 import { pack, unpack } from "../../protocol/codec.ts";
 import type { Bus, Cancel } from "../ports.ts";
-import { Subscriptions } from "../subscriptions.ts";
+import { Subscriptions } from "./subscriptions.ts";
 
 type Deliver = (bytes: Uint8Array, subject: string) => void;
 type Frame = [subject: string, bytes: Uint8Array];

@@ -1,4 +1,4 @@
-import type { Cancel } from "./ports.ts";
+import type { Cancel } from "../ports.ts";
 
 const MOST_REMEMBERED = 50_000;
 

@@ -2,8 +2,8 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { open, rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
-import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
-import { NewerFormatError, packVersioned, unpackVersioned } from "../protocol/codec.ts";
+import { codeOf, HeddleError, messageOf } from "../../model/errors.ts";
+import { NewerFormatError, packVersioned, unpackVersioned } from "../../protocol/codec.ts";
 import type { BackupItem } from "./backup.ts";
 
 /** A backup is the gzip of this, then of each item behind its length. Gzip's checksum covers it all. */

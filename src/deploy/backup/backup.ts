@@ -1,11 +1,11 @@
-import { recovery } from "../../actors/recovery.ts";
-import { HeddleError } from "../model/errors.ts";
-import { pack, packVersioned } from "../protocol/codec.ts";
-import { type ClusterRecord, EPOCHS_AN_INCARNATION, Layout, type ShardName } from "../protocol/layout.ts";
-import { CLUSTER_JOURNAL, readLayout } from "./journals/cluster-record.ts";
-import { changeOf, Replay } from "./journals/replay.ts";
-import { commitRecords } from "./journals/shard-store.ts";
-import type { Blobs, JournalRecord, Journals } from "./ports.ts";
+import { recovery } from "../../../actors/recovery.ts";
+import { HeddleError } from "../../model/errors.ts";
+import { pack, packVersioned } from "../../protocol/codec.ts";
+import { type ClusterRecord, EPOCHS_AN_INCARNATION, Layout, type ShardName } from "../../protocol/layout.ts";
+import { CLUSTER_JOURNAL, readLayout } from "../../runtime/journals/cluster-record.ts";
+import { changeOf, Replay } from "../../runtime/journals/replay.ts";
+import { commitRecords } from "../../runtime/journals/shard-store.ts";
+import type { Blobs, JournalRecord, Journals } from "../../runtime/ports.ts";
 
 const READ_BATCH = 256;
 const VALUES_A_COMMIT = 500;
