@@ -41,7 +41,7 @@ const COMMANDS = new Map<string, () => Promise<CommandModule>>([
   ["completion", () => import("./completion.ts")],
 ]);
 
-/** Without the name of a command, all of them. */
+/** Registers the command called `name`, or every command if there is none of that name, as for `--help`. */
 export async function registerCommands(program: Command, name = ""): Promise<void> {
   const asked = COMMANDS.get(name);
   for (const load of asked ? [asked] : new Set(COMMANDS.values())) (await load()).register(program);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 
-/** For the commands that give none of their own. */
+/** The example that `--help` shows for each command that does not add its own. */
 const EXAMPLES = new Map([
   ["wait", ["wait $(heddle submit train.yaml) && echo done"]],
   ["logs", ["logs 12 --follow --label", "logs 12 --task 3"]],

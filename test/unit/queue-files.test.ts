@@ -75,6 +75,11 @@ test("a capacity-scheduler.xml means what it means in YARN, and converts to YAML
   expect(readQueueFile(formatQueueYaml(config))).toEqual(config);
 });
 
+test("text without a mark or a declaration is UTF-8, or else Windows' Western code page", () => {
+  expect([Buffer.from("é€"), Buffer.from([0xe9, 0x80])].map(decodeText)).toEqual(["é€", "é€"]);
+  expect(() => decodeText(Buffer.from('<?xml version="1.0" encoding="klingon"?>'))).toThrow('"klingon" is not known');
+});
+
 describe("a file reads like the clean one when it is saved with", () => {
   const declared = (encoding) => `<?xml version="1.0" encoding="${encoding}"?>\n${RICH}`;
   const values = (change) => RICH.replace(/<value>(\S.*?)<\/value>/g, (_, value) => `<value>${change(value)}</value>`);

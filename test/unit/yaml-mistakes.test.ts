@@ -42,3 +42,8 @@ test("an SWF record may have more than 18 columns, but not fewer", () => {
   expect(trace.jobs).toEqual(readSwf(record).jobs);
   expect([...trace.skipped]).toEqual([["not a record of 18 numbers", 1]]);
 });
+
+test("a code fence around the file is named, and one inside a value is kept", () => {
+  expect(() => parseYaml("\n```yaml\nname: a\n```\n")).toThrow("line 2: ``` is Markdown's code fence");
+  expect(parseYaml("text: |\n  ```\n")).toEqual({ text: "```\n" });
+});

@@ -27,7 +27,7 @@ function directoryOption(): Option {
   return new Option("--directory <path>", "where the installation's files and secrets are").default("heddle-install");
 }
 
-/** It may stand before the subcommand or after it. */
+/** `--directory` may stand before the subcommand or after it. */
 function directoryOf(command: Command): string {
   return (command.getOptionValueSource("directory") === "cli" ? command : (command.parent ?? command)).opts().directory;
 }

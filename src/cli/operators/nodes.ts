@@ -8,7 +8,7 @@ import { attribute, label } from "../parsing/node-values.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { describeNode, describeNodes, type NodeDetails } from "../printing/node-text.ts";
 import { report } from "../printing/report.ts";
-import { describeRoom } from "../printing/waiting-text.ts";
+import { describeFreeCapacity } from "../printing/waiting-text.ts";
 
 const pathOf = (name: string, scope = "node"): string => `/v1/${scope}s/${encodeURIComponent(name)}`;
 
@@ -75,7 +75,7 @@ async function list(command: Command): Promise<void> {
   report(
     command.optsWithGlobals().json,
     { nodes, standing, room },
-    (all) => `${describeNodes(all)}\n\n${describeRoom(room)}`,
+    (all) => `${describeNodes(all)}\n\n${describeFreeCapacity(room)}`,
   );
 }
 

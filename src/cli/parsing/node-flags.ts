@@ -53,7 +53,7 @@ const FLAGS: Record<string, Flag[]> = {
     ["--process-limit <count>", "processLimit", "processes and threads of one task", wholeNumber(1, 4_000_000)],
     ["--no-numa", "numa", "do not bind tasks to NUMA nodes"],
     ["--opportunistic-queue <count>", "opportunisticQueue", "how many may wait on it (default: 10)", wholeNumber(0, 10_000)],
-    ["--opportunistic-by-use", "opportunisticByUse", "start them in room that is allocated but unused"],
+    ["--opportunistic-by-use", "opportunisticByUse", "start them in capacity that is allocated but unused"],
     ["--opportunistic-pause", "opportunisticPause", "pause them, instead of killing, where only cores are short"],
   ],
   "Disks and health:": [
@@ -88,7 +88,7 @@ function defaultOf(key: string): string {
   return ` (default: ${text})`;
 }
 
-/** The flags of an agent, on `heddle agent` and on `heddle up`. Only the first can switch users. */
+/** Adds an agent's flags, for `heddle agent` and `heddle up`. Only `heddle agent` can run tasks as other users. */
 export function withNodeFlags(command: Command, { switchesUsers }: { switchesUsers: boolean }): Command {
   command.option("--site <file>", "a yarn-site.xml for a node's resources, directories and limits; flags win");
   const groups = { ...FLAGS, ...(switchesUsers && { "Users, when the agent is root:": USER_FLAGS }) };

@@ -60,7 +60,7 @@ function replicasOption(): Option {
   return new Option("--replicas <count>", description).argParser(wholeNumber(1, 5));
 }
 
-/** For the roles that use the journals. Whichever comes first makes them. */
+/** Flags of the roles that use the journals. The first process to start creates the journals with these values. */
 export function withStoreOptions(command: Command): Command {
   return command
     .addOption(replicasOption())
@@ -78,7 +78,7 @@ export function storeChoice(options: RoleOptions & { cluster?: boolean }): { nat
 }
 
 export function natsSettings(options: RoleOptions): NatsSettings {
-  // Nothing that this process starts may inherit them.
+  // These variables hold secrets, which the tasks and scripts that this process starts must not inherit.
   for (const name of ["HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS", "HEDDLE_TOKEN"]) delete process.env[name];
   const urls = options.nats.split(",").map((url) => url.trim());
   const { clusterName: cluster, replicas = urls.length >= 3 ? 3 : 1, insecure } = options;

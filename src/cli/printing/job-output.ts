@@ -11,7 +11,9 @@ import type { ContainerView, JobView } from "../../protocol/jobs.ts";
 import { ProgressBar } from "./progress-bar.ts";
 
 const TOLD_EVENTS = new Set(["notice", "preempted", "requeued", "retry", "attempt"]);
-/** A broken store would otherwise cost a line for each task of an array. */
+/**
+ * How many unreadable logs are reported. Without a bound, a broken store would cost a line for each task of an array.
+ */
 const MOST_MISSING_NOTES = 5;
 const EVENT_POLL_MS = 2000;
 const NEWLINE = 0x0a;
@@ -73,7 +75,7 @@ async function write(stream: LogStream, bytes: Buffer): Promise<void> {
 class EventNotes {
   private told: number;
 
-  /** `told` is the sequence of the last event that is no news. */
+  /** `told` is the sequence number of the last event that the user has already seen. */
   constructor(told: number) {
     this.told = told;
   }
@@ -144,7 +146,7 @@ export async function followToEnd(
   }
 }
 
-/** One attempt only: a cluster that is gone has been waited for already. */
+/** Tries only once, since the caller has already waited out its retries if the cluster is gone. */
 function isAnswering({ transport }: Client, id: JobId): Promise<boolean> {
   const patienceMs = { unreachable: 0, proxy: 0, unavailable: 0, throttled: 0 };
   return transport.send({ method: "GET", path: `/v1/jobs/${id}`, query: { waitMs: 0 }, patienceMs }).then(

@@ -32,7 +32,7 @@ export async function noteUnknownQueue(client: Client, name: string | undefined)
   return isUnknown;
 }
 
-/** By its path, or by a last name that only one has. */
+/** Finds a queue by its full path, or by the last part of its path if no other queue shares that. */
 export function findQueue({ queues }: QueuesView, name: string): QueueView {
   const found = queues.filter((queue) => isNamed(queue, name));
   const queue = found.find(({ path }) => path === name) ?? (found.length === 1 ? found[0] : undefined);

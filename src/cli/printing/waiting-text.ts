@@ -6,7 +6,7 @@ import type { Reason } from "../../model/reasons.ts";
 import { formatResources } from "../../model/resources.ts";
 import type { PartitionRoom } from "../../protocol/scheduler.ts";
 
-/** A progress bar may be on it. */
+/** Clears the terminal's current line, which may show a progress bar. */
 const CLEAR_LINE = "\r\x1b[K";
 const FIRST_LOOK_MS = 500;
 const SLOWEST_LOOK_MS = 10_000;
@@ -25,7 +25,7 @@ export function describeReasons(reasons: readonly Reason[]): string {
   return reasons.flatMap(linesOf).map(printable).join("\n");
 }
 
-export function describeRoom(partitions: readonly PartitionRoom[]): string {
+export function describeFreeCapacity(partitions: readonly PartitionRoom[]): string {
   const lineOf = ({ partition, free, largest }: PartitionRoom): string => {
     const tasks = largest.filter(({ memory }) => memory).map(formatResources);
     const fitting = tasks.length > 0 ? `the largest task that fits now: ${tasks.join(" or ")}` : "no task fits now";

@@ -2,15 +2,15 @@ import { gunzipSync } from "node:zlib";
 import type { Client } from "../../client/client.ts";
 import { readQueueFile } from "../../compat/yarn/config/queue-file.ts";
 import { readUserFile } from "../../deploy/io/user-files.ts";
-import { inFile, parseYaml } from "../../formats/text/yaml.ts";
+import { inFile } from "../../formats/text/yaml.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { type QueueConfig, queueConfig, queueSpec } from "../../model/queue-config.ts";
-import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";
+import type { Resources } from "../../model/resources.ts";
 import { type Trace, type TraceNode, uniformNodes } from "../../model/trace.ts";
 import type { Setup } from "../../simulator/replay/direct-cluster.ts";
-import { readSlsJobs, readSlsNodes } from "../../simulator/traces/sls.ts";
-import { readSwf } from "../../simulator/traces/swf.ts";
-import { synthesize } from "../../simulator/traces/synthetic.ts";
+import { readTrace } from "../../simulator/traces/read-trace.ts";
+import { resizeCluster } from "../../simulator/traces/resize-cluster.ts";
+import { readSlsNodes } from "../../simulator/traces/sls.ts";
 
 export interface InputOptions {
   trace?: string;
@@ -25,7 +25,7 @@ export interface InputOptions {
 
 export interface Inputs {
   trace: Trace;
-  /** What the source itself describes, and the same with the flags laid over it. */
+  /** `present` is the cluster that the source describes; `proposed` is the same with the flags applied. */
   present: Setup;
   proposed: Setup;
 }
@@ -51,26 +51,14 @@ function readConfig(file: string): QueueConfig {
   return inFile(file, () => readQueueFile(text));
 }
 
-/** Archives hand out their logs compressed. */
+/** Public archives of workloads distribute their logs gzipped. */
 function unzipped(bytes: Buffer): Buffer {
   return bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes;
 }
 
-/** The content tells the format, not the name. */
-function fromFile(file: string, { memory, vcores }: Resources = {}): { trace: Trace; config: QueueConfig } {
+function fromFile(file: string, nodeResources: Resources | undefined): { trace: Trace; config: QueueConfig } {
   const text = readUserFile(file, unzipped);
-  const trace = inFile(file, () => {
-    if (/^\s*(\{\s*)?["']?workloads["']?\s*:/m.test(text) || /"workloads"\s*:/.test(text))
-      return synthesize(parseYaml(text));
-    if (/^\s*[[{]|"job\.tasks"\s*:/.test(text)) return readSlsJobs(text);
-    // A log counts processors, so the memory of its tasks must never be what runs out.
-    return readSwf(
-      text,
-      memory && vcores
-        ? Math.max(1, Math.min(DEFAULT_TASK_RESOURCES.memory ?? 1, Math.floor(memory / vcores)))
-        : undefined,
-    );
-  });
+  const trace = inFile(file, () => readTrace(text, nodeResources));
   if (trace.jobs.length > 0) return { trace, config: ONE_FIFO_QUEUE };
   const reasons =
     [...trace.skipped].map(([reason, count]) => `${count} records: ${reason}`).join("; ") || "it has no records";
@@ -97,24 +85,18 @@ async function fromHistory(client: Client, since: number): Promise<{ trace: Trac
   };
 }
 
-/** More nodes than the source has are copies of its own, in turn. */
 function proposedNodes({ nodes: count, nodeFile, resources }: InputOptions, own: TraceNode[] | undefined): TraceNode[] {
-  const text = nodeFile === undefined ? undefined : readUserFile(nodeFile);
-  const known = text === undefined ? own : inFile(nodeFile ?? "", () => readSlsNodes(text));
+  const known = nodeFile === undefined ? own : readNodeFile(nodeFile);
   if (!known && (count === undefined || !resources)) {
     throw new HeddleError(
       "invalid",
       "the trace does not say how large its cluster is; give --nodes and --resources, or --node-file",
     );
   }
-  const models = known ?? uniformNodes(1, {});
-  return Array.from({ length: count ?? models.length }, (_, at) => {
-    const model = models[at % models.length] as TraceNode;
-    const capacity = { ...model.capacity, ...resources };
-    // Giving only vcores must not leave memory, which nobody named, as the limit.
-    if (resources?.vcores && !resources.memory)
-      capacity.memory = Math.max(capacity.memory ?? 0, 1024 * resources.vcores);
-    capacity.vcores ??= Math.ceil((capacity.memory ?? 0) / 1024);
-    return { ...model, name: at < models.length ? model.name : `${model.name}+${at}`, capacity };
-  });
+  return resizeCluster(known ?? uniformNodes(1, {}), count, resources);
+}
+
+function readNodeFile(file: string): TraceNode[] {
+  const text = readUserFile(file);
+  return inFile(file, () => readSlsNodes(text));
 }

@@ -16,7 +16,7 @@ const WAIT_MS = 10_000;
 const TASK_POLL_MS = 100;
 const NAMES_SHOWN = 10;
 
-/** Waits until that time at most for what was cancelled to stop, and reports. */
+/** Waits, until `deadline` at most, for a cancelled job or task to stop, and then reports how it ended. */
 type Conclusion = (deadline: number) => Promise<void>;
 
 export function register(program: Command): void {

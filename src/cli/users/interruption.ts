@@ -5,9 +5,12 @@ import { messageOf } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-/** For the cluster to confirm that the job is cancelled. */
+/** How long to wait for the cluster to confirm that the job is cancelled. */
 const CANCEL_MS = 5000;
-/** From then on, for its tasks to end and their last output to come. They are killed after half of it. */
+/**
+ * How long to wait after that for its tasks to end and their last output to come. They are killed after half of this
+ * time.
+ */
 const END_MS = 10_000;
 
 /**

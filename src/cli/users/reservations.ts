@@ -17,8 +17,8 @@ Example:
   heddle run --reservation nightly --resources gpu=8 -- ./train.sh`;
 
 export function register(program: Command): void {
-  const reservations = program.command("reservations").description("book room ahead of time");
-  withRequestOptions(clientCommand(reservations, "create", "book room, and print the reservation's id"))
+  const reservations = program.command("reservations").description("book resources ahead of time");
+  withRequestOptions(clientCommand(reservations, "create", "book resources, and print the reservation's id"))
     .option("-q, --queue <name>", "a reservable queue (default: the only one)")
     .option("--as <user>", "book for this user (administrators only)")
     .addHelpText("after", EXAMPLE)
@@ -59,7 +59,7 @@ export function register(program: Command): void {
 }
 
 function registerList(reservations: Command): void {
-  // As the default, it also answers a bare `heddle reservations`.
+  // `list` is the default, so it also answers a bare `heddle reservations`.
   const list = clientCommand(reservations.createCommand(), "list", "list the reservations")
     .option("-q, --queue <name>", "only this queue's")
     .option("--user <name>", "only this user's")

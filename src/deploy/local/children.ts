@@ -42,7 +42,7 @@ async function end(pid: number, isAlive: () => boolean): Promise<void> {
 }
 
 /** The line of a child's log that best says why it ended. */
-function lastWords(file: string, from: number): string {
+function causeInLog(file: string, from: number): string {
   const lines = readFileSync(file).subarray(from).toString().split("\n").filter(Boolean);
   const telling = lines.findLast((line) => /^(heddle|nats-server): |\[FTL\]|^\w*Error\b/.test(line)) ?? lines.at(-1);
   return telling?.replace(/^heddle: |^.*\[FTL\] /, "").slice(0, 500) ?? "it wrote nothing";
@@ -99,7 +99,7 @@ export class Children {
       this.write();
       if (this.lifetime.stopping) return;
       const failures = code && (!this.lifetime.ready || Date.now() - startedAt < QUICK_MS) ? quickFailures + 1 : 0;
-      const cause = code ? `: ${lastWords(logFile, logStart)}` : "";
+      const cause = code ? `: ${causeInLog(logFile, logStart)}` : "";
       if (failures >= (this.lifetime.ready ? MOST_QUICK_FAILURES : 1)) {
         this.lifetime.fail(
           `${name} ${this.lifetime.ready ? "keeps failing" : "did not start"}${cause} (see ${logFile})`,

@@ -3,15 +3,15 @@ import type { Cancel } from "../../runtime/ports.ts";
 
 const LOOK_MS = 250;
 const FULL_BYTES = 256 * 1024;
-const ROOM_BYTES = 2 * 2 ** 20;
+const ENOUGH_FREE_BYTES = 2 * 2 ** 20;
 
-/** Calls back each time that the directory's disk has room again after it was full. */
-export function onRoomAgain(directory: string, action: () => void): Cancel {
+/** Calls back each time that the directory's disk has free space again after it was full. */
+export function onDiskSpaceFreed(directory: string, action: () => void): Cancel {
   let wasFull = false;
   const timer = setInterval(() => {
     const free = freeBytes(directory);
     if (free < FULL_BYTES) wasFull = true;
-    else if (wasFull && free >= ROOM_BYTES) {
+    else if (wasFull && free >= ENOUGH_FREE_BYTES) {
       wasFull = false;
       action();
     }

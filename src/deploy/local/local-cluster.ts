@@ -6,7 +6,7 @@ import { canSyncEveryWrite } from "../../runtime/nats/durability.ts";
 import { note } from "../io/notes.ts";
 import { findNatsServer } from "../processes/nats-server.ts";
 import { Children, type ChildSpec } from "./children.ts";
-import { onRoomAgain } from "./disk-watch.ts";
+import { onDiskSpaceFreed } from "./disk-watch.ts";
 import { hadoopConfDirectory } from "./hadoop-conf.ts";
 import { configureLocalNats } from "./local-nats.ts";
 import type { LocalPlan } from "./local-plan.ts";
@@ -33,7 +33,7 @@ export async function start(
   const children = new Children(lifetime, heddleHome(), options.restart);
   children.start({ role: "nats", name: "nats", command: server.path, args: ["--config", nats.configuration] });
   // After a write has found the disk full, a stream takes no more until its server starts again.
-  lifetime.onStop(onRoomAgain(directory, () => children.renew("nats")));
+  lifetime.onStop(onDiskSpaceFreed(directory, () => children.renew("nats")));
   // In the environment, since any user can read a command line.
   const env = { HEDDLE_NATS: nats.url, HEDDLE_LOG: "info" };
   const startRole = (role: ChildSpec["role"], name: string, args: string[], secrets = {}): void =>

@@ -4,7 +4,10 @@ import { note } from "../io/notes.ts";
 import { readQueueFiles, readSiteFiles } from "../io/queue-files.ts";
 import type { UpOptions } from "./local-plan.ts";
 
-/** Refuses bad files before anything is started. The result applies them. A site alone goes with the present queues. */
+/**
+ * Checks the queue files before anything is started, and returns a function that applies them. `--site` without
+ * `--queues` is applied together with the cluster's present queues.
+ */
 export function planQueues({ queues, site }: UpOptions): (client: Client) => Promise<void> {
   const files =
     queues === undefined ? { text: "queues: {default: {}}", site: readSiteFiles(site) } : readQueueFiles(queues, site);

@@ -47,10 +47,11 @@ export function up(options: UpOptions): Promise<never> {
       oversubscribe: true,
       share: { index, count: names.length },
     }));
-    // While this process is still alone in its cgroup, which v2 needs.
+    // cgroups v2 lets a group hand controllers down only while it holds no process, so this comes before any child
+    // starts.
     if (options.node.cgroups !== false) claimOwnGroup();
     let hasServed = false;
-    // Adopted tasks are spared by a start that fails.
+    // If this start fails, tasks that it adopted from an earlier one go on running.
     lifetime.onStop(() => hasServed && stopAllTasks(join(directory, "agents")));
     const { start } = await (options.cluster ? import("./local-cluster.ts") : import("./embedded.ts"));
     await start(lifetime, { options, directory, port, token, yarn, agents });
@@ -96,7 +97,7 @@ async function until(lifetime: Lifetime, what: string, holds: () => Promise<bool
   }
 }
 
-/** Also those of agents that an earlier start had and this one has not. */
+/** Stops every task in the home, including those of agents that an earlier `heddle up` ran and this one does not. */
 async function stopAllTasks(agents: string): Promise<void> {
   const names = existsSync(agents) ? readdirSync(agents) : [];
   await Promise.all(names.map((name) => stopTasks(join(agents, name)).catch((error) => note(messageOf(error)))));

@@ -23,7 +23,13 @@ const STRING_OR_COMMENT = new RegExp(String.raw`"(?:[^"\\]|\\.)*"|'[^']*'|#.*|(?
  * is what `document` was parsed from.
  */
 export function findMistake(text: string, document: Document): Mistake | undefined {
-  return findJsonComment(text) ?? findFalseSpace(text, document);
+  return findCodeFence(text) ?? findJsonComment(text) ?? findFalseSpace(text, document);
+}
+
+/** Copied along from a web page. YAML reserves the backtick, so no valid file starts with one. */
+function findCodeFence(text: string): Mistake | undefined {
+  if (!/^\s*```/.test(text)) return undefined;
+  return { offset: text.indexOf("`"), cause: "``` is Markdown's code fence; remove this line and the closing one" };
 }
 
 function findJsonComment(text: string): Mistake | undefined {

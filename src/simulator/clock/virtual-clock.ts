@@ -10,7 +10,10 @@ function isBefore(a: Event, b: Event): boolean {
   return a.at < b.at || (a.at === b.at && a.order < b.order);
 }
 
-/** Time that jumps from one event to the next. */
+/**
+ * Time that jumps from one event to the next. Events wait in a binary heap, ordered by their time and then by when they
+ * were scheduled, so every run takes them in the same order. A cancelled event stays in the heap without its action.
+ */
 export class VirtualClock implements Clock {
   private time: number;
   private scheduled = 0;

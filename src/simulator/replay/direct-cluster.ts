@@ -45,7 +45,8 @@ export class DirectCluster implements DirectWorld {
       const offer = { incarnation: "simulated", capacity, unclaimed: {}, open: true, rack, partition };
       this.deliver(NODES, "scheduler", [{ kind: "node", name, offer }]);
     }
-    // A trace does not say which groups its users are in, and its jobs were let in once.
+    // Access lists are switched off: a trace does not list its users' groups, and its jobs were admitted when it was
+    // recorded.
     this.call("control", "queues.apply", { config: { ...config, aclsEnabled: false } }, (answer) => {
       if (isRefusal(answer)) throw new HeddleError(answer.refused, answer.message);
     });
@@ -59,7 +60,7 @@ export class DirectCluster implements DirectWorld {
     this.call("jobs-0", "job.submit", submission, done);
   }
 
-  /** The code of the main reason. Undefined once the job is over. */
+  /** The code of the main reason for which the job waits. Undefined once it has ended. */
   whyWaiting(id: JobId): string | undefined {
     let code: string | undefined;
     this.call("jobs-0", "job.get", { id }, (answer) => {

@@ -1,3 +1,12 @@
+// Replays a trace through the production actors, and sums up what happened in each queue.
+//
+// Jobs are submitted at their recorded times on a virtual clock, which jumps from one event to the next. So the cost
+// follows the number of tasks, not the time that they span, and the same input gives the same result. The simulated
+// nodes call back when a task starts or ends, and each call updates its queue's tally.
+//
+// Every record ends as completed or as skipped with a reason. A job that could never start is skipped before it is
+// submitted, so that it delays no other.
+
 import { isRefusal, type Refusal } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { childrenByParent } from "../../model/queue-config.ts";
@@ -6,8 +15,8 @@ import { countReason, type Trace, type TraceJob } from "../../model/trace.ts";
 import type { Allocation, EndReason, Launch } from "../../protocol/container.ts";
 import type { Finished } from "../../protocol/jobs.ts";
 import { DirectCluster, type Observer, type Setup } from "./direct-cluster.ts";
+import { FeasibilityCheck } from "./feasibility.ts";
 import { type Figures, figuresOf, type QueueFigures, QueueTally, round, type Series } from "./tally.ts";
-import { Trial } from "./trial.ts";
 
 /** With nothing running and nothing left to come, what still waits after this long never starts. */
 const STALL_MS = 3_600_000;
@@ -24,7 +33,8 @@ export interface Outcome extends Figures {
   series: Series[];
 }
 
-interface Played {
+/** A job that its queue has accepted, and that has not ended. */
+interface ActiveJob {
   job: TraceJob;
   tally: QueueTally;
   submittedAt: number;
@@ -32,112 +42,113 @@ interface Played {
   tasksLeft: number;
 }
 
-/** Runs a trace through the production actors. `progress` hears how many of its jobs are over. */
-export function replay(trace: Trace, setup: Setup, progress: (over: number) => void = () => {}): Outcome {
+/** Runs a trace through the production actors. `progress` hears how many of its jobs have ended or been skipped. */
+export function replay(trace: Trace, setup: Setup, progress: (endedJobs: number) => void = () => {}): Outcome {
   return new Replay(trace, setup).run(progress);
 }
 
 class Replay implements Observer {
   private readonly cluster: DirectCluster;
-  private readonly trial: Trial;
+  private readonly feasibility: FeasibilityCheck;
   private readonly setup: Setup;
   private readonly jobs: TraceJob[];
-  private readonly unusable: number;
+  private readonly unusableRecords: number;
   private readonly skipped: Map<string, number>;
   private readonly total: Resources = {};
   private readonly leaves: string[];
-  private readonly makesQueues: boolean;
-  private readonly playing = new Map<JobId, Played>();
+  private readonly autoCreatesQueues: boolean;
+  private readonly activeJobs = new Map<JobId, ActiveJob>();
   private readonly tallies = new Map<string, QueueTally>();
-  /** Where the work of a user's group goes, if neither the trace nor the placement rules name a queue. */
-  private readonly homes = new Map<string, string>();
-  private submitted = 0;
-  private over = 0;
-  private running = 0;
+  /** By user group: the queue for jobs that neither the trace nor the placement rules give one. */
+  private readonly fallbackQueues = new Map<string, string>();
+  private submittedJobs = 0;
+  private endedJobs = 0;
+  private runningTasks = 0;
   private lastEventAt = 0;
   private lastEndAt = 0;
 
   constructor(trace: Trace, setup: Setup) {
     this.setup = setup;
     this.cluster = new DirectCluster(setup, this);
-    this.trial = new Trial(setup);
+    this.feasibility = new FeasibilityCheck(setup);
     this.jobs = trace.jobs.toSorted((a, b) => a.submitMs - b.submitMs);
     this.skipped = new Map(trace.skipped);
-    this.unusable = [...trace.skipped.values()].reduce((sum, count) => sum + count, 0);
+    this.unusableRecords = [...trace.skipped.values()].reduce((sum, count) => sum + count, 0);
     const parents = childrenByParent(setup.config.queues);
     this.leaves = setup.config.queues.map(({ path }) => path).filter((path) => !parents.has(path));
-    this.makesQueues = setup.config.queues.some(({ autoCreate }) => autoCreate !== undefined);
+    this.autoCreatesQueues = setup.config.queues.some(({ autoCreate }) => autoCreate !== undefined);
     for (const { capacity } of setup.nodes) addResources(this.total, this.counted(capacity));
   }
 
-  run(progress: (over: number) => void): Outcome {
+  run(progress: (endedJobs: number) => void): Outcome {
     const { cluster, jobs } = this;
     const { clock } = cluster;
     this.submitNext();
     const isStalled = (): boolean =>
-      this.submitted === jobs.length && this.running === 0 && clock.now() - this.lastEventAt > STALL_MS;
-    for (let isAlive = true; isAlive && this.over < jobs.length && !isStalled(); progress(this.over)) {
-      const goal = Math.min(jobs.length, this.over + Math.ceil(jobs.length / 100));
-      isAlive = clock.run(Number.POSITIVE_INFINITY, () => this.over >= goal || isStalled());
+      this.submittedJobs === jobs.length && this.runningTasks === 0 && clock.now() - this.lastEventAt > STALL_MS;
+    for (let isAlive = true; isAlive && this.endedJobs < jobs.length && !isStalled(); progress(this.endedJobs)) {
+      const goal = Math.min(jobs.length, this.endedJobs + Math.ceil(jobs.length / 100));
+      isAlive = clock.run(Number.POSITIVE_INFINITY, () => this.endedJobs >= goal || isStalled());
     }
-    for (const id of this.playing.keys()) this.skip(`it never got its room (${cluster.whyWaiting(id)})`);
+    for (const id of this.activeJobs.keys()) this.skip(`it never got its room (${cluster.whyWaiting(id)})`);
     return this.outcome();
   }
 
   durationMs({ env }: Launch): number {
     const durations =
-      this.playing.get(Number(env.HEDDLE_JOB_ID))?.job.groups[Number(env.HEDDLE_TASK_GROUP?.slice(1))]?.durationsMs ??
-      [];
+      this.activeJobs.get(Number(env.HEDDLE_JOB_ID))?.job.groups[Number(env.HEDDLE_TASK_GROUP?.slice(1))]
+        ?.durationsMs ?? [];
     return durations[Number(env.HEDDLE_TASK_INDEX) % durations.length] ?? 0;
   }
 
   started({ job, resources }: Allocation): void {
     const now = this.cluster.clock.now();
-    const played = this.playing.get(job);
-    this.running++;
-    if (played) played.startedAt ??= now;
-    played?.tally.change(now, -1, resources, 1);
+    const active = this.activeJobs.get(job);
+    this.runningTasks++;
+    if (active) active.startedAt ??= now;
+    active?.tally.taskStarted(now, resources);
   }
 
   ended({ job, resources }: Allocation, startedAt: number, reason: EndReason): void {
     const now = this.cluster.clock.now();
-    const played = this.playing.get(job);
-    this.running--;
+    const active = this.activeJobs.get(job);
+    this.runningTasks--;
     this.lastEventAt = now;
     this.lastEndAt = now;
-    if (!played) return;
-    const { tally } = played;
+    if (!active) return;
+    const { tally } = active;
     const vcoreMs = (resources.vcores ?? 0) * (now - startedAt);
-    tally.change(now, reason === "exited" ? 0 : 1, resources, -1);
+    tally.taskEnded(now, resources);
+    if (reason !== "exited") tally.addWaitingTasks(now, 1);
     if (reason === "preempted") tally.preemptions++;
     if (reason !== "exited") tally.lostVcoreMs += vcoreMs;
     else {
-      played.tasksLeft--;
-      tally.completeTask(startedAt - played.submittedAt, vcoreMs);
+      active.tasksLeft--;
+      tally.completeTask(startedAt - active.submittedAt, vcoreMs);
     }
   }
 
   archived(entry: Finished): void {
-    const played = entry.kind === "job" && this.playing.get(entry.job.id);
-    if (!played) return;
+    const active = entry.kind === "job" && this.activeJobs.get(entry.job.id);
+    if (!active) return;
     const now = this.cluster.clock.now();
-    const { job, tally, submittedAt, startedAt = now } = played;
-    this.playing.delete(entry.job.id);
-    this.over++;
+    const { job, tally, submittedAt, startedAt = now } = active;
+    this.activeJobs.delete(entry.job.id);
+    this.endedJobs++;
     // A gang that was stopped runs its finished members again, so this can be below zero.
-    tally.change(now, -played.tasksLeft);
+    tally.addWaitingTasks(now, -active.tasksLeft);
     const runMs = job.groups.flatMap(({ durationsMs }) => durationsMs).reduce((most, ms) => Math.max(most, ms), 0);
-    if (entry.job.state === "succeeded") tally.complete(startedAt - submittedAt, now - submittedAt, runMs);
+    if (entry.job.state === "succeeded") tally.completeJob(startedAt - submittedAt, now - submittedAt, runMs);
     else countReason(this.skipped, "a limit of its queue ended it");
   }
 
-  /** One at a time, so that the clock never holds the whole trace. */
+  /** Schedules the next submission only, so that the clock never holds the whole trace. */
   private submitNext(): void {
     const { jobs, cluster } = this;
-    const job = jobs[this.submitted];
+    const job = jobs[this.submittedJobs];
     if (!job) return;
     cluster.clock.after(job.submitMs - (jobs[0]?.submitMs ?? 0) - cluster.clock.now(), () => {
-      this.submitted++;
+      this.submittedJobs++;
       this.lastEventAt = cluster.clock.now();
       if (this.canEverFit(job)) this.submit(job, this.queueFor(job));
       else this.skip("it is larger than the cluster");
@@ -145,10 +156,10 @@ class Replay implements Observer {
     });
   }
 
-  /** The queue file under trial may have moved a recorded queue to another parent. */
+  /** The queue file being tried may have moved a recorded queue to another parent. */
   private queueFor({ queue }: TraceJob): string | undefined {
-    if (this.leaves.length === 1 && !this.makesQueues) return this.leaves[0];
-    if (queue === undefined || this.makesQueues) return queue;
+    if (this.leaves.length === 1 && !this.autoCreatesQueues) return this.leaves[0];
+    if (queue === undefined || this.autoCreatesQueues) return queue;
     const name = queue.slice(queue.lastIndexOf(".") + 1);
     const namesakes = this.leaves.filter((path) => path.endsWith(`.${name}`));
     if (namesakes.length === 0 && name === "default") return undefined;
@@ -156,7 +167,7 @@ class Replay implements Observer {
   }
 
   private submit(job: TraceJob, queue: string | undefined): void {
-    const obstacle = this.trial.obstacleTo(job, queue);
+    const obstacle = this.feasibility.obstacleTo(job, queue);
     if (obstacle !== undefined) {
       this.skip(`it could not start even on the empty cluster (${obstacle})`);
       return;
@@ -168,13 +179,15 @@ class Replay implements Observer {
     );
   }
 
+  /** A job that named no queue is tried again in a fallback queue. Any other refusal skips it. */
   private refused(job: TraceJob, queue: string | undefined, { message }: Refusal): void {
     if (queue !== undefined) this.skip(`refused: ${message.replace(/\b\d+(\.\d+)?/g, "N")}`);
     else {
       const group = job.userGroup ?? job.user;
-      const home = this.homes.get(group) ?? this.leaves[this.homes.size % this.leaves.length] ?? "";
-      this.homes.set(group, home);
-      this.submit(job, home);
+      const fallback =
+        this.fallbackQueues.get(group) ?? this.leaves[this.fallbackQueues.size % this.leaves.length] ?? "";
+      this.fallbackQueues.set(group, fallback);
+      this.submit(job, fallback);
     }
   }
 
@@ -184,8 +197,8 @@ class Replay implements Observer {
       const { queue, submittedAt } = answer.job;
       const tasksLeft = job.groups.reduce((sum, { count }) => sum + count, 0);
       const tally = this.tallyOf(queue);
-      tally.change(submittedAt, tasksLeft);
-      this.playing.set(id, { job, tally, submittedAt, tasksLeft });
+      tally.addWaitingTasks(submittedAt, tasksLeft);
+      this.activeJobs.set(id, { job, tally, submittedAt, tasksLeft });
     });
   }
 
@@ -202,6 +215,7 @@ class Replay implements Observer {
     return tally;
   }
 
+  /** The resources that the scheduler counts: with the memory calculator, vcores limit nothing. */
   private counted(resources: Resources): Resources {
     return this.setup.config.calculator === "memory" ? { ...resources, vcores: 0 } : resources;
   }
@@ -214,7 +228,7 @@ class Replay implements Observer {
   }
 
   private skip(reason: string): void {
-    this.over++;
+    this.endedJobs++;
     countReason(this.skipped, reason);
   }
 
@@ -222,7 +236,7 @@ class Replay implements Observer {
     const makespanMs = this.lastEndAt;
     const tallies = [...this.tallies.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
     const figures = figuresOf(tallies, this.total, makespanMs);
-    const jobs = this.jobs.length + this.unusable;
+    const jobs = this.jobs.length + this.unusableRecords;
     return {
       jobs,
       skipped: jobs - figures.completed,

@@ -21,7 +21,7 @@ export interface RunObserver {
 interface Run {
   allocation: Allocation;
   startedAt: number;
-  /** Absent once it has ended. */
+  /** Cancels the timer for the run's natural end. Absent once the run has ended. */
   cancelEnd: Cancel | undefined;
 }
 
@@ -48,7 +48,7 @@ export class SimulatedNodes {
   private run(order: RunOrder): void {
     const { allocation, launch, ports } = order;
     // Nothing listens, so a gang's members need no real ports.
-    if (ports) this.tell({ kind: "status", allocation, ports: {} });
+    if (ports) this.reportSoon({ kind: "status", allocation, ports: {} });
     if (!launch || this.runs.has(allocation.id)) return;
     const { timeLimit } = launch;
     const durationMs = this.observer.durationMs(ownLaunch(order, launch));
@@ -64,7 +64,7 @@ export class SimulatedNodes {
   private stop(allocation: Allocation, { reason, message }: Stop): void {
     const run = this.runs.get(allocation.id);
     const end = { reason, message, at: this.clock.now() };
-    if (!run) this.tell({ kind: "status", allocation, end });
+    if (!run) this.reportSoon({ kind: "status", allocation, end });
     else if (run.cancelEnd) this.end(run, end);
   }
 
@@ -73,11 +73,11 @@ export class SimulatedNodes {
     run.cancelEnd?.();
     run.cancelEnd = undefined;
     this.observer.ended(allocation, startedAt, end.reason);
-    this.tell({ kind: "status", allocation, startedAt, end });
+    this.reportSoon({ kind: "status", allocation, startedAt, end });
   }
 
   /** What happens in one instant is reported together, so that the scheduler never sees half of a gang gone. */
-  private tell(status: ContainerStatus): void {
+  private reportSoon(status: ContainerStatus): void {
     if (this.unreported.push(status) > 1) return;
     this.clock.soon(() => {
       const statuses = this.unreported;

@@ -2,6 +2,7 @@ import { addResources, type Resources } from "../../model/resources.ts";
 
 /** Slowdown counts a shorter job as this long, or a second's wait would swamp the mean. */
 const SHORTEST_FOR_SLOWDOWN_MS = 10_000;
+/** How many points a chart's series has. */
 const POINTS = 240;
 
 export interface Figures {
@@ -15,15 +16,15 @@ export interface Figures {
   /** Of the whole cluster, in its busiest resource. */
   utilization: number;
   preemptions: number;
-  /** Spent by tasks that were then stopped. */
+  /** Spent by runs that were stopped before their end. */
   workLostVcoreSeconds: number;
-  /** Of tasks that ran to their end. */
+  /** Spent by runs that reached their end. */
   workVcoreSeconds: number;
 }
 
 export interface QueueFigures extends Figures {
   path: string;
-  /** While it had tasks waiting. */
+  /** How long the queue had tasks waiting while it used less than its guarantee. */
   secondsBelowGuarantee: number;
 }
 
@@ -38,6 +39,7 @@ export function round(value: number, digits = 3): number {
   return Number.isFinite(value) ? Number(value.toFixed(digits)) : 0;
 }
 
+/** The dominant share: the largest fraction of `whole` that `used` takes in any one resource. */
 function shareOf(used: Resources, whole: Resources): number {
   let share = 0;
   for (const name in used) if (whole[name]) share = Math.max(share, (used[name] ?? 0) / whole[name]);
@@ -69,7 +71,23 @@ export class QueueTally {
     this.total = total;
   }
 
-  change(now: number, waitingTasks: number, resources: Resources = {}, running = 0): void {
+  addWaitingTasks(now: number, count: number): void {
+    this.advanceTo(now);
+    this.waitingTasks += count;
+  }
+
+  taskStarted(now: number, resources: Resources): void {
+    this.addWaitingTasks(now, -1);
+    addResources(this.used, resources);
+  }
+
+  taskEnded(now: number, resources: Resources): void {
+    this.advanceTo(now);
+    addResources(this.used, resources, -1);
+  }
+
+  /** Accounts for the time since the last change, during which use and demand stood still. */
+  private advanceTo(now: number): void {
     const ms = now - this.changedAt;
     if (ms > 0) {
       addResources(this.resourceMs, this.used, ms);
@@ -79,8 +97,6 @@ export class QueueTally {
       this.spans.push([this.changedAt, now, shareOf(this.used, this.total), this.waitingTasks]);
       this.changedAt = now;
     }
-    this.waitingTasks += waitingTasks;
-    addResources(this.used, resources, running);
   }
 
   completeTask(waitMs: number, vcoreMs: number): void {
@@ -89,7 +105,7 @@ export class QueueTally {
     this.doneVcoreMs += vcoreMs;
   }
 
-  complete(waitMs: number, responseMs: number, runMs: number): void {
+  completeJob(waitMs: number, responseMs: number, runMs: number): void {
     this.waitsMs.push(waitMs);
     this.slowdowns.push(Math.max(1, responseMs / Math.max(runMs, SHORTEST_FOR_SLOWDOWN_MS)));
   }

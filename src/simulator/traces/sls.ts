@@ -16,7 +16,7 @@ export const SLS_NODE: Resources = { memory: 10_240, vcores: 10 };
 const LARGEST_COUNT = 10_000_000;
 const TASK_FIELDS = /^container\.(host|start|end|duration|priority|type|execution|allocation|request)\b/;
 
-/** Reads an SLS job file. All tasks of a job are asked for when it starts, and its master takes no room. */
+/** Reads an SLS job file. All tasks of a job are asked for when it starts, and its master is left out. */
 export function readSlsJobs(text: string): Trace {
   const trace: Trace = { jobs: [], skipped: new Map() };
   const hosts = new Set<string>();
