@@ -1,7 +1,7 @@
 import type { ContainerId, NodeName } from "../../src/model/ids.ts";
 import { capacityOf, layered, type NodeSettings } from "../../src/model/node-settings.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
-import { describeMissing, missingCapabilities } from "../../src/protocol/capabilities.ts";
+import { describeIgnored, describeMissing, missingCapabilities } from "../../src/protocol/capabilities.ts";
 import type { Allocation, ContainerEnd, ContainerStatus, Order, Stop } from "../../src/protocol/container.ts";
 import { agentPeer, type Peer } from "../../src/protocol/layout.ts";
 import { DEFAULT_OPPORTUNISTIC_BOUND, type Machine } from "../../src/protocol/nodes.ts";
@@ -34,6 +34,8 @@ export class Node {
   private readonly unclaimed = new Set<ContainerId>();
   /** Those that the node itself is stopping, whatever their jobs want. */
   private readonly evicted = new Map<ContainerId, Stop>();
+  /** For containers whose launch went to an agent that ignores a part of it, and so cannot say that itself. */
+  private readonly notices = new Map<ContainerId, string>();
 
   constructor(effects: Effects, operator: OperatorSettings, name: NodeName, machine: Machine | undefined) {
     this.effects = effects;
@@ -74,10 +76,18 @@ export class Node {
   agentReported(machine: Machine, statuses: ContainerStatus[]): void {
     this.hasReport = true;
     this.contact = "heard";
+    const wereRunning = [...this.seen.values()].filter(isRunning);
     this.seen.clear();
     this.unclaimed.clear();
     for (const status of statuses) this.observe(status);
     this.describe(machine);
+    for (const { allocation } of wereRunning) {
+      const claim = this.claims.get(allocation.id);
+      // An agent that has lost a task's record must not start it a second time.
+      if (claim?.kind === "run" && !this.seen.has(allocation.id) && allocation.incarnation === machine.incarnation) {
+        this.giveUp(claim, `the agent of node ${this.name} no longer knows it`);
+      }
+    }
     for (const claim of this.claims.values()) this.forward(claim);
   }
 
@@ -104,6 +114,7 @@ export class Node {
     // An agent speaks only for its own node.
     if (node !== this.name) return;
     this.seen.set(id, status);
+    this.dropLaunch(id);
     this.tellApplication(status);
     this.reviewCharge(id);
   }
@@ -114,6 +125,7 @@ export class Node {
       this.claims.set(order.allocation.id, order);
       this.evict();
       this.forward(order);
+      this.dropLaunch(order.allocation.id);
       this.reviewCharge(order.allocation.id);
     }
   }
@@ -123,6 +135,7 @@ export class Node {
     for (const [id, { allocation }] of this.claims) {
       if (claimed.has(id) || this.effects.layout.jobShard(allocation.job) !== shard) continue;
       this.claims.delete(id);
+      this.notices.delete(id);
       this.reviewCharge(id);
     }
   }
@@ -209,13 +222,26 @@ export class Node {
     else if (isNews(claim, seen)) this.hand(claim, seen);
   }
 
-  /** A launch never reaches an agent that would ignore a part of it. */
+  /** A launch never reaches an agent that would ignore a part that it needs. */
   private hand(claim: Claim, seen: ContainerStatus | undefined): void {
+    const { id } = claim.allocation;
     const launch = claim.kind === "run" && (!seen || hasOnlyPorts(seen)) ? claim.launch : undefined;
     const missing = launch && missingCapabilities(launch, this.machine?.capabilities);
-    if (missing?.length)
+    if (missing?.length) {
       this.giveUp(claim, describeMissing(this.name, missing), { reason: "returned", nodeFault: true });
-    else this.effects.send(this.agent, claim.allocation.id, claim);
+      return;
+    }
+    const notice = launch && describeIgnored(launch, this.machine?.capabilities);
+    if (notice) this.notices.set(id, notice);
+    else if (launch) this.notices.delete(id);
+    this.effects.send(this.agent, id, claim);
+  }
+
+  /** Each order brings its own copy of the job's environment, which can be large, and a running task needs it no more. */
+  private dropLaunch(id: ContainerId): void {
+    const seen = this.seen.get(id);
+    const claim = seen && isRunning(seen) ? this.claims.get(id) : undefined;
+    if (claim?.kind === "run" && claim.launch) this.claims.set(id, { ...claim, launch: undefined });
   }
 
   private giveUp({ allocation }: Claim, message: string, end: Omit<ContainerEnd, "at"> = { reason: "lost" }): void {
@@ -228,6 +254,7 @@ export class Node {
     const seen = this.seen.get(order.id);
     this.claims.delete(order.id);
     this.evicted.delete(order.id);
+    this.notices.delete(order.id);
     if (seen?.end) {
       this.seen.delete(order.id);
       this.effects.send(this.agent, order.id, order);
@@ -268,12 +295,17 @@ export class Node {
     const { id, job } = status.allocation;
     // Unless it was ordered to run here it is keyed by node too, so that no agent can replace another's status.
     const key = this.claims.get(id)?.kind === "run" ? id : `${id}/${this.name}`;
-    this.effects.send(this.effects.layout.jobShard(job), key, status);
+    const notice = status.startedAt === undefined ? undefined : this.notices.get(id);
+    this.effects.send(this.effects.layout.jobShard(job), key, notice ? { notice, ...status } : status);
   }
 }
 
 function isAbandoned(claim: Claim): boolean {
   return claim.kind === "stop" && claim.stop.reason === "abandoned";
+}
+
+function isRunning({ startedAt, end }: ContainerStatus): boolean {
+  return startedAt !== undefined && !end;
 }
 
 /** So far the agent has only named its ports. */

@@ -55,7 +55,7 @@ function mismatchOf({ version, capabilities = [] }: Machine): string | undefined
   const missing = CAPABILITIES.filter((name) => !capabilities.includes(name));
   const agent = version === undefined ? "its agent announces no version" : `its agent is version ${version}`;
   if (missing.length > 0) {
-    return `${agent} and lacks ${missing.join(", ")}, so jobs that need them avoid it; upgrade it to the manager's ${VERSION}`;
+    return `${agent} and lacks ${missing.join(", ")}, so jobs avoid it or do without; upgrade it to the manager's ${VERSION}`;
   }
   return version === VERSION ? undefined : `${agent}, and the manager ${VERSION}`;
 }

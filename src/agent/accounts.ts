@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { NodeFault } from "./node-fault.ts";
+import { CertainNodeFault, NodeFault } from "./node-fault.ts";
 import type { Settings } from "./settings.ts";
 import { runCommand } from "./system.ts";
 
@@ -65,7 +65,7 @@ export class Accounts {
 /** Through getent, so that LDAP and the like count too. */
 async function lookUp(user: string): Promise<Account | undefined> {
   const { stdout, failure } = await runCommand(["getent", "--", "passwd", user], LOOKUP_MS);
-  if (failure && failure !== "ended with 2") throw new NodeFault(`looking up ${user}, getent ${failure}`);
+  if (failure && failure !== "ended with 2") throw new CertainNodeFault(`looking up ${user}, getent ${failure}`);
   const [name, , uid, gid, , home = "/", shell] = stdout.trim().split(":");
   // getent also takes a number for a uid, which would let the user "0" be root.
   return name === user ? { name, uid: Number(uid), gid: Number(gid), home, shell: shell || "/bin/sh" } : undefined;

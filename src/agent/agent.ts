@@ -1,20 +1,12 @@
-import { messageOf, refusal } from "../model/errors.ts";
 import type { NodeName } from "../model/ids.ts";
 import { capacityOf } from "../model/node-settings.ts";
 import type { Resources } from "../model/resources.ts";
 import { CAPABILITIES, VERSION } from "../protocol/capabilities.ts";
-import { packVersioned } from "../protocol/codec.ts";
-import {
-  type CallFrame,
-  type LinkFrame,
-  type NameTakenFrame,
-  packLinkFrame,
-  type ReplyFrame,
-  readFrame,
-} from "../protocol/frames.ts";
+import { type LinkFrame, type NameTakenFrame, packLinkFrame, readFrame } from "../protocol/frames.ts";
 import { agentPeer, bucketOf, type Peer, type Subjects } from "../protocol/layout.ts";
 import type { Handlers, Message } from "../protocol/messages.ts";
 import type { AgentCalls, Machine } from "../protocol/nodes.ts";
+import { CallServer } from "../runtime/calls/call-server.ts";
 import { Links } from "../runtime/links/links.ts";
 import type { Bus, Cancel, Clock } from "../runtime/ports.ts";
 import { Reconciler, type SharingPolicy } from "./reconciler.ts";
@@ -72,10 +64,12 @@ export class Agent {
     this.cluster = parts.memory.joined?.cluster;
     this.links = this.openLinks(0);
     this.reconciler = new Reconciler(parts, (status) => this.send(status.allocation.id, status));
+    const calls = new CallServer(bus, { name: agentPeer(name), epoch: () => this.epoch, handlers: [parts.calls] });
     this.unsubscribe = bus.subscribe(subjects.inbox(agentPeer(name)), (bytes) => {
       const frame = this.closed ? undefined : readFrame(bytes);
       if (frame?.kind === "link") this.receive(frame);
-      else if (frame?.kind === "calls" && this.isAdmitted) this.answer(frame);
+      else if (frame?.kind === "calls" && this.isAdmitted)
+        calls.receive(frame, subjects.agentReplies(frame.caller, name));
       else if (frame?.kind === "name-taken" && frame.instance === this.instance) this.refused(frame);
     });
     this.heartbeat(FIRST_GREETING_MS);
@@ -209,27 +203,5 @@ export class Agent {
       this.flushRequested = false;
       this.links.seal()();
     });
-  }
-
-  private answer({ caller, calls }: CallFrame): void {
-    const { name, bus, subjects, calls: handlers } = this.parts;
-    for (const [id, method, request] of calls) {
-      const reply = (result: unknown): void => {
-        const frame: ReplyFrame = {
-          kind: "replies",
-          from: agentPeer(name),
-          epoch: this.epoch,
-          replies: [[id, result]],
-        };
-        bus.publish(subjects.agentReplies(caller, name), packVersioned(frame));
-      };
-      const handler = Object.hasOwn(handlers, method) ? handlers[method as keyof AgentCalls] : undefined;
-      try {
-        if (handler) handler(request as never, reply);
-        else reply(refusal("invalid", `the agent of ${name} has no method ${method}`));
-      } catch (error) {
-        reply(refusal("invalid", `the agent of ${name} could not answer: ${messageOf(error)}`));
-      }
-    }
   }
 }

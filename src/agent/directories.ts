@@ -30,6 +30,11 @@ export function directoriesFor(settings: Settings, state: StateDirectory): Direc
   };
 }
 
+/** Where input files are cached on one of the work disks. */
+export function cacheDirectoryOn(disk: string): string {
+  return join(disk, "inputs");
+}
+
 /** With its parents, whatever the umask. */
 export function makeDirectory(path: string, mode: number): void {
   if (existsSync(path)) return;

@@ -6,7 +6,6 @@ import { makeDirectory } from "./directories.ts";
 import { MIB, type Settings } from "./settings.ts";
 import { runCommand } from "./system.ts";
 
-const RESERVE_MARGIN = { factor: 1.1, extraMiB: 2 };
 const TRIAL_FILE = ".write-test";
 
 type DiskRules = Pick<Settings, "diskMaxPercent" | "diskEnoughMiB" | "diskLeastMiB">;
@@ -20,12 +19,11 @@ export function diskFault(totalMiB: number, freeMiB: number, rules: DiskRules): 
   return isFull ? `is ${Math.floor(percent)}% full, with about ${free} free` : undefined;
 }
 
-/** How much of a directory's disk must stay free for it not to count as full, with a margin. */
+/** How much of a directory's disk must stay free for it not to count as full. */
 export function reservedBytes(directory: string, rules: DiskRules): number {
   const { totalMiB } = measureDisk(directory);
   const byPercent = (totalMiB * (100 - rules.diskMaxPercent)) / 100;
-  const fullBelowMiB = Math.max(rules.diskLeastMiB, Math.min(byPercent, rules.diskEnoughMiB));
-  return (fullBelowMiB * RESERVE_MARGIN.factor + RESERVE_MARGIN.extraMiB) * MIB;
+  return Math.max(rules.diskLeastMiB, Math.min(byPercent, rules.diskEnoughMiB)) * MIB;
 }
 
 /** What is wrong with a directory, which is made if it is missing. Only `tryWriting` finds a spent quota or a bad disk. */

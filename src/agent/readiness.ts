@@ -3,14 +3,15 @@
 // job may have caused it. The node instead repeats the steps of a start without any job, and is unhealthy if that
 // fails too. It repeats this trial at every health check until it passes.
 import { randomBytes } from "node:crypto";
-import { chmodSync, statSync } from "node:fs";
+import { chmodSync, lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../model/errors.ts";
 import type { JobId } from "../model/ids.ts";
 import { becoming, switchesUsers } from "./accounts.ts";
-import type { Directories } from "./directories.ts";
+import { cacheDirectoryOn, type Directories } from "./directories.ts";
 import { checkDisk } from "./health.ts";
 import type { Cgroup } from "./isolation/cgroup.ts";
+import type { Limits } from "./isolation/enclosure.ts";
 import type { Isolation } from "./isolation/isolation.ts";
 import type { Settings } from "./settings.ts";
 import { attempt, runCommand } from "./system.ts";
@@ -32,6 +33,8 @@ export interface ReadinessParts {
   restoreState(): void;
   /** A work disk is full or failing. */
   freeSpace(): void;
+  /** Starts the process that fetches inputs. Returns what went wrong, if anything did. */
+  tryFetcher(limits: Limits, timeoutMs: number): Promise<string | undefined>;
 }
 
 export class Readiness {
@@ -69,13 +72,18 @@ export class Readiness {
     if (this.startFault !== undefined) await this.tryStarting();
   }
 
+  /** After a start has failed: checks the disks, and tries a start without any job. */
+  async recheck(): Promise<void> {
+    this.checkDisks(true);
+    if (this.fault === undefined) await this.tryStarting();
+  }
+
   /**
    * A start has failed, seemingly through the node's fault. Returns whether to give the task back. A job that keeps
    * failing on a node that passes its checks is itself the cause, and would otherwise circle for ever.
    */
   async mayReturn(job: JobId): Promise<boolean> {
-    this.checkDisks(true);
-    if (this.fault === undefined) await this.tryStarting();
+    await this.recheck();
     if (this.fault !== undefined) return true;
     const now = Date.now();
     for (const [other, { at }] of this.unexplained) if (now - at > UNEXPLAINED.keepMs) this.unexplained.delete(other);
@@ -97,12 +105,15 @@ export class Readiness {
     const check = (directory: string): string | undefined => checkDisk(directory, settings, { mode, tryWriting });
     const ofState = check(stateDirectory) ?? this.restoreState();
     const ofLogs = check(logs) ?? check(join(logs, "live"));
-    const ofWork = work.map(check);
+    // A cache that does not exist yet is made when it is needed.
+    const checkCache = (cache: string): string | undefined =>
+      tryWriting && lstatSync(cache, { throwIfNoEntry: false }) ? check(cache) : undefined;
+    const ofWork = work.map((disk) => check(disk) ?? checkCache(cacheDirectoryOn(disk)));
     const faults = ofWork.filter((fault) => fault !== undefined);
     this.badDisks.clear();
     for (const [at, directory] of work.entries()) if (ofWork[at]) this.badDisks.add(directory);
     // As when an agent that ran all tasks as itself is started again to run them as their users.
-    for (const directory of tryWriting ? [logs, join(logs, "live"), ...work] : []) {
+    for (const directory of tryWriting ? [logs, join(logs, "live"), ...work, ...work.map(cacheDirectoryOn)] : []) {
       attempt(() => (statSync(directory).mode & 0o777) === mode || chmodSync(directory, mode));
     }
     const before = [this.diskFault, ...this.warnings].join();
@@ -138,7 +149,10 @@ export class Readiness {
     const limits = { softMiB: 0, cores: 1, processes: settings.processLimit };
     const group = isolation.parent?.create(`trial-${randomBytes(6).toString("hex")}`, limits);
     const ofShell = await tryShell(group).finally(() => group?.remove());
-    if (ofShell !== undefined || !switchesUsers(settings)) return ofShell;
+    if (ofShell !== undefined) return ofShell;
+    const ofFetcher = await this.parts.tryFetcher(limits, TRIAL_MS);
+    if (ofFetcher !== undefined) return `it cannot start the process that fetches inputs: ${ofFetcher}`;
+    if (!switchesUsers(settings)) return undefined;
     const root = { name: "root", uid: 0, gid: 0, home: "/", shell: "/bin/sh" };
     const { failure } = await runCommand([...becoming(root), "getent", "passwd", "root"], TRIAL_MS);
     return failure && `it cannot run tasks as their users: setpriv with getent ${failure}`;

@@ -42,19 +42,17 @@ export async function startAgent(
   const measured = useReporter(gateway);
   const runner = new ProcessRunner({ settings, state, directories, host, isolation, gpus, numa, gateway, measured });
   machine.consult(runner.readiness);
-  const leftovers = new Leftovers();
+  const leftovers = new Leftovers(() => describe());
   let maySweep = false;
   const describe = (): void => {
     const described = machine.describe();
-    agent.describe({ ...described, unhealthy: leftovers.trouble ?? described.unhealthy });
+    const warnings = leftovers.warning ? [...(described.warnings ?? []), leftovers.warning] : described.warnings;
+    agent.describe({ ...described, warnings, unhealthy: leftovers.trouble ?? described.unhealthy });
   };
   // Only once it is admitted: until then, what it finds may belong to a live agent of the same name.
   const clearUp = async (): Promise<void> => {
-    const stopped = leftovers.stop(leftoverSearch(state, isolation));
-    describe();
-    await stopped;
+    await leftovers.stop(leftoverSearch(state, isolation));
     isolation.parent?.sweepEarlier(isolation.tag);
-    describe();
     maySweep = true;
     await runner.sweep();
   };

@@ -1,6 +1,8 @@
 /**
  * An agent ignores the fields of a launch that it does not know, and would run the job with another meaning. So each
  * such field has a named capability. An agent announces those that it has, and gets no launch that needs another.
+ * What a job merely inherits from its submitter is the exception. The command always sends it, so requiring it would
+ * leave older agents without any work. The task runs there, and its job is told what it did not get.
  */
 import type { Launch } from "./container.ts";
 
@@ -10,18 +12,25 @@ export const VERSION = "0.1.0";
 /** Each capability, and whether a launch needs it. */
 const NEEDED_BY: Record<string, (launch: Launch) => boolean> = {
   "required-directory": ({ directoryRequired }) => directoryRequired === true,
-  umask: ({ umask }) => umask !== undefined,
-  "process-limits": ({ limits }) => limits !== undefined,
   "signal-target": ({ timeLimit }) => timeLimit?.target !== undefined,
 };
 
+/** The capabilities that a task can do without: whether a launch would use each, and its name for users. */
+const BEST_EFFORT: Record<string, { isUsedBy(launch: Launch): boolean; words: string }> = {
+  umask: { isUsedBy: ({ umask }) => umask !== undefined, words: "umask" },
+  "process-limits": { isUsedBy: ({ limits }) => limits !== undefined, words: "resource limits" },
+};
+
+const REQUIRABLE = Object.keys(NEEDED_BY);
+const OPTIONAL = Object.keys(BEST_EFFORT);
+
 /** What an agent of this version can do. */
-export const CAPABILITIES: readonly string[] = Object.keys(NEEDED_BY);
+export const CAPABILITIES: readonly string[] = [...REQUIRABLE, ...OPTIONAL];
 
 /** What `launch` needs and an agent that has announced `capabilities` lacks. */
 export function missingCapabilities(launch: Launch, capabilities: readonly string[] = []): string[] {
   const missing = launch.requires?.filter((name) => !capabilities.includes(name)) ?? [];
-  for (const name of CAPABILITIES) {
+  for (const name of REQUIRABLE) {
     if (NEEDED_BY[name]?.(launch) && !capabilities.includes(name) && !missing.includes(name)) missing.push(name);
   }
   return missing;
@@ -29,4 +38,12 @@ export function missingCapabilities(launch: Launch, capabilities: readonly strin
 
 export function describeMissing(node: string, missing: string[]): string {
   return `node ${node} lacks what the job needs (${missing.join(", ")}); upgrade its agent`;
+}
+
+/** The notice for a job whose launch goes to an agent that will ignore a part of it. It is the same for every node. */
+export function describeIgnored(launch: Launch, capabilities: readonly string[] = []): string | undefined {
+  const ignored = OPTIONAL.filter((name) => !capabilities.includes(name) && BEST_EFFORT[name]?.isUsedBy(launch));
+  if (ignored.length === 0) return undefined;
+  const words = ignored.map((name) => BEST_EFFORT[name]?.words).join(" and ");
+  return `a node's agent is too old to pass on the submitter's ${words}, so a task there has the agent's own`;
 }

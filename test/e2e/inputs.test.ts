@@ -2,7 +2,6 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { join } from "node:path";
-import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { rigOf } from "../kernel/checks.mjs";
 import { ENDLESS_MATCH, fetchersOf, webServer } from "../support/fetchers.ts";
@@ -46,10 +45,7 @@ test("zip and pattern archives are unpacked, and an input that never ends costs 
   const { heddle, up, rig, zip, submit, outputOf, run, endlessMatch } = await clusterWithZip("--cache-size", "8Mi");
   const fetchers = () => fetchersOf(up.child.pid);
   const web = await webServer((path, response) => {
-    const zeros = function* () {
-      for (;;) yield Buffer.alloc(2 ** 16);
-    };
-    if (path === "/endless") Readable.from(zeros()).pipe(response);
+    if (path === "/large") response.end(Buffer.alloc(9 * 2 ** 20));
     if (path === "/app.zip") response.end(readFileSync(join(heddle.directory, "app.zip")));
   });
 
@@ -71,13 +67,18 @@ test("zip and pattern archives are unpacked, and an input that never ends costs 
   const refusals = [
     [{ source: { url: `file://${heddle.directory}/pipe` } }, "is a pipe, a socket or a device"],
     [{ source: { url: "file:///dev/zero" } }, "is a pipe, a socket or a device"],
-    [{ source: { url: `${web.url}/endless` } }, "larger than the node's cache of 8Mi"],
     [{ source: { text: "no archive" }, kind: "archive" }, "not a whole zip, tar or tar.gz"],
     [{ source: zip, kind: "pattern", pattern: "(" }, "Invalid regular expression"],
   ];
   const outcomes = await Promise.all(refusals.map(([input]) => run(["true"], input)));
   expect(outcomes).toEqual(refusals.map(([, message]) => expect.stringMatching(`^failed: .*${message}`)));
   expect((await rig.node()).state).toBe("ready");
+
+  // Larger than the cache, so it is there for as long as its task runs.
+  const large = { source: { url: `${web.url}/large` } };
+  expect(await run(sh("wc -c <in"), large)).toBe(`${9 * 2 ** 20}\n`);
+  expect(await run(sh("wc -c <in"), large)).toBe(`${9 * 2 ** 20}\n`);
+  expect(web.downloads["/large"]).toHaveLength(2);
 
   // The second waits for the first one's download, and takes it over when the first is cancelled.
   const stalled = { source: { url: `${web.url}/stalled`, version: "1" } };

@@ -131,6 +131,11 @@ test("tasks leave a node whose disk is full, and an input that is too large for 
   expect(tooLarge).toMatchObject({ state: "failed", message: expect.stringContaining("too little free space") });
   expect(await stateOfSmall()).toBe("ready");
 
+  // It is full with under 1.6 MiB free.
+  writeFileSync(join(disk, "filler"), Buffer.alloc(14 * MIB));
+  const small = [{ link: "in", source: { url: `file://${join(directory, heddle.write("small", "abc"))}` } }];
+  expect((await client.wait(await client.submit({ command: ["true"], files: small }))).state).toBe("succeeded");
+
   spawnSync("cp", [join(directory, "zeros"), disk]);
   const moved = await client.submit({ command: sh('echo x >"$TMPDIR/x"'), retries: 0 });
   await expect.poll(stateOfSmall).toBe("unhealthy");

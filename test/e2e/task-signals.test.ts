@@ -35,8 +35,12 @@ test("a signal reaches a script's program and spares what only serves it", async
   const { client, start } = await cluster();
   const cases = [
     ["USR2", "#!/bin/bash\nWORK SIGUSR2\necho goes on", SAVED],
-    ["TERM", "WORK SIGTERM\necho goes on", SAVED],
-    ["INT", "WORK SIGINT\necho goes on", SAVED],
+    ["TERM", "WORK SIGTERM | cat\necho goes on", ["failed", "saving", "saved"]],
+    ["INT", "#!/bin/bash\nWORK SIGINT\necho goes on", ["failed", "saving", "saved"]],
+    ["QUIT", "#!/bin/bash\nWORK SIGQUIT\necho goes on", ["failed", "saving", "saved"]],
+    ["TERM", "#!/bin/bash\necho ready\nsleep 600\necho goes on", ["failed"]],
+    ["TERM", "#!/bin/bash\ntrap : TERM\nWORK SIGTERM\necho goes on", SAVED],
+    ["USR2", "#!/bin/bash\nWORK SIGUSR2 | grep --line-buffered -v x | cat\necho goes on", SAVED],
     ["USR2", `#!/bin/bash\nsh -c 'bash -c "WORK SIGUSR2; true"; true'\necho goes on`, SAVED],
     ["USR2", "#!/bin/bash\nWORK SIGUSR2 | tee /dev/null\necho goes on", SAVED],
     ["USR2", "#!/bin/bash\nflock lock WORK SIGUSR2\necho goes on", SAVED],
@@ -61,7 +65,7 @@ test("a signal reaches a script's program and spares what only serves it", async
 
 test("at a cancel the program has its grace, and the script takes no further step", async () => {
   const { client, start } = await cluster();
-  const { id, end } = await start("#!/bin/bash\nWORK SIGTERM | tee /dev/null\necho goes on");
+  const { id, end } = await start("#!/bin/bash\nWORK SIGTERM | tee /dev/null | cat\necho goes on");
   await client.cancel(id);
   expect(await end()).toEqual(["cancelled", "saving", "saved"]);
 });
@@ -82,4 +86,10 @@ test("a warning goes to the processes that it names", async () => {
     expect(await end(), fields.warning).toEqual(expected);
   };
   await Promise.all(cases.map(run));
+});
+
+test("a task that suspends its supervisor still ends, with its own code", async () => {
+  const { client } = await cluster();
+  const job = await client.wait(await client.submit({ command: ["sh", "-c", "kill -STOP $PPID; exit 3"] }));
+  expect(job.exitCode).toBe(3);
 });

@@ -101,7 +101,8 @@ test.skipIf(withoutRoot)("an agent that switches users does the same, as the use
   expect(readFileSync(join(ana.home, "logs/out"), "utf8")).toBe("loaded x\n300\n");
   expect(statSync(join(ana.home, "logs"))).toMatchObject({ uid: ana.uid, mode: 0o40700 });
   expect(await submit(ben, "-o out")).toMatch(new RegExp(`loaded x.*directory ${ana.home} or cannot enter`, "s"));
-  expect(await submit(ben, "--chdir .")).toContain(`cannot run in ${ana.home}`);
+  expect(await submit(ben, "--chdir .")).toContain(`cannot run in ${ana.home}: Permission denied`);
+  expect(await submit(ben, `--input ${ana.home}/logs/out`)).toContain("logs/out: Permission denied");
 });
 
 test("a task that runs again keeps its output and knows how often it has restarted", async () => {

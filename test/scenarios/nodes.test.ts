@@ -199,11 +199,30 @@ test("a launch never reaches an agent that lacks what it needs, and runs once th
   agent.describe({ version: undefined, capabilities: undefined });
   advance(1);
   expect(node().mismatch).toMatch(/announces no version and lacks .*umask.*upgrade/);
-  const [plain, strict] = [submit({ seconds: 1 }), submit({ seconds: 1, submitter: { umask: "077" } })];
+  const plain = submit({ seconds: 1 });
+  const inheriting = submit({ seconds: 20, submitter: { umask: "077", limits: { nofile: 300 } } });
+  const strict = submit({ seconds: 1, directory: "/named", submitter: { umask: "077" } });
+  advance(5);
+  const { timeline } = cluster.actors.get(cluster.layout.jobShard(inheriting)).live.get(inheriting);
+  expect(JSON.stringify(timeline.events)).toContain("too old to pass on the submitter's umask and resource limits");
   advance(30);
-  expect([job(plain).state, runsOf(strict)]).toEqual(["succeeded", []]);
+  expect([job(plain).state, job(inheriting).state, runsOf(strict)]).toEqual(["succeeded", "succeeded", []]);
   agent.close();
   cluster.startAgent(cluster.machines.get("node-1"));
   advance(120);
   expect([job(strict).state, runsOf(strict).length]).toEqual(["succeeded", 1]);
+});
+
+test("a node's actor keeps no launch of a running task, also after a takeover", () => {
+  const { submit, advance, cluster, running } = withNodes([FOUR]);
+  const launches = () => {
+    const { claims } = cluster.actors.get(cluster.layout.nodeShard("node-1")).nodes.get("node-1");
+    return Array.from(claims.values(), ({ launch }) => launch);
+  };
+  const array = submit({ count: 2 });
+  advance(1);
+  expect(launches()).toEqual([undefined, undefined]);
+  cluster.startManager("manager", true);
+  advance(10);
+  expect([launches(), running(array)]).toEqual([[undefined, undefined], 2]);
 });

@@ -27,9 +27,9 @@ function workshop() {
   return {
     root,
     run: (program, ...args) => execFileSync(program, args, { cwd: root, stdio: "ignore" }),
-    async unpacked(archive, limits) {
+    async unpacked(archive, reservedBytes = 0) {
       const target = join(root, `unpacked-${++made}`);
-      const budget = new SpaceBudget(root, { mostBytes: MIB, reservedBytes: 0, ...limits });
+      const budget = new SpaceBudget(root, reservedBytes);
       await unpack({ archive: join(root, archive), target, budget });
       return target;
     },
@@ -58,7 +58,7 @@ const formats = [
   { name: "zip", pack: ["zip", "-ry"] },
 ];
 for (const { name, pack } of formats) {
-  test(`a ${name} is bounded in bytes, entries and free space, and is refused when it is cut short`, async () => {
+  test(`a ${name} is bounded by the free space, and is refused when it is cut short`, async () => {
     const { root, run, unpacked } = workshop();
     writeFileSync(join(root, "zeros"), Buffer.alloc(20 * MIB));
     mkdirSync(join(root, "many"));
@@ -67,12 +67,10 @@ for (const { name, pack } of formats) {
     run(...pack, "many.pack", "many");
     const whole = readFileSync(join(root, "large.pack"));
     writeFileSync(join(root, "cut.pack"), whole.subarray(0, whole.length / 2));
-    const ample = { mostBytes: 30 * MIB };
-    expect(readFileSync(join(await unpacked("large.pack", ample), "zeros")).length).toBe(20 * MIB);
-    await expect(unpacked("large.pack")).rejects.toThrow("larger than the node's cache of 1Mi");
-    await expect(unpacked("many.pack")).rejects.toThrow("larger than the node's cache");
-    await expect(unpacked("large.pack", { ...ample, reservedBytes: 2 ** 60 })).rejects.toThrow(OutOfSpace);
-    await expect(unpacked("cut.pack", ample)).rejects.toThrow("not a whole zip, tar or tar.gz");
+    expect(readFileSync(join(await unpacked("large.pack"), "zeros")).length).toBe(20 * MIB);
+    await expect(unpacked("large.pack", 2 ** 60)).rejects.toThrow(OutOfSpace);
+    await expect(unpacked("many.pack", 2 ** 60)).rejects.toThrow(OutOfSpace);
+    await expect(unpacked("cut.pack")).rejects.toThrow("not a whole zip, tar or tar.gz");
   });
 }
 
@@ -115,17 +113,29 @@ const environments = [
   { name: "an explicit TMPDIR", env: { TMPDIR: "/mine" }, gets: ["/mine", "2,3"] },
   { name: "hidden GPUs", env: { CUDA_VISIBLE_DEVICES: "" }, gets: ["/tmp/own", ""] },
   { name: "a copied shell", env: { PWD: "/", TMPDIR: "/gone", CUDA_VISIBLE_DEVICES: "0" }, gets: ["/tmp/own", "2,3"] },
+  {
+    name: "an environment that was copied without a shell",
+    env: { PATH: "/bin", HOME: "/", TMPDIR: "/gone", CUDA_VISIBLE_DEVICES: "0" },
+    gets: ["/tmp/own", "2,3"],
+  },
 ];
 const facts = { container: 1, defaults: {}, work: "/work", temporary: "/tmp/own", gpus: ["2", "3"] };
 for (const { name, env, gets } of environments) {
   test(`TMPDIR and GPUs with ${name}`, () => {
-    const { TMPDIR, CUDA_VISIBLE_DEVICES } = completeLaunch({ env }, facts).env;
+    const { TMPDIR, CUDA_VISIBLE_DEVICES } = completeLaunch({ env, directory: "/" }, facts).env;
     expect([TMPDIR, CUDA_VISIBLE_DEVICES]).toEqual(gets);
   });
 }
 
-test("a job cannot choose among the GPUs that its node gives out", () => {
-  const choosing = () => ({ env: { CUDA_VISIBLE_DEVICES: "0" } });
-  expect(() => completeLaunch(choosing(), facts)).toThrow("its node chooses the GPUs");
-  expect(completeLaunch(choosing(), { ...facts, gpus: undefined }).env.CUDA_VISIBLE_DEVICES).toBe("0");
+test.each([
+  ["0", ["2", "3"], "2", false],
+  ["1,0", ["GPU-a", "GPU-b"], "GPU-b,GPU-a", false],
+  ["GPU-b", ["GPU-a", "GPU-b"], "GPU-b", false],
+  ["0,5", ["2", "3"], "2,3", true],
+  ["0", [], "", true],
+  ["0", undefined, "0", false],
+])("a job that asks for the GPUs %s, of its own %j, sees %j", (asked, gpus, visible, isTold) => {
+  const env = { PATH: "/bin", HOME: "/", CUDA_VISIBLE_DEVICES: asked };
+  const launch = completeLaunch({ env, umask: 0o22 }, { ...facts, gpus });
+  expect([launch.env.CUDA_VISIBLE_DEVICES, launch.notice !== undefined]).toEqual([visible, isTold]);
 });

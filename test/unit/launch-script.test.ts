@@ -21,6 +21,25 @@ test.each([
     {},
     { notice: expect.stringContaining("/gone\n'$(x)%s"), error: "cannot run ./train: no such file" },
   ],
+  [
+    "its output is a directory",
+    { output: { stdout: "/" } },
+    {},
+    { error: "cannot write its output to /: Is a directory" },
+  ],
+  ["its input is missing", { stdin: { path: "/gone" } }, {}, { error: expect.stringContaining("/gone: no such file") }],
+  [
+    "the directory that it names is a file",
+    { directory: "/dev/null", directoryRequired: true },
+    {},
+    { error: "cannot run in /dev/null: Not a directory" },
+  ],
+  [
+    "its node has a notice too",
+    { directory: "/gone", notice: "other GPUs" },
+    {},
+    { notice: expect.stringMatching(/gone.*; other GPUs$/) },
+  ],
 ])("what a task reports when %s", (_, launch, places, expected) => {
   const directory = scratch();
   const errorFile = join(directory, "error");

@@ -1,12 +1,15 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { OutOfSpace } from "../../src/agent/inputs/space.ts";
+import { CertainNodeFault } from "../../src/agent/node-fault.ts";
 import { Readiness } from "../../src/agent/readiness.ts";
 import { withDefaults } from "../../src/agent/settings.ts";
+import { endOfFailure, review } from "../../src/agent/tasks/failed-start.ts";
 import { scratch } from "../support/scratch.ts";
 
 /** A node whose cgroup is a plain directory, which can be entered once it exists. */
-function node() {
+function node(fetcherFault) {
   const directory = scratch();
   const cgroup = join(directory, "cgroup");
   const readiness = new Readiness({
@@ -16,8 +19,9 @@ function node() {
     isolation: { parent: { create: () => ({ doors: [join(cgroup, "tasks")], remove: async () => {} }) } },
     restoreState() {},
     freeSpace() {},
+    tryFetcher: async () => fetcherFault,
   });
-  return { readiness, mend: () => mkdirSync(cgroup) };
+  return { readiness, directory, mend: () => mkdirSync(cgroup) };
 }
 
 test("a node that fails its own trial gives the task back, and is unhealthy until a trial passes", async () => {
@@ -43,4 +47,28 @@ test("a job that keeps failing on a sound node fails the third time, and never m
   expect(verdicts).toEqual([true, true, true, false]);
   expect(await readiness.mayReturn(2)).toBe(true);
   expect(readiness.fault).toBeUndefined();
+});
+
+test("a broken cache or fetcher marks the node", async () => {
+  const { readiness, directory, mend } = node("it was killed");
+  const cache = join(directory, "work/inputs");
+  mend();
+  await readiness.check();
+  writeFileSync(cache, "");
+  await readiness.recheck();
+  expect(readiness.checkBeforeStart()).toContain("inputs cannot be written");
+  rmSync(cache);
+  await readiness.recheck();
+  expect(readiness.fault).toContain("the process that fetches inputs: it was killed");
+});
+
+test.each([
+  new OutOfSpace("too little free space"),
+  new CertainNodeFault("getent did not finish"),
+  Object.assign(new Error("no space left"), { code: "ENOSPC" }),
+])("however often it happens on a sound node, the job is not blamed for: $message", async (error) => {
+  const allocation = { job: 1, resources: {} };
+  const { end, blame } = endOfFailure(error, allocation);
+  const exasperated = { recheck: async () => {}, mayReturn: async () => false };
+  expect(await review(end, blame, allocation, exasperated)).toMatchObject({ reason: "returned", nodeFault: true });
 });

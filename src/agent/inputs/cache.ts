@@ -42,7 +42,10 @@ export function entryName(secret: string, key: unknown): string {
   return createHmac("sha256", secret).update(JSON.stringify(key)).digest("hex").slice(0, 32);
 }
 
-/** Input files and unpacked archives. Each is fetched once; the least recently used go when it is over its size. */
+/**
+ * Input files and unpacked archives. Each is fetched once; the least recently used go when it is over its size.
+ * Entries in use stay, so the size does not limit what a task may have: only the disk does.
+ */
 export class FileCache {
   private readonly settings: CacheSettings;
   /** Sizes by name, the least recently used first. */

@@ -3,15 +3,22 @@ import { accessSync, constants } from "node:fs";
 import { rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../model/errors.ts";
-import { NodeFault } from "../node-fault.ts";
-import type { FetcherCall, FetcherSetup, FillRequest, FromFetcher, Piece, ToFetcher } from "./fetcher-messages.ts";
+import { CertainNodeFault, isLackOfSpace, NodeFault } from "../node-fault.ts";
+import type {
+  FailureCause,
+  FetcherCall,
+  FetcherSetup,
+  FillRequest,
+  FromFetcher,
+  Piece,
+  ToFetcher,
+} from "./fetcher-messages.ts";
 import { fetchSource, type SourceContext, versionOf } from "./sources.ts";
 import { OutOfSpace, SpaceBudget } from "./space.ts";
 import { seal, unpack } from "./unpack.ts";
 
 /** Fewer than the agent's own, since a missing or forbidden file here is one that the job has named. */
 const NODE_ERRORS = new Set(["EROFS", "EIO", "EAGAIN", "ENOMEM", "EMFILE", "ENFILE"]);
-const SPACE_ERRORS = new Set(["ENOSPC", "EDQUOT"]);
 
 const schemes: SourceContext["schemes"] = new Map();
 let setup: FetcherSetup;
@@ -42,15 +49,15 @@ function askForPiece(index: number): Promise<Piece> {
   });
 }
 
-async function fill({ source, directory, isArchive, only, space }: FillRequest): Promise<number> {
+async function fill({ source, directory, isArchive, only, reservedBytes }: FillRequest): Promise<number> {
   try {
     accessSync(directory, constants.W_OK);
   } catch (error) {
-    throw new NodeFault(`its user cannot reach the node's cache (${codeOf(error)})`);
+    throw new CertainNodeFault(`its user cannot reach the node's cache (${codeOf(error)})`);
   }
   const fetched = join(directory, "fetched");
   const target = join(directory, "content");
-  const newBudget = (): SpaceBudget => new SpaceBudget(directory, space);
+  const newBudget = (): SpaceBudget => new SpaceBudget(directory, reservedBytes);
   await fetchSource(source, fetched, { user: setup.user, schemes, askForPiece, newBudget });
   const mustUnpack = isArchive && (await stat(fetched)).isFile();
   if (mustUnpack) {
@@ -66,11 +73,14 @@ function answer(call: FetcherCall): Promise<unknown> {
   return call.kind === "version" ? versionOf(call.request) : fill(call.request);
 }
 
+function causeOf(error: unknown): FailureCause {
+  if (error instanceof OutOfSpace || isLackOfSpace(error)) return "space";
+  if (error instanceof CertainNodeFault) return "certainlyNode";
+  return error instanceof NodeFault || NODE_ERRORS.has(codeOf(error) ?? "") ? "node" : "input";
+}
+
 function sendFailure(error: unknown): void {
-  const code = codeOf(error) ?? "";
-  const isSpace = error instanceof OutOfSpace || SPACE_ERRORS.has(code);
-  const isNode = error instanceof NodeFault || NODE_ERRORS.has(code);
-  send({ kind: "failed", message: messageOf(error), cause: isSpace ? "space" : isNode ? "node" : "input" });
+  send({ kind: "failed", message: messageOf(error), cause: causeOf(error) });
 }
 
 // Without a listener, this signal would open Node's debugger to everybody on the machine.

@@ -1,7 +1,6 @@
 // What an agent and a fetcher process say to each other. One request is open at a time.
 import type { FileSource } from "../../model/input-file.ts";
 import type { Account } from "../accounts.ts";
-import type { SpaceLimits } from "./space.ts";
 import type { Unpacking } from "./unpack.ts";
 import type { UrlScheme } from "./url-scheme.ts";
 
@@ -18,7 +17,8 @@ export interface FillRequest {
   directory: string;
   isArchive: boolean;
   only?: Unpacking["only"];
-  space: SpaceLimits;
+  /** What must stay free on the disk, so that no input makes its node unhealthy. */
+  reservedBytes: number;
 }
 
 export interface FetcherCalls {
@@ -40,8 +40,11 @@ export interface Piece {
 
 export type ToFetcher = FetcherCall | { kind: "piece"; piece: Piece };
 
+/** The class of an error, which cannot itself pass between processes. */
+export type FailureCause = "input" | "space" | "node" | "certainlyNode";
+
 export type FromFetcher =
   | { kind: "done"; result: unknown }
-  | { kind: "failed"; message: string; cause: "input" | "space" | "node" }
+  | { kind: "failed"; message: string; cause: FailureCause }
   /** Of the upload that it is fetching. Only the agent can reach a gateway. */
   | { kind: "needsPiece"; index: number };

@@ -11,7 +11,7 @@ import type { MeasuredUse } from "../../protocol/container.ts";
 import { signal } from "../../runtime/processes.ts";
 import type { Cgroup, ParentGroup } from "../isolation/cgroup.ts";
 import type { Limits } from "../isolation/enclosure.ts";
-import { NodeFault } from "../node-fault.ts";
+import { CertainNodeFault, NodeFault } from "../node-fault.ts";
 import { MIB } from "../settings.ts";
 import type { FetcherCalls, FetcherSetup, FromFetcher, Piece } from "./fetcher-messages.ts";
 import { Interrupted } from "./shared-work.ts";
@@ -22,7 +22,7 @@ const LEAST = { memoryMiB: 128, processes: 256 };
 /** A process that waits for a dead file server cannot die until the server answers. */
 const EXIT_WAIT_MS = 5000;
 const MAIN = fileURLToPath(new URL("./fetcher-main.js", import.meta.url));
-const FAILURES = { input: Error, space: OutOfSpace, node: NodeFault };
+const FAILURES = { input: Error, space: OutOfSpace, node: NodeFault, certainlyNode: CertainNodeFault };
 
 /** Descriptor 3 is the fetcher's channel to the agent, and 4 is the pipe. The arguments are the cgroup's files. */
 const SCRIPT = `
@@ -77,6 +77,21 @@ export class Fetcher {
   ): Promise<FetcherCalls[M]["result"]> {
     if (!this.shell && !this.ending) await this.start();
     return (await this.send(kind, request, pieceOf)) as FetcherCalls[M]["result"];
+  }
+
+  /** Starts a fetcher without any job, and ends it. Returns what went wrong, if anything did. */
+  async trial(timeoutMs: number): Promise<string | undefined> {
+    const timer = setTimeout(() => this.end(new Error(`it did not answer in ${timeoutMs / 1000} s`)), timeoutMs);
+    try {
+      this.spawn();
+      await this.send("setUp", this.parts.setup);
+      return undefined;
+    } catch (error) {
+      return messageOf(error);
+    } finally {
+      clearTimeout(timer);
+      await this.close();
+    }
   }
 
   /** Kills its processes, and settles when they are gone. An open call is interrupted. */

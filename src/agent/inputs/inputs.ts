@@ -6,7 +6,7 @@ import type { JobId } from "../../model/ids.ts";
 import { type FileSource, type InputFile, inlineContent, isLinkName } from "../../model/input-file.ts";
 import type { Launch } from "../../protocol/container.ts";
 import type { Account } from "../accounts.ts";
-import type { Directories } from "../directories.ts";
+import { cacheDirectoryOn, type Directories } from "../directories.ts";
 import type { GatewayLink } from "../gateway-link.ts";
 import { reservedBytes } from "../health.ts";
 import { NoGateway } from "../node-fault.ts";
@@ -112,8 +112,8 @@ export class Inputs {
     cached.push(entry);
     const pieceOf = "blob" in source ? (index: number) => this.askForPiece(source.blob, index, signal) : undefined;
     const fill = (directory: string): Promise<number> => {
-      const space = { mostBytes: settings.cacheMiB * MIB, reservedBytes: reservedBytes(directory, settings) };
-      return fetcher.call("fill", { source, directory, isArchive: kind !== "file", only, space }, pieceOf);
+      const request = { source, directory, isArchive: kind !== "file", only };
+      return fetcher.call("fill", { ...request, reservedBytes: reservedBytes(directory, settings) }, pieceOf);
     };
     const disk = directories.work.find((one) => !badDisks.has(one)) ?? directories.work[0] ?? "";
     return this.cacheOn(disk).get(entry, { owner: account, fill, signal });
@@ -153,7 +153,7 @@ export class Inputs {
 
   private cacheOn(disk: string): FileCache {
     const { settings, directories, inUse } = this.parts;
-    const directory = join(disk, "inputs");
+    const directory = cacheDirectoryOn(disk);
     const cache =
       this.caches.get(disk) ??
       new FileCache({ directory, mode: directories.mode, limitBytes: settings.cacheMiB * MIB, inUse });

@@ -1,45 +1,47 @@
 import { statfsSync } from "node:fs";
 import { formatAmount } from "../../model/resources.ts";
-import { NodeFault } from "../node-fault.ts";
+import { CertainNodeFault, NodeFault } from "../node-fault.ts";
 
 const MIB = 2 ** 20;
 /** What a file costs even when it is empty. */
 export const ENTRY_BYTES = 4096;
 const RESERVED_INODES = 1000;
+/** A large input stops this far short of making the disk full, which leaves running tasks some space. */
+const MARGIN = { shareOfReserve: 0.1, extraBytes: 2 * MIB };
 
-export interface SpaceLimits {
-  mostBytes: number;
-  /** What must stay free on the disk, so that no input makes its node unhealthy. */
-  reservedBytes: number;
-}
+/** The disk has too little free space for an input. Another node's may have enough, or this one later. */
+export class OutOfSpace extends CertainNodeFault {}
 
-/** The disk has too little free space for an input. Another node's may have enough. */
-export class OutOfSpace extends NodeFault {}
-
-/** Counts what one input writes, before it is written. */
+/** Checks the free space for what one input writes, before it is written. */
 export class SpaceBudget {
   private readonly directory: string;
-  private readonly limits: SpaceLimits;
+  private readonly reservedBytes: number;
   private takenBytes = 0;
   private nextLookBytes = 0;
 
-  constructor(directory: string, limits: SpaceLimits) {
+  /** With less than `reservedBytes` free, the disk counts as full. */
+  constructor(directory: string, reservedBytes: number) {
     this.directory = directory;
-    this.limits = limits;
+    this.reservedBytes = reservedBytes;
   }
 
   take(bytes: number): void {
-    const { mostBytes, reservedBytes } = this.limits;
+    const { reservedBytes } = this;
     this.takenBytes += bytes;
-    if (this.takenBytes > mostBytes) {
-      const size = formatAmount("memory", Math.ceil(mostBytes / MIB));
-      throw new Error(`it is larger than the node's cache of ${size}, which the agent's --cache-size sets`);
-    }
     if (this.takenBytes < this.nextLookBytes) return;
     this.nextLookBytes = this.takenBytes + MIB;
-    const { bsize, bavail, files, ffree } = statfsSync(this.directory);
+    const { bsize, blocks, bavail, files, ffree } = statfsSync(this.directory);
+    if (blocks > 0 && this.takenBytes > blocks * bsize) {
+      // No waiting would help here, so unlike OutOfSpace this can fail a job that has no other node.
+      const size = formatAmount("memory", Math.ceil((blocks * bsize) / MIB));
+      throw new NodeFault(
+        `the node's disk has too little free space for it: it is larger than the whole disk, ${size}`,
+      );
+    }
+    // Never more than the input itself, so that a small one fits on every disk that is not full.
+    const marginBytes = Math.min(this.takenBytes, reservedBytes * MARGIN.shareOfReserve + MARGIN.extraBytes);
     const lacksInodes = files > 0 && ffree < Math.min(RESERVED_INODES, files / 10);
-    if (lacksInodes || bavail * bsize - bytes < reservedBytes) {
+    if (lacksInodes || bavail * bsize - bytes < reservedBytes + marginBytes) {
       throw new OutOfSpace("the node's disk has too little free space for it");
     }
   }

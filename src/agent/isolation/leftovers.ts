@@ -4,6 +4,10 @@
  * has that name in its environment, and its cgroup is named after it. The supervisors of the first release have no tag;
  * they are known by their working directory, which was the agent's. A process that has cleared its environment is
  * found through its cgroup, or else through its session or its parent.
+ *
+ * Any user can put such a name into a process's environment, and start another whenever one is killed. So the node is
+ * kept from work only for the processes that the first look found, and for those under a supervisor or in a cgroup
+ * that the agent's own user owns. Even they keep it only until a deadline, after which they become a warning.
  */
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, readlinkSync, statSync } from "node:fs";
@@ -17,7 +21,8 @@ import { type GroupPaths, locateGroup } from "./hierarchy.ts";
 import { processes } from "./process-table.ts";
 import { Forest } from "./watched-tree.ts";
 
-const KILL_AGAIN_MS = 100;
+const KILL_AGAIN_MS = { beforeDeadline: 100, after: 5000 };
+const DEADLINE_MS = 30_000;
 const UNTAGGED_NAME = /^[0-9a-f]{12}$/;
 
 /** `directory` is the real path of the agent's state directory. */
@@ -36,23 +41,56 @@ export interface LeftoverSearch {
 export class Leftovers {
   /** Why the node must take no work yet. */
   trouble: string | undefined;
+  /** Set while some outlive the deadline. */
+  warning: string | undefined;
+  private readonly changed: () => void;
   private readonly forest = new Forest();
   private readonly enclosures: Enclosure[] = [];
-  /** The birth of each supervisor, by its pid. */
-  private readonly supervisors = new Map<number, string | undefined>();
+  /** Those of `enclosures` that no other user can have faked. */
+  private readonly verified: Enclosure[] = [];
+  /** The birth of each process that the first look found, by its pid. */
+  private readonly found = new Map<number, string | undefined>();
+
+  /** `changed` is called when `trouble` or `warning` has. */
+  constructor(changed: () => void) {
+    this.changed = changed;
+  }
 
   /**
    * Call it before this agent starts a supervisor of its own. By the time that it returns its promise, the first kill
-   * is sent and `trouble` is set.
+   * is sent and `trouble` is set. It settles when they are gone, or at the deadline.
    */
-  async stop(search: LeftoverSearch): Promise<void> {
+  async stop(search: LeftoverSearch, deadlineMs = DEADLINE_MS): Promise<void> {
+    const deadline = performance.now() + deadlineMs;
     this.find(search);
-    while (this.kill() > 0) {
-      this.trouble = "it is stopping the tasks that an earlier agent left";
-      await delay(KILL_AGAIN_MS, undefined, { ref: false });
+    let killed = this.kill();
+    if (killed.certain > 0) this.tell({ trouble: "it is stopping the tasks that an earlier agent left" });
+    while (killed.all > 0 && performance.now() < deadline) {
+      await delay(KILL_AGAIN_MS.beforeDeadline, undefined, { ref: false });
+      killed = this.kill();
+      if (killed.certain === 0) this.tell({});
     }
-    for (const enclosure of this.enclosures) await enclosure.remove();
-    this.trouble = undefined;
+    if (killed.certain > 0) void this.warnUntilGone();
+    else await this.removeEnclosures();
+  }
+
+  private async warnUntilGone(): Promise<void> {
+    this.tell({ warning: "processes that an earlier agent left do not die, and may hold memory or GPUs" });
+    do await delay(KILL_AGAIN_MS.after, undefined, { ref: false });
+    while (this.kill().certain > 0);
+    this.tell({});
+    await this.removeEnclosures();
+  }
+
+  private async removeEnclosures(): Promise<void> {
+    await Promise.all(this.enclosures.map((enclosure) => enclosure.remove()));
+  }
+
+  private tell({ trouble, warning }: { trouble?: string; warning?: string }): void {
+    if (trouble === this.trouble && warning === this.warning) return;
+    this.trouble = trouble;
+    this.warning = warning;
+    this.changed();
   }
 
   private find({ tag, recordsDirectory, adopted }: LeftoverSearch): void {
@@ -70,21 +108,32 @@ export class Leftovers {
         ? supervisor !== undefined && wasLeftIn(supervisor, recordsDirectory)
         : name.startsWith(tag);
       if (!isOurs) continue;
-      if (supervisor) this.supervisors.set(supervisor, processes.facts(supervisor)?.birth);
+      for (const pid of pids) this.found.set(pid, processes.facts(pid)?.birth);
       const group = groupOf(supervisor ?? pids[0] ?? 0, name);
-      this.enclosures.push(group ? new Cgroup(group) : this.forest.plant(supervisor ?? 0, name));
+      const enclosure = group ? new Cgroup(group) : this.forest.plant(supervisor ?? 0, name);
+      const proof = group ? group.directories.memory : supervisor && `/proc/${supervisor}`;
+      this.enclosures.push(enclosure);
+      if (proof && isOwnedByAgent(proof)) this.verified.push(enclosure);
     }
   }
 
-  /** Kills what still lives, and returns how many processes that was. */
-  private kill(): number {
+  /** Kills what still lives. Returns how many processes that was, and how many of them may keep the node from work. */
+  private kill(): { all: number; certain: number } {
     this.forest.look();
-    const pids = new Set(this.enclosures.flatMap((enclosure) => enclosure.members()));
-    for (const [pid, birth] of this.supervisors) if (birth && processes.facts(pid)?.birth === birth) pids.add(pid);
-    pids.delete(process.pid);
-    for (const pid of pids) signal(pid, "SIGKILL");
-    return pids.size;
+    const certain = new Set(this.verified.flatMap((enclosure) => enclosure.members()));
+    for (const [pid, birth] of this.found) if (birth && processes.facts(pid)?.birth === birth) certain.add(pid);
+    const all = new Set([...certain, ...this.enclosures.flatMap((enclosure) => enclosure.members())]);
+    certain.delete(process.pid);
+    all.delete(process.pid);
+    for (const pid of all) signal(pid, "SIGKILL");
+    return { all: all.size, certain: certain.size };
   }
+}
+
+function isOwnedByAgent(path: string): boolean {
+  let isOwned = false;
+  attempt(() => (isOwned = statSync(path).uid === process.getuid?.()));
+  return isOwned;
 }
 
 /** A subshell has the same command line, but only the supervisor leads its session. */

@@ -2,7 +2,7 @@
 import { messageOf } from "../../model/errors.ts";
 import type { Allocation, ContainerEnd } from "../../protocol/container.ts";
 import { OutOfMemory } from "../inputs/fetcher.ts";
-import { isNodeFault, NoGateway } from "../node-fault.ts";
+import { isCertainNodeFault, isNodeFault, NoGateway } from "../node-fault.ts";
 import type { Readiness } from "../readiness.ts";
 
 const CANNOT_EXECUTE = 126;
@@ -14,18 +14,30 @@ export function returnedFor(message: string): EarlyEnd {
   return { reason: "returned", nodeFault: true, message };
 }
 
-/** With `needsReview` the node seems to be at fault, which only `review` can confirm. */
-export function endOfFailure(error: unknown, { resources }: Allocation): { end: EarlyEnd; needsReview?: true } {
+/** How sure it is that the node is at fault. Either way the node is checked before the end is reported. */
+export type Blame = "suspected" | "certain";
+
+export function endOfFailure(error: unknown, { resources }: Allocation): { end: EarlyEnd; blame?: Blame } {
   const cause = (error instanceof Error && error.cause) || error;
   const message = messageOf(error);
   if (cause instanceof OutOfMemory) return { end: { reason: "memory", message, memoryLimitMiB: resources.memory } };
   if (cause instanceof NoGateway) return { end: returnedFor(message) };
-  if (isNodeFault(cause)) return { end: returnedFor(`its node could not prepare it: ${message}`), needsReview: true };
-  return { end: { reason: "unstartable", exitCode: CANNOT_EXECUTE, message } };
+  if (!isNodeFault(cause)) return { end: { reason: "unstartable", exitCode: CANNOT_EXECUTE, message } };
+  const end = returnedFor(`its node could not prepare it: ${message}`);
+  return { end, blame: isCertainNodeFault(cause) ? "certain" : "suspected" };
 }
 
 /** Checks the node before the cluster hears of the end, so that the task is not sent straight back to it. */
-export async function review<End extends EarlyEnd>(end: End, { job }: Allocation, readiness: Readiness): Promise<End> {
+export async function review<End extends EarlyEnd>(
+  end: End,
+  blame: Blame,
+  { job }: Allocation,
+  readiness: Readiness,
+): Promise<End> {
+  if (blame === "certain") {
+    await readiness.recheck();
+    return end;
+  }
   if (await readiness.mayReturn(job)) return end;
   const message = `${end.message}; this has happened to the job repeatedly, on a node that passes its checks`;
   return { ...end, reason: "unstartable", exitCode: CANNOT_EXECUTE, nodeFault: undefined, message };

@@ -5,6 +5,7 @@ import type { Launch } from "../../protocol/container.ts";
 import { type Account, becoming } from "../accounts.ts";
 import { MARK } from "../isolation/process-table.ts";
 import type { LogPlace } from "../logs.ts";
+import type { CompletedLaunch } from "./node-environment.ts";
 import { reportFormat, type StartReport } from "./start-report.ts";
 import { ulimitCommands } from "./ulimits.ts";
 
@@ -33,7 +34,7 @@ export function quote(text: string): string {
 }
 
 /** The bash with which a supervisor forks a task. Unless an output directory is missing, that is its one fork. */
-export function launchScript(launch: Launch, places: LaunchPlaces): string {
+export function launchScript(launch: CompletedLaunch, places: LaunchPlaces): string {
   const { id, logs, account } = places;
   // A root shell never sees another user's variables, and never opens a file in their directory.
   const { lines: variables, special } = setVariables(launch.env, account ? new Map() : places.exported);
@@ -87,15 +88,19 @@ function setVariables(env: Launch["env"], exported: Map<string, string>): { line
 }
 
 /** What the forked child does. Until it opens its logs, what it prints goes nowhere. Nothing here outlasts the task. */
-function taskSteps(launch: Launch, places: LaunchPlaces, special: string[], openLogs: string): string[] {
+function taskSteps(launch: CompletedLaunch, places: LaunchPlaces, special: string[], openLogs: string): string[] {
   const { stdin, umask, limits } = launch;
   const reporter = new Reporter(places.account ? ">&4" : '>>"$__heddle_error"');
   const command = withoutStarter(launch.command, places.work);
   const [program = ""] = command;
-  const steps = [enterDirectory(launch, places.work, reporter), "unset OLDPWD", ...checkProgram(program, reporter)];
+  const steps = [enterDirectory(launch, places.work, reporter), "unset OLDPWD"];
+  if (launch.notice) steps.push(reporter.say("notice", launch.notice));
+  steps.push(...checkProgram(program, reporter));
   if (stdin === "piped") steps.push("exec <&5 5<&-");
-  else if (stdin) steps.push(reporter.orFail(`exec <${quote(stdin.path)}`, `cannot read its input ${stdin.path}`));
-  else if (places.account) steps.push("exec </dev/null");
+  else if (stdin) {
+    const open = `exec <${quote(stdin.path)}`;
+    steps.push(`${open} || ${reporter.failWithCause(open, `cannot read its input ${stdin.path}`)}`);
+  } else if (places.account) steps.push("exec </dev/null");
   steps.push(reporter.orBlameNode(openLogs, LOGS_FAULT));
   // After the logs, which are the node's, and before the output files, which are the submitter's.
   if (umask !== undefined) steps.push(`umask ${umask.toString(8)}`);
@@ -121,6 +126,20 @@ class Reporter {
 
   orFail(step: string, message: string, exitCode = 126): string {
     return `${step} || { ${this.say("error", message)}; exit ${exitCode}; }`;
+  }
+
+  /**
+   * bash tells the cause of a failure only in its own message, so `failedStep` is repeated to get that. `ifMissing`
+   * replaces the system's words for a path that does not exist.
+   */
+  failWithCause(failedStep: string, message: string, ifMissing = "no such file or directory", exitCode = 126): string {
+    const steps = [
+      `__heddle_cause=$(export LC_ALL=C; { ${failedStep}; } 2>&1)`,
+      `[[ $__heddle_cause == *"No such file or directory" ]] && __heddle_cause=${quote(ifMissing)}`,
+      `printf ${reportFormat("error")} ${quote(`${message}: `)}"\${__heddle_cause##*: }" ${this.redirection}`,
+      `exit ${exitCode}`,
+    ];
+    return `{ ${steps.join("; ")}; }`;
   }
 
   orBlameNode(step: string, message: string): string {
@@ -149,14 +168,7 @@ function enterDirectory({ directory, directoryRequired, output }: Launch, work: 
     const notice = `a node lacks the directory ${directory} or cannot enter it, so a task there ${inPrivate}`;
     return `${enter} || { ${fallBack}; ${reporter.say("notice", notice)}; }`;
   }
-  const exists = reporter.orFail(
-    `[[ -e ${quote(directory)} ]]`,
-    `cannot run in ${directory}: no such directory on its node`,
-  );
-  return reporter.orFail(
-    `${enter} || { ${exists}; false; }`,
-    `cannot run in ${directory}: not a directory that it may enter`,
-  );
+  return `${enter} || ${reporter.failWithCause(enter, `cannot run in ${directory}`, "no such directory on its node")}`;
 }
 
 function checkProgram(program: string, reporter: Reporter): string[] {
@@ -165,7 +177,7 @@ function checkProgram(program: string, reporter: Reporter): string[] {
     return [reporter.orFail(`type -P -- ${quoted}`, `cannot run ${program}: not found in its PATH`, 127)];
   }
   return [
-    reporter.orFail(`[[ -e ${quoted} ]]`, `cannot run ${program}: no such file`, 127),
+    `[[ -e ${quoted} ]] || ${reporter.failWithCause(`: <${quoted}`, `cannot run ${program}`, "no such file", 127)}`,
     reporter.orFail(`[[ -f ${quoted} && -x ${quoted} ]]`, `cannot run ${program}: not executable`),
   ];
 }
@@ -178,9 +190,13 @@ function openOutput({ output = {} }: Launch, reporter: Reporter): string[] {
       `{ [[ -d ${parent} ]] || command -p mkdir -p -- ${parent}; }`,
       ...(output.append ? [] : [`: >${quote(path)}`]),
       // Always for appending, since other tasks, or its other stream, may share the file.
-      `exec ${at + 1}>>${quote(path)}`,
-    ];
-    const open = reporter.orFail(`{ ${steps.join(" && ")}; }`, `cannot write its output to ${path}`);
+      `exec 9>>${quote(path)}`,
+    ].join(" && ");
+    const fail = reporter.failWithCause(steps, `cannot write its output to ${path}`);
+    // By way of descriptor 9, so that bash's own complaint stays out of the task's log. A path such as
+    // /dev/stderr must still find that log.
+    const quietly = /^\/(dev|proc)\//.test(path) ? "" : " 2>/dev/null";
+    const open = `{ { ${steps}; }${quietly} || ${fail}; exec ${at + 1}>&9 9>&-; }`;
     // A file in the private directory would vanish with it, so the stream stays in the logs.
     return [isAbsolute(path) ? open : `[[ $__heddle_private ]] || ${open}`];
   });

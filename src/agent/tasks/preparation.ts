@@ -5,12 +5,13 @@ import { freePorts } from "../free-ports.ts";
 import type { Gpus } from "../hardware/gpus.ts";
 import { Fetcher } from "../inputs/fetcher.ts";
 import { Inputs, type InputsParts } from "../inputs/inputs.ts";
+import type { Limits } from "../isolation/enclosure.ts";
 import type { Isolation } from "../isolation/isolation.ts";
 import type { LogPlace } from "../logs.ts";
 import { NodeFault } from "../node-fault.ts";
 import { ShortPaths } from "../short-paths.ts";
 import { runCommand } from "../system.ts";
-import { completeLaunch, loginVariables } from "./node-environment.ts";
+import { type CompletedLaunch, completeLaunch, loginVariables } from "./node-environment.ts";
 
 const MKFIFO_MS = 30_000;
 
@@ -74,7 +75,7 @@ export class Preparer {
   }
 
   /** The launch with what only the node knows filled in. */
-  complete({ allocation, launch, work, gpus, account, ports }: Preparation, logs: LogPlace): Launch {
+  complete({ allocation, launch, work, gpus, account, ports }: Preparation, logs: LogPlace): CompletedLaunch {
     return completeLaunch(launch, {
       container: allocation.id,
       defaults: account ? this.defaultsFor(account) : this.ownDefaults,
@@ -84,6 +85,12 @@ export class Preparer {
       gpus: this.parts.gpus.devices.length > 0 ? gpus : undefined,
       ports,
     });
+  }
+
+  tryFetcher(limits: Limits, timeoutMs: number): Promise<string | undefined> {
+    const { isolation, settings } = this.parts;
+    const setup = { user: "", urlSchemes: settings.urlSchemes ?? {} };
+    return new Fetcher({ setup, limits, parent: isolation.parent }).trial(timeoutMs);
   }
 
   private defaultsFor(account: Account | undefined): Record<string, string> {

@@ -24,7 +24,7 @@ import type { Settings } from "../settings.ts";
 import type { StateDirectory } from "../state-directory.ts";
 import { attempt } from "../system.ts";
 import { enforceTimeLimit } from "../time-limit.ts";
-import { type EarlyEnd, endOfFailure, returnedFor, review } from "./failed-start.ts";
+import { type Blame, type EarlyEnd, endOfFailure, returnedFor, review } from "./failed-start.ts";
 import { launchScript } from "./launch-script.ts";
 import { feedInput } from "./piped-input.ts";
 import { type Preparation, Preparer } from "./preparation.ts";
@@ -72,6 +72,7 @@ export class ProcessRunner implements Runner {
       isolation,
       restoreState: () => this.restoreState(),
       freeSpace: () => this.preparer.inputs.trim(),
+      tryFetcher: (limits, timeoutMs) => this.preparer.tryFetcher(limits, timeoutMs),
     });
     const { badDisks } = this.readiness;
     this.scratch = new Scratch(directories);
@@ -371,7 +372,7 @@ export class ProcessRunner implements Runner {
     }
     this.release(id);
     if (end.nodeFault) {
-      void review(end, record.allocation, this.readiness).then((reviewed) => {
+      void review(end, "suspected", record.allocation, this.readiness).then((reviewed) => {
         this.records.amend(record, { end: reviewed });
         this.events?.ended(id, reviewed);
       });
@@ -383,12 +384,12 @@ export class ProcessRunner implements Runner {
   }
 
   private fail(preparation: Preparation, error: unknown): void {
-    const { end, needsReview } = endOfFailure(error, preparation.allocation);
-    this.abandon(preparation, end, { needsReview });
+    const { end, blame } = endOfFailure(error, preparation.allocation);
+    this.abandon(preparation, end, blame);
   }
 
   /** Ends a container that never had a process of its own, once its fetcher is gone. */
-  private abandon(preparation: Preparation, early: EarlyEnd, { needsReview }: { needsReview?: true } = {}): void {
+  private abandon(preparation: Preparation, early: EarlyEnd, blame?: Blame): void {
     const { allocation, fetcher, startedAt } = preparation;
     if (!this.preparing.delete(allocation.id)) return;
     if (preparation.abort) preparation.abort.abort();
@@ -396,7 +397,7 @@ export class ProcessRunner implements Runner {
     this.release(allocation.id);
     setImmediate(async () => {
       await fetcher?.close();
-      const end = needsReview ? await review(early, allocation, this.readiness) : early;
+      const end = blame ? await review(early, blame, allocation, this.readiness) : early;
       // So that the time that it has spent on its inputs counts as its use.
       const hasUsedNode = startedAt !== undefined && end.reason !== "returned";
       if (hasUsedNode) this.events?.started(allocation.id, startedAt, { host: this.parts.host });
@@ -405,9 +406,10 @@ export class ProcessRunner implements Runner {
     });
   }
 
-  private discard({ allocation, work }: Preparation): void {
+  private discard({ allocation, work, cached }: Preparation): void {
     this.records.removeExtras(allocation.id);
     if (work) this.scratch.release(work);
+    if (cached.length > 0) this.preparer.inputs.trim();
   }
 
   private release(id: ContainerId): void {

@@ -20,7 +20,9 @@ export function parseStartReport(text: string): StartReport {
   for (const entry of text.split("\0")) {
     // A task that an agent of the first release has started writes a bare error.
     const [, kind = "error", message = ""] = /^(?:(notice|error|fault):)?(.*)$/s.exec(entry) ?? [];
-    if (message !== "") report[kind as keyof StartReport] = message.trim().slice(0, LONGEST_MESSAGE);
+    if (message === "") continue;
+    const earlier = kind === "notice" && report.notice ? `${report.notice}; ` : "";
+    report[kind as keyof StartReport] = `${earlier}${message.trim()}`.slice(0, LONGEST_MESSAGE);
   }
   return report;
 }

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
-import { birthOf } from "../../runtime/processes.ts";
+import { birthOf, signal } from "../../runtime/processes.ts";
 import type { Cgroup } from "../isolation/cgroup.ts";
 import type { Enclosure } from "../isolation/enclosure.ts";
 import { MARK } from "../isolation/process-table.ts";
@@ -91,10 +91,16 @@ export class Supervisor {
     this.socket?.write(`${id}\n`);
   }
 
+  /** A task of the agent's own user can suspend it, and it would then never report an end. */
+  resume(): void {
+    if (this.isAlive && this.record.pid > 0) signal(this.record.pid, "SIGCONT");
+  }
+
   /** It exits once it has no task. */
   dismiss(): void {
     this.events = undefined;
     this.socket?.destroy();
+    this.resume();
   }
 
   private take(): SupervisorEvents | undefined {

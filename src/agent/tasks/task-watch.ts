@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { ContainerId } from "../../model/ids.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
-import { birthOf } from "../../runtime/processes.ts";
+import { birthOf, signal } from "../../runtime/processes.ts";
 import type { Forest } from "../isolation/watched-tree.ts";
 import type { Records } from "./records.ts";
 import type { MemoryRules, Task } from "./task.ts";
@@ -71,6 +71,8 @@ export class TaskWatch {
     const { allocation, supervisor } = task.record;
     // Looked at first, since it may write its code and go between the two looks.
     const isAlive = supervisor.birth !== undefined && birthOf(supervisor.pid) === supervisor.birth;
+    // See `Supervisor.resume`.
+    if (isAlive) signal(supervisor.pid, "SIGCONT");
     task.refresh();
     const { exitCode } = task.record;
     if (exitCode !== undefined) {
@@ -124,7 +126,8 @@ export class TaskWatch {
     const starting = Date.now() - NOTICE_MS;
     this.forest.look();
     for (const [id, task] of this.tasks) {
-      if (!task.supervisor) this.inspect(task);
+      if (task.supervisor) task.supervisor.resume();
+      else this.inspect(task);
       if (task.exit || task.record.startedAt > young) continue;
       if (task.record.startedAt > starting && task.takeNotice()) this.owner.announce(task);
       const message = task.measure(this.owner.rulesOf(task));

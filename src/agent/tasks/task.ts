@@ -1,5 +1,4 @@
 import { formatAmount } from "../../model/resources.ts";
-import type { SignalTarget } from "../../model/signals.ts";
 import type { ContainerEnd, MeasuredUse, Stop } from "../../protocol/container.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { signal } from "../../runtime/processes.ts";
@@ -8,12 +7,14 @@ import { processes } from "../isolation/process-table.ts";
 import { WatchedTree } from "../isolation/watched-tree.ts";
 import { MIB } from "../settings.ts";
 import type { Records, TaskRecord } from "./records.ts";
-import { signalTargets, stopTargets } from "./signal-targets.ts";
+import { planEndRequest, signalTargets, stopTargets } from "./signal-targets.ts";
 import type { Supervisor } from "./supervisor.ts";
 
 /** CPU use is a rate over at least this long, but for the first. */
 const RATE_MS = 1000;
 const STOP_ROUNDS = 5;
+/** How long a program that handles a user's SIGTERM, or the like, may outlive the script's shell. */
+const FINISHING_MS = 30_000;
 
 /** How its main process ended, or why nobody knows. */
 export type Exit = Pick<ContainerEnd, "reason" | "at" | "exitCode" | "message">;
@@ -39,7 +40,9 @@ export class Task {
   /** Nothing has happened that would keep its supervisor from taking another task. */
   isOrdinary = true;
   /** Signals for its process group, which wait until that exists. */
-  private readonly signals: { name: string; target?: SignalTarget }[] = [];
+  private readonly signals: { name: string; isWarning: boolean }[] = [];
+  /** The processes that are waited for, though the main one has exited. */
+  private finishing: { pids: Set<number>; until: number } | undefined;
   private readonly records: Records;
   private isWarned = false;
   private isFrozen: boolean;
@@ -85,13 +88,14 @@ export class Task {
     const { record } = this;
     const killAt = Date.now() + stop.graceMs;
     this.refresh();
+    if (this.finishing) this.finishing.until = Math.min(this.finishing.until, killAt);
     // One that has already exited by itself keeps its result, and must not run again.
     if (record.stop ? killAt >= record.stop.killAt : record.exitCode !== undefined || this.exit) return;
     this.records.amend(record, { stop: { ...stop, ...record.stop, killAt }, paused: false });
   }
 
   signal(name: string, isWarning = false): void {
-    this.signals.push({ name, target: isWarning ? this.record.timeLimit?.target : undefined });
+    this.signals.push({ name, isWarning });
   }
 
   /** Brings the processes in line with the record. Returns whether the task is over and all of them are gone. */
@@ -106,7 +110,7 @@ export class Task {
     if (!isDue && !this.exit) return false;
     const members = this.enclosure.members();
     if (members.length > 0) this.isOrdinary = false;
-    if (isDue) for (const pid of members) signal(pid, "SIGKILL");
+    if (isDue && !this.isFinishing(members)) for (const pid of members) signal(pid, "SIGKILL");
     return members.length === 0 && this.exit !== undefined;
   }
 
@@ -149,17 +153,33 @@ export class Task {
   private sendSignals(group: number): void {
     const { stop, timeLimit, paused = false } = this.record;
     if (paused !== this.isFrozen) this.freeze(paused);
-    for (const { name, target } of this.signals.splice(0)) {
-      for (const pid of signalTargets(this.enclosure.members(), group, name, target))
-        signal(pid, name as NodeJS.Signals);
-    }
+    for (const { name, isWarning } of this.signals.splice(0)) this.deliver(group, name, isWarning);
     if (!stop || this.isWarned) return;
     this.isWarned = true;
     const members = this.enclosure.members();
     // A SIGTERM that the job chose as its warning leaves the script's shell the time until the limit, like any other.
     const isChosen = stop.reason === "time-limit" && timeLimit?.signal === "SIGTERM" && !timeLimit.target;
     const targets = isChosen ? signalTargets(members, group, "SIGTERM") : stopTargets(members, group);
-    for (const pid of targets) signal(pid, "SIGTERM");
+    signalAll(targets, "SIGTERM");
+  }
+
+  private deliver(group: number, name: string, isWarning: boolean): void {
+    const members = this.enclosure.members();
+    const request = isWarning ? undefined : planEndRequest(members, group, name);
+    if (!request) {
+      signalAll(signalTargets(members, group, name, isWarning ? this.record.timeLimit?.target : undefined), name);
+      return;
+    }
+    signalAll(request.shells, request.shellSignal);
+    signalAll(request.targets, name);
+    if (request.shells.includes(group)) {
+      this.finishing = { pids: new Set(request.finishing), until: Date.now() + FINISHING_MS };
+    }
+  }
+
+  private isFinishing(members: number[]): boolean {
+    const { finishing } = this;
+    return finishing !== undefined && Date.now() < finishing.until && members.some((pid) => finishing.pids.has(pid));
   }
 
   /** In rounds, since a process can fork between the listing and its signal. */
@@ -198,4 +218,8 @@ export class Task {
     if (mappedMiB <= limitMiB) return undefined;
     return `it mapped ${mib(mappedMiB)} of virtual memory, and its node allows ${ratio} times its request: ${mib(limitMiB)}`;
   }
+}
+
+function signalAll(pids: number[], name: string): void {
+  for (const pid of pids) signal(pid, name as NodeJS.Signals);
 }
