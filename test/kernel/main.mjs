@@ -45,7 +45,8 @@ async function systemdGuest() {
     "StandardOutput=tty",
   ];
   return {
-    hardware: ["-smp", "2"],
+    // Its clock follows its instructions, so that a busy host cannot make Heddle's own time-outs fire.
+    hardware: ["-smp", "1", "-icount", "shift=0"],
     image: debianImage(),
     shares: { host: "/", present: process.cwd(), released: RELEASE },
     init: [
