@@ -10,13 +10,12 @@ import type { ContainerRecord, JobCalls, JobRecord, JobView, ProgressRecord } fr
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { MasterCalls, MasterRecord } from "../../src/protocol/masters.ts";
 import type { Handlers, Message } from "../../src/protocol/messages.ts";
-import type { Grant } from "../../src/protocol/scheduler.ts";
+import type { Grant, Unusable } from "../../src/protocol/scheduler.ts";
 import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
 import { type Effects, type ShardActors, savedUnder } from "../../src/runtime/actor.ts";
-import { allContainers } from "./all-containers.ts";
 import { Application } from "./application.ts";
 import { Dependencies } from "./dependencies.ts";
-import type { Handle } from "./job.ts";
+import type { Handle } from "./job-timers.ts";
 import { masterCalls } from "./master-calls.ts";
 import { withinMasterMemory } from "./master-memory.ts";
 import { ownerCalls } from "./owner-calls.ts";
@@ -26,7 +25,7 @@ import { queryCalls } from "./query-calls.ts";
 import { setAside } from "./set-aside.ts";
 import { Submissions } from "./submissions.ts";
 import { newGroupProgress } from "./task-group.ts";
-import { jobView } from "./views.ts";
+import { historyEntry, jobView } from "./views.ts";
 import { Waiters } from "./waiters.ts";
 
 /** The job that a message is for, or 0. */
@@ -35,7 +34,12 @@ function jobOf(message: Message): JobId {
   return "job" in message && typeof message.job === "number" ? message.job : 0;
 }
 
-/** The application actors of one shard: it routes to them, and answers for jobs that it does not have. */
+/**
+ * The application actors of one shard. It routes messages and calls to them, and answers for jobs that it does not have.
+ *
+ * A job is changed only after `touch`, which has the shard look at it when the turn ends: a job that is done then goes to
+ * the history, and any other sends its demand if that has changed. A job whose code throws is set aside alone.
+ */
 export class Applications implements ShardActors {
   readonly live = new Map<JobId, Application>();
   readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls>;
@@ -70,7 +74,7 @@ export class Applications implements ShardActors {
     },
     "job.containers": (request, reply) => reply(this.queries.containers(request)),
     "jobs.uploads": (_, reply) => reply(this.queries.uploads()),
-    "jobs.containers": (_, reply) => reply(allContainers(this.effects, [...this.live.values()])),
+    "jobs.containers": (_, reply) => reply(this.queries.allContainers()),
     "jobs.list": (request, reply) => reply(this.queries.jobs(request)),
     ...ownerCalls(this.touch, (id) => this.viewAfterChange(id)),
   };
@@ -131,7 +135,7 @@ export class Applications implements ShardActors {
       try {
         application.driver.settle();
         if (application.isDone) this.finish(application);
-        else if (application.demandChanged) this.sendDemand(application);
+        else application.sendDemand(this.lastGrant, "if-changed");
       } catch (error) {
         this.abandon(application, error);
       }
@@ -194,7 +198,7 @@ export class Applications implements ShardActors {
   /** Ends a job that has thrown. If the shard crashed instead, the job could throw again at every load. */
   private abandon(application: Application, error: unknown): void {
     const { id, record, progress } = application;
-    application.clearTimers();
+    application.timers.clearAll();
     application.parts.eraseAll();
     setAside(this.effects, { id, record, progress, containers: [...application.containers.values()] }, error);
     this.retire(application, "failed", undefined);
@@ -208,6 +212,7 @@ export class Applications implements ShardActors {
     else if (message.kind === "reprieve") this.touch(message.job)?.reprieve(message.id);
     else if (message.kind === "changed") this.touch(message.job)?.changed(message);
     else if (message.kind === "explanation") this.touch(message.job)?.explained(message.reason);
+    else if (message.kind === "unusable") this.onUnusable(message);
     else if (message.kind === "await") this.dependencies.asked(peer, message.job);
     else if (message.kind === "outcome") this.dependencies.heard(message);
   }
@@ -247,6 +252,12 @@ export class Applications implements ShardActors {
     this.live.get(id)?.move.decide(verdict);
   }
 
+  /** The scheduler has found the job's demand, or one of its containers, malformed. */
+  private onUnusable({ job, message }: Unusable): void {
+    const application = this.live.get(job);
+    if (application) this.abandon(application, `the scheduler cannot use it: ${message}`);
+  }
+
   private onGrant(grant: Grant): void {
     const { id, job } = grant.allocation;
     this.lastGrant = Math.max(this.lastGrant, id);
@@ -274,7 +285,8 @@ export class Applications implements ShardActors {
   }
 
   private finish(application: Application): void {
-    const entry = application.close();
+    const entry = historyEntry(application, application.close());
+    application.erase();
     this.effects.archive(entry);
     this.retire(application, entry.job.state, application.record.spec.after);
   }
@@ -289,14 +301,9 @@ export class Applications implements ShardActors {
     this.waiters.release(id);
   }
 
-  private sendDemand(application: Application): void {
-    application.demandChanged = false;
-    this.effects.send("scheduler", `job/${application.id}`, application.demand(this.lastGrant));
-  }
-
   private reportToScheduler(application: Application): void {
     application.driver.settle();
-    this.sendDemand(application);
+    application.sendDemand(this.lastGrant, "always");
     for (const { allocation, reclaimed } of application.containers.values()) {
       this.effects.send("scheduler", allocation.id, {
         kind: "holding",

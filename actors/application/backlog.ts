@@ -27,12 +27,7 @@ export class Backlog {
   }
 
   has(task: number): boolean {
-    return includes(this.ready, task) || this.delayOf(task) !== undefined;
-  }
-
-  /** When a delayed task may run. */
-  delayOf(task: number): number | undefined {
-    return this.delayed.find(([, other]) => other === task)?.[0];
+    return includes(this.ready, task) || this.delayed.some(([, other]) => other === task);
   }
 
   all(): Ranges {

@@ -4,7 +4,7 @@ import type { Outcome } from "../../src/protocol/jobs.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
 import type { Application } from "./application.ts";
-import type { Handle } from "./job.ts";
+import type { Handle } from "./job-timers.ts";
 
 const JOBS_A_PAGE = 1024;
 

@@ -1,13 +1,21 @@
 import { formatDuration } from "../../src/model/duration.ts";
+import type { Refusal } from "../../src/model/errors.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, type ContainerStatus, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord, GangProgress } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
-import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
+import { causeOf, type Instructions, STOP_GRACE_MS } from "./containers.ts";
+import {
+  type Driver,
+  type DriverContext,
+  inWords,
+  nothingToRequeue,
+  type TaskSelector,
+  type Want,
+  wholeJobOnly,
+} from "./driver.ts";
 import { Grouped } from "./grouped.ts";
-import type { Job } from "./job.ts";
-import { OWN_PORT, Peers, STORE_PORT } from "./peers.ts";
+import { OWN_PORT, Rendezvous, STORE_PORT } from "./rendezvous.ts";
 import {
   countInterruption,
   countRestart,
@@ -17,20 +25,22 @@ import {
   STEADY_MS,
 } from "./restarts.ts";
 
+const RUNS_TOGETHER = "is a gang, whose tasks run only together";
+
 type Breakage = NonNullable<GangProgress["broken"]>;
 
 /**
- * Tasks that run only together. All get room in one turn; their nodes name free ports; then all start. If one does not
+ * Tasks that run only together. All are granted in one turn; their nodes name free ports; then all start. If one does not
  * end well the others are stopped, and once they are gone the gang asks again as a whole.
  */
 export class Gang extends Grouped implements Driver {
   private readonly state: GangProgress;
-  /** This turn's. */
+  /** The grants of this turn. They are used only if they cover every member. */
   private grants: Grant[] = [];
   private readonly addresses = new Map<ContainerRecord, ContainerStatus>();
-  private peers: Peers | undefined;
+  private rendezvous: Rendezvous | undefined;
 
-  constructor(job: Job) {
+  constructor(job: DriverContext) {
     super(job);
     job.progress.gang ??= { failures: 0 };
     this.state = job.progress.gang;
@@ -49,35 +59,33 @@ export class Gang extends Grouped implements Driver {
     this.scheduleWake();
   }
 
-  override asks(): AskSpec[] {
-    return this.mayStart ? super.asks() : [];
+  override wants(): Want[] {
+    return this.mayStart ? super.wants() : [];
   }
 
   accept(grant: Grant): boolean {
-    return this.mayStart && this.grants.push(grant) > 0;
+    if (!this.mayStart) return false;
+    this.grants.push(grant);
+    return true;
   }
 
   settle(): void {
     const { job, grants } = this;
     if (grants.length === 0) return;
     this.grants = [];
-    job.demandChanged = true;
     if (!this.groups.every(({ waiting }, at) => waiting === grants.filter(({ ask }) => ask === at).length)) {
-      for (const {
-        allocation: { id },
-      } of grants)
-        job.effects.send("scheduler", id, { kind: "release", id });
+      for (const { allocation } of grants) job.containers.decline(allocation.id);
       return;
     }
     const { failures, restarts } = this.state;
     // Neighbours in rank share a node where they can.
-    for (const { allocation, ask } of grants.sort(
+    grants.sort(
       (a, b) => Number(a.allocation.node > b.allocation.node) - Number(a.allocation.node < b.allocation.node),
-    )) {
+    );
+    for (const { allocation, ask } of grants) {
       const task = this.groups[ask]?.takeTask() ?? 0;
       const container = { allocation, group: ask, task, attempt: failures + 1, restarts, grantedAt: job.now };
-      job.containers.keep(container);
-      job.containers.save(container);
+      job.containers.add(container);
     }
     job.start();
     job.save();
@@ -85,10 +93,9 @@ export class Gang extends Grouped implements Driver {
 
   instructions(container: ContainerRecord): Instructions {
     const { meeting } = this.state;
-    const rank = this.rankOf(container);
-    if (!meeting) return { ports: rank === 0 ? [OWN_PORT, STORE_PORT] : [OWN_PORT] };
-    this.peers ??= new Peers(this.job.record.spec, meeting);
-    return this.job.launches.of(container, this.peers.environmentOf(container, rank));
+    if (!meeting) return { ports: this.rankOf(container) === 0 ? [OWN_PORT, STORE_PORT] : [OWN_PORT] };
+    this.rendezvous ??= new Rendezvous(meeting, (member) => this.rankOf(member));
+    return this.job.launches.of(container, this.rendezvous);
   }
 
   observe(container: ContainerRecord, status: ContainerStatus): void {
@@ -114,10 +121,24 @@ export class Gang extends Grouped implements Driver {
     this.breakUp({ message: `${this.nameOf(container)} was preempted: ${message}`, interruption }, graceMs);
   }
 
-  /** Stops all members at their owner's wish. The gang then starts again. */
-  requeue(member: ContainerRecord, message: string): void {
-    this.job.timeline.add("requeued", `${message}; the gang starts again`);
-    this.breakUp({ message, interruption: this.interruptionAt(member, "move") });
+  scale(): Refusal {
+    return wholeJobOnly(this.job.id, RUNS_TOGETHER).scale;
+  }
+
+  cancelTask(): Refusal {
+    return wholeJobOnly(this.job.id, RUNS_TOGETHER).cancelTask;
+  }
+
+  requeue({ group, task }: TaskSelector, user: string): Refusal | undefined {
+    const { job } = this;
+    if ((group ?? task) !== undefined) return wholeJobOnly(job.id, RUNS_TOGETHER).requeue;
+    const members = [...job.containers.values()];
+    const running = members.find(({ stop }) => !stop);
+    if (!running) return nothingToRequeue(job.id, members);
+    const message = `it was requeued by ${user}`;
+    job.timeline.add("requeued", `${message}; the gang starts again`);
+    this.breakUp({ message, interruption: this.interruptionAt(running, "move") });
+    return undefined;
   }
 
   ended(container: ContainerRecord, end: ContainerEnd): void {
@@ -130,10 +151,10 @@ export class Gang extends Grouped implements Driver {
     if (state.meeting && mayHaveStarted(container, end)) state.hasRun = true;
     if (verdict === "succeeded" && !group.spec.service) group.record(container.task, verdict);
     else if (job.progress.halt || state.finishing) group.record(container.task, "cancelled");
-    else if (!state.broken && verdict !== "interrupted") this.blame(container, end);
+    else if (!state.broken && verdict !== "interrupted") this.onFailure(container, end);
     else {
       group.putBack(container.task);
-      this.excuse(container, end, isNewFault);
+      this.onInterruption(container, end, isNewFault);
     }
     if (state.broken && job.containers.size === 0) this.regroup();
     else if (!state.broken && !state.finishing) this.finishServices();
@@ -155,7 +176,7 @@ export class Gang extends Grouped implements Driver {
     return rank;
   }
 
-  private blame(container: ContainerRecord, end: ContainerEnd): void {
+  private onFailure(container: ContainerRecord, end: ContainerEnd): void {
     const failure = this.failureOf(container, end);
     this.groups[container.group]?.record(container.task, "failed");
     if (this.groups[container.group]?.spec.service && end.at - container.grantedAt >= STEADY_MS)
@@ -164,15 +185,16 @@ export class Gang extends Grouped implements Driver {
     this.breakUp({ message: failure.message, fault });
   }
 
-  private excuse(container: ContainerRecord, end: ContainerEnd, isNewFault: boolean): void {
+  private onInterruption(container: ContainerRecord, end: ContainerEnd, isNewFault: boolean): void {
     const { broken } = this.state;
     // Members notice the death of a peer's node before the cluster does, and fail because of it.
     const isCause = end.nodeFault || ["lost", "drained", "shutdown"].includes(end.reason);
     if (broken && !(broken.fault && isCause)) return;
     const { group, task, allocation } = container;
     const message = `${this.nameOf(container)} lost its container on ${allocation.node}: ${causeOf(end)}`;
-    // The fault of a node is told once, not at every try.
-    if (!end.nodeFault) this.job.timeline.add("requeued", message);
+    // The fault of a node is told once, not at every try, and a final interruption is told by the job's end.
+    const isFinal = this.job.record.spec.requeue === false && this.state.hasRun;
+    if (!end.nodeFault && !isFinal) this.job.timeline.add("requeued", message);
     this.breakUp({ message, interruption: { ...interruptionOf(container, end, isNewFault), group, task } });
   }
 
@@ -191,9 +213,11 @@ export class Gang extends Grouped implements Driver {
   private regroup(): void {
     const { job, state } = this;
     const { broken, hasRun } = state;
-    state.broken = state.meeting = state.hasRun = this.peers = undefined;
+    state.broken = undefined;
+    state.meeting = undefined;
+    state.hasRun = undefined;
+    this.rendezvous = undefined;
     this.addresses.clear();
-    job.demandChanged = true;
     if (job.progress.halt || !broken) return;
     const delayMs = broken.fault ? this.countFailure(broken.fault) : this.countInterruption(broken, hasRun === true);
     if (delayMs === undefined) {
@@ -249,9 +273,8 @@ export class Gang extends Grouped implements Driver {
 
   private scheduleWake(): void {
     if (this.state.notBefore === undefined) return;
-    this.job.at("retry", this.state.notBefore, () => {
+    this.job.timers.at("retry", this.state.notBefore, () => {
       this.state.notBefore = undefined;
-      this.job.demandChanged = true;
       this.job.save();
     });
   }

@@ -1,9 +1,26 @@
 import { indexAt } from "../../src/model/indices.ts";
-import type { TaskGroupSpec } from "../../src/model/job.ts";
+import { processSettingsOf, programOf, type TaskGroupSpec } from "../../src/model/job.ts";
 import type { Launch, TimeLimit } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
-import { type Instructions, STOP_GRACE_MS } from "./driver.ts";
-import type { Job } from "./job.ts";
+import { type Instructions, STOP_GRACE_MS } from "./containers.ts";
+import type { EnvironmentProvider, TaskRun } from "./environment-provider.ts";
+import { gangVariables } from "./gang-variables.ts";
+import type { StoreFor } from "./job-store.ts";
+import { masterVariables } from "./master-variables.ts";
+import { outputFilesOf } from "./output-files.ts";
+import { pyTorchVariables } from "./pytorch-variables.ts";
+import type { QueueTerms } from "./queue-terms.ts";
+import type { Rendezvous } from "./rendezvous.ts";
+import { slurmVariables } from "./slurm-variables.ts";
+import { tensorFlowVariables } from "./tensorflow-variables.ts";
+
+const PROVIDERS: EnvironmentProvider[] = [
+  masterVariables,
+  gangVariables,
+  pyTorchVariables,
+  tensorFlowVariables,
+  slurmVariables,
+];
 
 const SHORTEST_GRACE_MS = 1000;
 
@@ -14,34 +31,43 @@ interface SharedLaunch {
   restarts: number;
 }
 
-/** What runs in the containers of a job's groups. */
+type Store = StoreFor<never, "groups" | "preemptions">;
+
+/**
+ * What runs in the containers of a job's groups. The group's `Program` and the job's `ProcessSettings` pass into the
+ * launch unchanged. Tasks share one launch object where nothing in it differs between them, since a link then encodes
+ * it once for all; the agent adds each task's index.
+ */
 export class Launches {
-  private readonly job: Job;
-  /** By group, for as long as what they were made from stays. Links encode a launch once for all that share it. */
+  private readonly store: Store;
+  private readonly terms: QueueTerms;
+  /** By group, for as long as what they were made from stays. */
   private firstRuns: SharedLaunch[] | undefined;
   private laterRuns: SharedLaunch[] | undefined;
 
-  constructor(job: Job) {
-    this.job = job;
+  constructor(store: Store, terms: QueueTerms) {
+    this.store = store;
+    this.terms = terms;
   }
 
-  of(container: ContainerRecord, more?: Record<string, string>): Instructions {
-    const { spec } = this.job.record;
-    const group = spec.groups[container.group];
+  of(container: ContainerRecord, rendezvous?: Rendezvous): Instructions {
+    const job = this.store.record;
+    const group = job.spec.groups[container.group];
     if (!group) return {};
-    const isOwn = more || spec.slurm || group.stdin === "piped" || (group.output ?? group.error) !== undefined;
-    const launch = isOwn ? launchOf(this.job, group, container, more) : this.sharedBy(group, container);
-    return { launch, index: indexAt(group.indices, container.task), attempt: container.attempt ?? 1 };
+    const index = indexAt(group.indices, container.task);
+    const run = { job, queue: this.terms.queue, group, container, index, restarts: restartsOf(container), rendezvous };
+    const launch = differsByTask(run) ? this.build(run) : this.shared(run);
+    return { launch, index, attempt: container.attempt ?? 1 };
   }
 
-  private sharedBy(group: TaskGroupSpec, container: ContainerRecord): Launch {
-    const count = countOf(this.job, group, container);
-    const limitMs = this.job.timeLimitOf(group);
-    const restarts = restartsOf(container);
+  private shared(run: TaskRun): Launch {
+    const { group, container, restarts } = run;
+    const count = this.taskCountOf(run);
+    const limitMs = this.terms.timeLimitOf(group);
     const shared = this.sharedFor(restarts);
     const known = shared[container.group];
     if (known?.count === count && known.limitMs === limitMs && known.restarts === restarts) return known.launch;
-    const launch = launchOf(this.job, group, container);
+    const launch = this.build(run);
     shared[container.group] = { launch, count, limitMs, restarts };
     return launch;
   }
@@ -55,46 +81,40 @@ export class Launches {
     this.laterRuns ??= [];
     return this.laterRuns;
   }
+
+  private taskCountOf({ group, container }: TaskRun): number {
+    return this.store.progress.groups[container.group]?.scaled?.count ?? group.wholeCount ?? group.count;
+  }
+
+  private build(run: TaskRun): Launch {
+    const { job, group, container } = run;
+    // V8 adds fields to a spread object several times more slowly.
+    const env: Record<string, string> = Object.assign({}, job.spec.env, group.env);
+    for (const provider of PROVIDERS) if (provider.appliesTo(job)) provider.setVariables(env, run);
+    env.HEDDLE_JOB_ID = String(job.id);
+    env.HEDDLE_RESTART_COUNT = String(run.restarts);
+    env.HEDDLE_TASK_GROUP = group.name;
+    env.HEDDLE_TASK_COUNT = String(this.taskCountOf(run));
+    return {
+      user: job.user,
+      env,
+      stdin: group.stdin === "piped" && container.task > 0 ? undefined : group.stdin,
+      output: outputFilesOf(run, this.store.progress.preemptions > 0),
+      timeLimit: timeLimitOf(this.terms.timeLimitOf(group), group),
+      ...programOf(group),
+      ...processSettingsOf(job.spec),
+    };
+  }
+}
+
+function differsByTask({ job, group }: TaskRun): boolean {
+  if (group.stdin === "piped" || (group.output ?? group.error) !== undefined) return true;
+  return PROVIDERS.some((provider) => provider.appliesTo(job));
 }
 
 /** How often the task has run before, for whatever cause. A record of the first release knows only of retries. */
 function restartsOf({ restarts, attempt = 1 }: ContainerRecord): number {
   return restarts ?? attempt - 1;
-}
-
-function countOf({ progress }: Job, group: TaskGroupSpec, container: ContainerRecord): number {
-  return progress.groups[container.group]?.scaled?.count ?? group.wholeCount ?? group.count;
-}
-
-function launchOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, more?: Record<string, string>): Launch {
-  const { user, spec } = job.record;
-  const index = indexAt(group.indices, container.task);
-  // V8 adds fields to a spread object several times more slowly.
-  const env: Record<string, string> = Object.assign({}, spec.env, group.env, more);
-  if (spec.slurm) {
-    // A job that was submitted from a restarted one has inherited its count.
-    delete env.SLURM_RESTART_COUNT;
-    Object.assign(env, slurmEnvironment(job, container, group.indices && index));
-  }
-  env.HEDDLE_JOB_ID = String(job.id);
-  env.HEDDLE_RESTART_COUNT = String(restartsOf(container));
-  env.HEDDLE_TASK_GROUP = group.name;
-  env.HEDDLE_TASK_COUNT = String(countOf(job, group, container));
-  return {
-    user,
-    command: group.command,
-    directory: spec.directory,
-    directoryRequired: spec.directoryRequired,
-    umask: spec.umask,
-    limits: spec.limits,
-    env,
-    files: group.files,
-    logDirectory: group.logDirectory,
-    placeholders: group.placeholders,
-    stdin: group.stdin === "piped" && container.task > 0 ? undefined : group.stdin,
-    output: (group.output ?? group.error) === undefined ? undefined : outputOf(job, group, container, index),
-    timeLimit: timeLimitOf(job.timeLimitOf(group), group),
-  };
 }
 
 /** A task has all of its time: SIGTERM comes at the limit. With a warning that names no target, the kill does. */
@@ -105,47 +125,4 @@ function timeLimitOf(limitMs: number | undefined, { warning }: TaskGroupSpec): T
   const { signal, beforeMs, target } = warning;
   if (target) return { ms: limitMs, warnMs: beforeMs, signal, target, graceMs };
   return { ms: limitMs, warnMs: Math.min(beforeMs, limitMs / 2), signal };
-}
-
-function outputOf(job: Job, group: TaskGroupSpec, container: ContainerRecord, index: number): Launch["output"] {
-  const { user, spec } = job.record;
-  // In Slurm each task of an array is a job, so %j tells them apart.
-  const isSlurmArray = spec.slurm && group.indices !== undefined;
-  const jobName = isSlurmArray ? `${job.id}_${index}` : job.id;
-  const node = container.allocation.node;
-  const values: Record<string, string | number> = {
-    ...{ j: jobName, J: jobName, A: job.id, a: index, t: index, n: 0, s: "batch" },
-    ...{ g: group.name, N: node, x: spec.name, u: user },
-  };
-  const expand = (pattern: string | undefined): string | undefined =>
-    pattern?.replace(/%(\d?\d?)([%A-Za-z])/g, (whole, width: string, letter: string) => {
-      const value = letter === "%" ? letter : (values[letter] ?? whole);
-      return typeof value === "number" ? String(value).padStart(Number(width), "0") : value.replaceAll("/", "_");
-    });
-  const isOwn = (pattern: string | undefined): boolean =>
-    pattern === undefined ||
-    ((spec.groups.length === 1 || /%\d*g/.test(pattern)) &&
-      (group.count === 1 || (isSlurmArray ? /%\d*[atjJ]/ : /%\d*[at]/).test(pattern)));
-  // No task may wipe out what another, or an earlier run of its own, has written.
-  const hasRunBefore = restartsOf(container) > 0 || job.progress.preemptions > 0;
-  const append = group.appendOutput || hasRunBefore || !isOwn(group.output) || !isOwn(group.error);
-  return { stdout: expand(group.output), stderr: expand(group.error ?? group.output), append };
-}
-
-function slurmEnvironment(job: Job, container: ContainerRecord, index: number | undefined): Record<string, string> {
-  const id = String(job.id);
-  const { allocation } = container;
-  const restarts = restartsOf(container);
-  return {
-    SLURM_JOB_ID: id,
-    SLURM_JOBID: id,
-    SLURM_JOB_NAME: job.record.spec.name,
-    SLURM_JOB_USER: job.record.user,
-    SLURM_JOB_PARTITION: job.progress.admission.queue.split(".").at(-1) ?? "",
-    SLURM_JOB_NODELIST: allocation.node,
-    SLURM_NODELIST: allocation.node,
-    SLURMD_NODENAME: allocation.node,
-    ...(restarts > 0 && { SLURM_RESTART_COUNT: String(restarts) }),
-    ...(index !== undefined && { SLURM_ARRAY_JOB_ID: id, SLURM_ARRAY_TASK_ID: String(index) }),
-  };
 }

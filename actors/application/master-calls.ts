@@ -1,10 +1,12 @@
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
+import { processSettingsOf } from "../../src/model/job.ts";
+import type { Launch } from "../../src/protocol/container.ts";
+import type { ContainerRecord, JobRecord } from "../../src/protocol/jobs.ts";
 import { type FromMaster, type MasterCalls, NOT_REGISTERED } from "../../src/protocol/masters.ts";
 import type { Handlers, Reply, Request } from "../../src/protocol/messages.ts";
 import type { Application } from "./application.ts";
-import type { Master } from "./master.ts";
-import { containerView } from "./views.ts";
+import { Master } from "./master.ts";
 
 type Find = (id: JobId) => Application | undefined;
 
@@ -13,11 +15,38 @@ interface Caller {
   master: Master;
 }
 
+/** The calls of the master protocol are for this one kind of driver. */
+export function masterOf({ driver }: Application): Master | undefined {
+  return driver instanceof Master ? driver : undefined;
+}
+
+/** A master's launch, laid over the job's own environment and process settings. */
+function inheriting(
+  { id, spec }: JobRecord,
+  container: ContainerRecord,
+  own: Omit<Launch, "user">,
+): Omit<Launch, "user"> {
+  const launch = { ...own, ...processSettingsOf(spec) };
+  if (own.directory !== undefined) {
+    launch.directory = own.directory;
+    launch.directoryRequired = "implied";
+  }
+  launch.env = {
+    ...spec.env,
+    HEDDLE_JOB_ID: String(id),
+    HEDDLE_NODE: container.allocation.node,
+    HEDDLE_TASK_INDEX: String(container.task),
+    ...own.env,
+  };
+  return launch;
+}
+
 function identify(job: Application | undefined, { id, attempt, key }: FromMaster, registers = false): Caller | Refusal {
   if (!job) return refusal("not-found", `job ${id} has ended, or never was`);
   if (key !== undefined && key !== job.record.masterKey)
     return refusal("forbidden", `that is not job ${id}'s master key`);
-  const { master, progress } = job;
+  const { progress } = job;
+  const master = masterOf(job);
   if (!master) return refusal("invalid", `job ${id} has no master`);
   if (progress.halt) return refusal("not-found", `job ${id} is ending: ${progress.halt.message}`);
   if ((attempt ?? master.record.attempt) !== master.record.attempt || (master.isManaged && !master.own)) {
@@ -45,7 +74,7 @@ export function masterCalls(find: Find): Handlers<keyof MasterCalls> {
     "master.register": handler("master.register", ({ job, master }, address, reply) => {
       master.register(address);
       const held = [...job.containers.values()].filter(({ ask, launch, stop }) => ask && launch && !stop);
-      const containers = held.map((container) => containerView(job, container));
+      const containers = held.map((container) => job.containers.view(container));
       reply({ attempt: master.record.attempt, queue: job.progress.admission.queue, containers });
     }),
 
@@ -68,30 +97,14 @@ export function masterCalls(find: Find): Handlers<keyof MasterCalls> {
         );
       }
       const { inherit, ...own } = launch;
-      const { env, directory, umask, limits } = job.record.spec;
-      const directoryRequired = own.directory === undefined ? job.record.spec.directoryRequired : "implied";
-      const ids = { HEDDLE_JOB_ID: String(job.id), HEDDLE_NODE: container.allocation.node };
-      const task = { ...ids, HEDDLE_TASK_INDEX: String(container.task), ...own.env };
-      master.workers.launch(
-        container,
-        inherit
-          ? {
-              ...own,
-              directory: own.directory ?? directory,
-              directoryRequired,
-              umask,
-              limits,
-              env: { ...env, ...task },
-            }
-          : own,
-      );
-      reply({ container: containerView(job, container) });
+      master.workers.launch(container, inherit ? inheriting(job.record, container, own) : own);
+      reply({ container: job.containers.view(container) });
     }),
 
     "master.stop": handler("master.stop", ({ job, master }, { container: id, graceMs }, reply) => {
       master.workers.release(id, graceMs);
       const container = job.containers.get(id);
-      reply({ container: container && containerView(job, container) });
+      reply({ container: container && job.containers.view(container) });
     }),
 
     "master.finish": handler("master.finish", ({ master }, outcome, reply) => {

@@ -5,6 +5,7 @@ import type { Handlers } from "../../src/protocol/messages.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import { budgetFor, formatBytes, Holdings, heapBytesOf } from "../shared/heap-budget.ts";
 import type { Application } from "./application.ts";
+import { masterOf } from "./master-calls.ts";
 
 /**
  * Bounds what masters add to their jobs after admission: launches, asks and blocked hosts. The count only ever rises,
@@ -37,7 +38,9 @@ class MasterMemory {
 
   private recount(): Holdings {
     const held = new Holdings();
-    for (const { master, record, containers } of this.live.values()) {
+    for (const job of this.live.values()) {
+      const { record, containers } = job;
+      const master = masterOf(job);
       if (!master) continue;
       held.add(record.user, heapBytesOf([master.record.asks, master.record.blocklist]));
       for (const { launch } of containers.values()) {

@@ -1,14 +1,27 @@
 import { formatDuration } from "../../src/model/duration.ts";
+import { type Refusal, refusal } from "../../src/model/errors.ts";
+import type { NodeName } from "../../src/model/ids.ts";
 import type { JobState, MasterSpec } from "../../src/model/job.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, type Stop, verdictOn } from "../../src/protocol/container.ts";
-import { exitCodeOf } from "../../src/protocol/exit-codes.ts";
+import { CANCELLED_EXIT_CODE, exitCodeOf } from "../../src/protocol/exit-codes.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { MasterAddress, MasterOutcome, MasterRecord, MasterView } from "../../src/protocol/masters.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
-import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
-import type { Job } from "./job.ts";
+import type { Effects } from "../../src/runtime/actor.ts";
+import { causeOf, type Instructions, STOP_GRACE_MS } from "./containers.ts";
+import {
+  type Driver,
+  type DriverContext,
+  type Ending,
+  endingOf,
+  inWords,
+  nothingToRequeue,
+  type TaskSelector,
+  type Want,
+  wholeJobOnly,
+} from "./driver.ts";
 import { countInterruption, countRestart, interruptionOf, requeueDelayMs, STEADY_MS } from "./restarts.ts";
 import { Workers } from "./workers.ts";
 
@@ -17,27 +30,48 @@ export const EXPIRY_MS = 600_000;
 const EXIT_WAIT_MS = 60_000;
 const ATTEMPTS_KEPT = 20;
 const LONGEST_DIAGNOSTICS = 16_384;
-/** The id of the ask for the master's own container, and the place of its group. */
+/** The id of the ask for the master's own container, and the position of its group. */
 const OWN = 0;
+const RUNS_OWN_TASKS = "has a master, which runs its own tasks";
+const EXIT_CODES = { succeeded: 0, failed: 1, cancelled: CANCELLED_EXIT_CODE };
 
 function newRecord(now: number): MasterRecord {
   return {
-    ...{ attempt: 1, attempts: [{ attempt: 1, startedAt: now }], failedAt: [], registered: false, progress: 0 },
-    ...{ asks: [], lastAskId: OWN, blocklist: [], sequence: 0, unheard: [], serial: 0 },
-    ...{ granted: 0, ended: { succeeded: 0, failed: 0, cancelled: 0 } },
+    attempt: 1,
+    attempts: [{ attempt: 1, startedAt: now }],
+    failedAt: [],
+    registered: false,
+    progress: 0,
+    asks: [],
+    lastAskId: OWN,
+    blocklist: [],
+    sequence: 0,
+    unheard: [],
+    serial: 0,
+    granted: 0,
+    ended: { succeeded: 0, failed: 0, cancelled: 0 },
   };
 }
 
-/** A job whose master asks for its containers. This is the master's own life: attempts, liveness and the finish. */
+/**
+ * A job whose master asks for its containers. This is the master's own life: each attempt gets a container, registers,
+ * calls often enough to count as alive, and reports the job's outcome. An attempt that ends without one is followed by
+ * another, up to `maxAttempts` failures. An unmanaged master is an outside program, and has no container. `Workers` has
+ * the containers that the master asks for.
+ */
 export class Master implements Driver {
   readonly record: MasterRecord;
   readonly workers: Workers;
   readonly expiryMs: number;
-  private readonly job: Job;
+  /** It may ask for more at any time. */
+  readonly hasWorkToStart = true;
+  private readonly effects: Effects;
+  private readonly job: DriverContext;
   private readonly spec: MasterSpec;
   private heardAt = 0;
 
-  constructor(job: Job, spec: MasterSpec, saved: MasterRecord | undefined) {
+  constructor(effects: Effects, job: DriverContext, spec: MasterSpec, saved: MasterRecord | undefined) {
+    this.effects = effects;
     this.job = job;
     this.spec = spec;
     this.expiryMs = spec.expiryMs ?? EXPIRY_MS;
@@ -54,6 +88,15 @@ export class Master implements Driver {
     return this.job.progress.halt !== undefined || this.record.finishedAt !== undefined;
   }
 
+  get isRunning(): boolean {
+    return this.job.containers.size > 0 || this.record.registered;
+  }
+
+  get blocklist(): NodeName[] {
+    return this.record.blocklist;
+  }
+
+  /** The container in which the master itself runs. */
   get own(): ContainerRecord | undefined {
     return this.job.containers.get(this.record.attempts.at(-1)?.container ?? 0);
   }
@@ -65,12 +108,27 @@ export class Master implements Driver {
     else if (this.own || !this.isManaged) this.watch();
   }
 
-  asks(): AskSpec[] {
+  wants(): Want[] {
     const group = this.job.record.spec.groups[OWN];
     if (this.isSpent) return [];
-    if (!group || this.own) return this.workers.asks();
-    if (this.record.notBefore !== undefined) return [];
-    return [{ ...this.job.ask(OWN, 1, group), master: true, timeLimitMs: this.job.timeLimitOf(group) }];
+    if (!group || this.own) return this.workers.wants();
+    return this.record.notBefore === undefined ? [{ id: OWN, count: 1, shape: group }] : [];
+  }
+
+  askFor({ id, count, shape }: Want): AskSpec {
+    const { terms, record } = this.job;
+    const ask = terms.ask(id, count, shape);
+    const group = id === OWN ? record.spec.groups[OWN] : undefined;
+    return group ? { ...ask, master: true, timeLimitMs: terms.timeLimitOf(group) } : { ...ask, priority: shape.rank };
+  }
+
+  askNames(): Map<number, string> {
+    const names = new Map(this.record.asks.map(({ id, key }) => [id, key]));
+    return names.set(OWN, this.job.record.spec.groups[OWN]?.name ?? "");
+  }
+
+  avoidedNodes(): NodeName[] | undefined {
+    return this.job.avoidance.nodes(this.own !== undefined);
   }
 
   accept(grant: Grant): boolean {
@@ -81,24 +139,28 @@ export class Master implements Driver {
     const { attempt, restarts } = record;
     const container = { allocation, group: OWN, task: 0, attempt, restarts, grantedAt: job.now };
     Object.assign(record.attempts.at(-1) ?? {}, { container: allocation.id, node: allocation.node });
-    job.containers.keep(container);
-    job.containers.save(container);
+    job.containers.add(container);
     job.start();
-    job.demandChanged = true;
     this.watch();
     this.save();
     return true;
   }
 
   instructions(container: ContainerRecord): Instructions {
-    const { masterKey } = this.job.record;
-    if (container.ask) return { launch: container.launch };
-    return this.job.launches.of(container, masterKey ? { HEDDLE_MASTER_KEY: masterKey } : undefined);
+    return container.ask ? { launch: container.launch } : this.job.launches.of(container);
   }
 
   reclaimed(container: ContainerRecord, { graceMs, message }: Reclaim): void {
     if (container.ask) this.workers.warn(container);
     else this.job.containers.stop(container, { reason: "preempted", graceMs, message });
+  }
+
+  reprieved(container: ContainerRecord): void {
+    this.workers.spare(container);
+  }
+
+  resized(container: ContainerRecord): void {
+    this.workers.tell("resized", container);
   }
 
   ended(container: ContainerRecord, end: ContainerEnd): void {
@@ -129,9 +191,33 @@ export class Master implements Driver {
     this.workers.settle();
   }
 
+  scale(): Refusal {
+    return wholeJobOnly(this.job.id, RUNS_OWN_TASKS).scale;
+  }
+
+  cancelTask(): Refusal {
+    return wholeJobOnly(this.job.id, RUNS_OWN_TASKS).cancelTask;
+  }
+
+  requeue({ group, task }: TaskSelector, user: string): Refusal | undefined {
+    const { job, own } = this;
+    if ((group ?? task) !== undefined) return wholeJobOnly(job.id, RUNS_OWN_TASKS).requeue;
+    if (!this.isManaged)
+      return refusal("invalid", `job ${job.id}'s master is an outside program, which Heddle cannot start`);
+    if (this.isSpent) return refusal("conflict", `job ${job.id}'s master has finished`);
+    if (!own || own.stop) return nothingToRequeue(job.id, own ? [own] : []);
+    job.containers.stop(own, { reason: "released", graceMs: STOP_GRACE_MS, message: `requeued by ${user}` });
+    return undefined;
+  }
+
+  /** Only the master knows its tasks. */
+  stateOfTask(): undefined {
+    return undefined;
+  }
+
   tasks(): Record<JobState, number> {
     const isDelayed = this.record.notBefore !== undefined && !this.isSpent;
-    const pending = isDelayed ? 1 : this.asks().reduce((sum, { count }) => sum + count, 0);
+    const pending = isDelayed ? 1 : this.wants().reduce((sum, { count }) => sum + count, 0);
     return { pending, running: this.job.containers.size, ...this.record.ended };
   }
 
@@ -173,21 +259,24 @@ export class Master implements Driver {
     this.awaitExit(job.now);
   }
 
-  view(): MasterView {
+  masterView(): MasterView {
     const { attempt, attempts, registered, host, port, trackingUrl, progress, finalStatus, diagnostics } = this.record;
     const managed = this.isManaged;
     return { managed, attempt, attempts, registered, host, port, trackingUrl, progress, finalStatus, diagnostics };
   }
 
-  close(): void {
+  close(): Ending {
     const last = this.record.attempts.at(-1);
     if (last) last.endedAt ??= this.job.now;
     this.workers.settle(true);
-    this.job.effects.erase(`master/${this.job.id}`);
+    this.effects.erase(`master/${this.job.id}`);
+    const { finalStatus, diagnostics } = this.record;
+    if (!finalStatus) return endingOf(this.job.progress.halt, this.job.progress.failure);
+    return { state: finalStatus, exitCode: EXIT_CODES[finalStatus], message: diagnostics || undefined };
   }
 
   private save(): void {
-    this.job.effects.save(`master/${this.job.id}`, this.record);
+    this.effects.save(`master/${this.job.id}`, this.record);
   }
 
   private endAttempt(container: ContainerRecord, end: ContainerEnd, isNewFault: boolean): void {
@@ -196,7 +285,7 @@ export class Master implements Driver {
     const message = `attempt ${record.attempt} of its master ended on ${container.allocation.node}: ${cause}`;
     Object.assign(record.attempts.at(-1) ?? {}, { endedAt: job.now, message });
     record.diagnostics = message;
-    job.clearTimer("liveness");
+    job.timers.clear("liveness");
     const next =
       verdictOn(end) === "interrupted"
         ? countInterruption(job, record, interruptionOf(container, end, isNewFault))
@@ -230,9 +319,8 @@ export class Master implements Driver {
 
   private scheduleWake(): void {
     if (this.record.notBefore === undefined) return;
-    this.job.at("retry", this.record.notBefore, () => {
+    this.job.timers.at("retry", this.record.notBefore, () => {
       this.record.notBefore = undefined;
-      this.job.demandChanged = true;
       this.save();
     });
   }
@@ -246,7 +334,7 @@ export class Master implements Driver {
 
   private awaitExit(finishedAt: number): void {
     const stop: Stop = { reason: "released", graceMs: STOP_GRACE_MS, message: "it had finished, and did not exit" };
-    this.job.at("liveness", finishedAt + EXIT_WAIT_MS, () => this.job.containers.stopAll(stop));
+    this.job.timers.at("liveness", finishedAt + EXIT_WAIT_MS, () => this.job.containers.stopAll(stop));
   }
 
   private watch(): void {
@@ -257,9 +345,9 @@ export class Master implements Driver {
   /** Silence counts only while this shard could have heard. */
   private checkLiveness(): void {
     const { job, expiryMs } = this;
-    const dueAt = Math.max(this.heardAt, job.effects.hearingSince ?? job.now) + expiryMs;
+    const dueAt = Math.max(this.heardAt, this.effects.hearingSince ?? job.now) + expiryMs;
     const message = `its master was silent for ${formatDuration(expiryMs)}`;
-    if (dueAt > job.now) job.at("liveness", dueAt, () => this.checkLiveness());
+    if (dueAt > job.now) job.timers.at("liveness", dueAt, () => this.checkLiveness());
     else if (this.own) job.containers.stop(this.own, { reason: "expired", graceMs: STOP_GRACE_MS, message });
     else job.halt({ state: "failed", exitCode: 1, message }, "released");
   }

@@ -6,9 +6,6 @@ import { CANCELLED_EXIT_CODE } from "../../src/protocol/exit-codes.ts";
 import type { JobView, OwnerCalls } from "../../src/protocol/jobs.ts";
 import type { Handlers, Request } from "../../src/protocol/messages.ts";
 import type { Application } from "./application.ts";
-import { cancelTask, requeue } from "./task-calls.ts";
-
-const TOKENS_KEPT = 16;
 
 type Act<R> = (job: Application, request: R) => Refusal | undefined;
 
@@ -17,17 +14,16 @@ function refuseStranger(job: Application | undefined, by: Principal): Refusal | 
   return refusal("forbidden", `job ${job.id} belongs to ${job.record.user}`);
 }
 
-/** Makes a call safe to repeat: one whose token the job has seen does nothing. */
 function once<R extends { token: string }>(act: Act<R>): Act<R> {
-  return (job, request) => {
-    const { signalTokens = [] } = job.progress;
-    if (signalTokens.includes(request.token)) return undefined;
-    const refused = act(job, request);
-    if (refused) return refused;
-    job.progress.signalTokens = [...signalTokens.slice(1 - TOKENS_KEPT), request.token];
-    job.save();
-    return undefined;
-  };
+  return (job, request) => job.once(request.token, () => act(job, request));
+}
+
+function cancelTask(job: Application, request: Request<"job.cancelTask">): Refusal | undefined {
+  return job.driver.cancelTask(request, request.by.user);
+}
+
+function requeue(job: Application, request: Request<"job.requeue">): Refusal | undefined {
+  return job.requeue(request, request.by.user);
 }
 
 function signal(job: Application, { name, group, task, by }: Request<"job.signal">): Refusal | undefined {
@@ -50,7 +46,7 @@ function resize(
 ): Refusal | undefined {
   const container = job.containers.get(id);
   if (!container) return refusal("not-found", `job ${job.id} has no running container ${id}`);
-  const size = job.containers.sizeFor(container, resources);
+  const size = job.terms.sizeFor(container, resources);
   if (isRefusal(size)) return size;
   job.containers.resize(container, {
     resources: size,

@@ -1,4 +1,3 @@
-import { isRefusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { indexAt } from "../../src/model/indices.ts";
 import type { JobSpec } from "../../src/model/job.ts";
@@ -7,8 +6,7 @@ import { type ContainerView, type JobView, matchesFilter, newestFirst } from "..
 import type { Request, Result } from "../../src/protocol/messages.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import type { Application } from "./application.ts";
-import { findTask } from "./task-lookup.ts";
-import { briefView, containerView, jobView, stateOf, viewWithAllFailures } from "./views.ts";
+import { briefView, jobView, stateOf, viewWithAllFailures } from "./views.ts";
 
 /** Reads a shard's jobs: the live ones, and those on their way to the history journal, so that none is ever unseen. */
 export class Queries {
@@ -46,14 +44,14 @@ export class Queries {
     const found = application ? { job: jobView(application), spec: application.record.spec } : this.finished(id);
     if (!found) return { containers };
     const { job, spec } = found;
-    const groups = groupsWithTask(spec, job, task).map((name) => {
-      const live = application && findTask(application, { group: name, task });
-      return { name, state: live && !isRefusal(live) ? live.state : undefined };
-    });
+    const groups = groupsWithTask(spec, job, task).map((name) => ({
+      name,
+      state: application?.driver.stateOfTask({ group: name, task }),
+    }));
     if (application) {
       for (const container of application.containers.values()) {
         const index = indexAt(spec.groups[container.group]?.indices, container.task);
-        if (index === task) containers.push(containerView(application, container));
+        if (index === task) containers.push(application.containers.view(container));
       }
     }
     return { job, commands: commandsOf(spec), groups, containers };
@@ -88,9 +86,21 @@ export class Queries {
     const application = this.live.get(id);
     const held = [...(application?.containers.values() ?? [])].filter(({ allocation }) => allocation.id >= from);
     const first = held.sort((a, b) => a.allocation.id - b.allocation.id).slice(0, limit);
-    const views = application ? first.map((container) => containerView(application, container)) : [];
+    const views = application ? first.map((container) => application.containers.view(container)) : [];
     const later = [...views, ...this.ended(id)].filter((view) => view.id >= from);
     return { containers: later.sort((a, b) => a.id - b.id).slice(0, limit) };
+  }
+
+  /** What a report of usage cannot find in the history yet. */
+  allContainers(): Result<"jobs.containers"> {
+    const live = [...this.live.values()];
+    const containers = live.flatMap((job) => Array.from(job.containers.values(), (one) => job.containers.view(one)));
+    const names = live.map(({ id, record }): [JobId, string] => [id, record.spec.name]);
+    for (const entry of this.effects.unarchived().values()) {
+      if (entry.kind === "containers") containers.push(...entry.containers);
+      else names.push([entry.job.id, entry.job.name]);
+    }
+    return { containers, names };
   }
 
   private finished(id: JobId): { job: JobView; spec: JobSpec } | undefined {

@@ -2,10 +2,11 @@
  * When a run that did not finish is followed by another, and how soon. Independent tasks, gangs and masters all ask
  * here, so that docs/restarts.md holds for each of them.
  */
+
 import type { TaskGroupSpec } from "../../src/model/job.ts";
 import type { ContainerEnd } from "../../src/protocol/container.ts";
 import type { ContainerRecord, Interruption, RunCounts } from "../../src/protocol/jobs.ts";
-import type { Job } from "./job.ts";
+import type { DriverContext } from "./driver.ts";
 
 /** A run that lasts this long starts the back-off anew. */
 export const STEADY_MS = 60_000;
@@ -46,7 +47,7 @@ export function interruptionOf(container: ContainerRecord, end: ContainerEnd, is
 
 /** Adds an interruption to `counts`. Returns the wait before the next run, or why there is none. */
 export function countInterruption(
-  job: Job,
+  job: Pick<DriverContext, "record" | "progress">,
   counts: RunCounts,
   { kind, hadStarted, ranMs }: Interruption,
   isService = false,
@@ -67,7 +68,7 @@ export function countInterruption(
 }
 
 /** Adds a restart to `counts`, and to the job's total. */
-export function countRestart({ progress }: Job, counts: RunCounts): void {
+export function countRestart({ progress }: Pick<DriverContext, "progress">, counts: RunCounts): void {
   counts.restarts = (counts.restarts ?? 0) + 1;
   progress.restarts = (progress.restarts ?? 0) + 1;
 }

@@ -112,11 +112,6 @@ export class TaskGroup {
     return this.listed.has(task) || this.parked.has(task);
   }
 
-  /** When a delayed task may run. */
-  delayOf(task: number): number | undefined {
-    return this.listed.delayOf(task) ?? this.parked.delayOf(task);
-  }
-
   /** Of a task that neither waits nor runs. */
   outcomeOf(task: number): "succeeded" | "failed" | "cancelled" {
     if (this.failed.has(task) || includes(this.progress.firstFailed, task)) return "failed";

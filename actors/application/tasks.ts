@@ -1,12 +1,12 @@
 import { formatDuration } from "../../src/model/duration.ts";
-import { type Refusal, refusal } from "../../src/model/errors.ts";
+import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { ContainerId } from "../../src/model/ids.ts";
 import type { Reason } from "../../src/model/reasons.ts";
 import { type ContainerEnd, verdictOn } from "../../src/protocol/container.ts";
 import type { ContainerRecord, Failure, TaskRecord } from "../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../src/protocol/scheduler.ts";
-import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
-import { causeOf, type Driver, type Instructions, inWords, STOP_GRACE_MS } from "./driver.ts";
+import { causeOf, type Instructions, STOP_GRACE_MS } from "./containers.ts";
+import { type Driver, inWords, nothingToRequeue, type TaskSelector, type Want } from "./driver.ts";
 import { Grouped } from "./grouped.ts";
 import {
   countInterruption,
@@ -17,6 +17,7 @@ import {
   STEADY_MS,
 } from "./restarts.ts";
 import type { TaskGroup } from "./task-group.ts";
+import { findTask } from "./task-lookup.ts";
 
 /** A pause that follows the last one by more than this starts the back-off anew. */
 const PAUSE_MEMORY_MS = 30_000;
@@ -30,7 +31,11 @@ interface Pause {
   until: number;
 }
 
-/** Tasks that start, fail and run again each by itself. */
+/**
+ * Tasks that start, fail and run again each by itself. A grant takes its group's lowest waiting task. When the container
+ * ends, the task is recorded as finished, retried after a failure, or requeued after an interruption; restarts.ts has
+ * the limits and the back-off. One timer wakes the earliest delayed task of all groups.
+ */
 export class Tasks extends Grouped implements Driver {
   private pauses: Map<TaskGroup | undefined, Pause> | undefined;
 
@@ -53,11 +58,11 @@ export class Tasks extends Grouped implements Driver {
     this.scheduleWake();
   }
 
-  override asks(): AskSpec[] {
-    const asks = super.asks();
-    if (this.hasTooManyDelayed) for (const ask of asks) ask.count = this.groups[ask.id]?.wantedForRestarts ?? 0;
-    if (this.pauses) for (const ask of asks) if (this.pausedUntil(this.groups[ask.id])) ask.count = 0;
-    return asks;
+  override wants(): Want[] {
+    const wants = super.wants();
+    if (this.hasTooManyDelayed) for (const want of wants) want.count = this.groups[want.id]?.wantedForRestarts ?? 0;
+    if (this.pauses) for (const want of wants) if (this.pausedUntil(this.groups[want.id])) want.count = 0;
+    return wants;
   }
 
   accept({ allocation, ask }: Grant): boolean {
@@ -68,8 +73,7 @@ export class Tasks extends Grouped implements Driver {
     const record = group.recordOf(task);
     if (record?.failures) container.attempt = record.failures + 1;
     if (record?.restarts) container.restarts = record.restarts;
-    this.job.containers.keep(container);
-    this.job.containers.save(container);
+    this.job.containers.add(container);
     this.job.start();
     this.job.save();
     return true;
@@ -88,7 +92,6 @@ export class Tasks extends Grouped implements Driver {
     const group = this.groups[container.group];
     if (!group) return;
     group.running--;
-    if (group.spec.throttle !== undefined) job.demandChanged = true;
     const verdict = verdictOn(end);
     if (verdict === "succeeded") {
       job.avoidance.succeeded(container.allocation.node);
@@ -100,23 +103,49 @@ export class Tasks extends Grouped implements Driver {
     } else if (container.task >= group.count) this.drop(group, container);
     else if (verdict === "interrupted") this.requeueOrFail(group, container, end);
     else this.retryOrFail(group, container, end);
-    if (this.hasTooManyDelayed) job.demandChanged = true;
   }
 
   settle(): void {}
 
-  /** Checks them all before it changes any. */
-  refuseCounts(counts: Record<string, number>): Refusal | undefined {
-    for (const name of Object.keys(counts)) {
-      const group = this.groups.find(({ spec }) => spec.name === name);
-      const known = this.groups.map(({ spec }) => spec.name).join(", ");
-      if (!group) return refusal("invalid", `job ${this.job.id} has no group ${name}; it has ${known}`);
-      if (group.spec.indices) return refusal("invalid", `${name} is an array, whose tasks are fixed by its indices`);
+  cancelTask(selector: TaskSelector & { task: number }, user: string): Refusal | undefined {
+    const { job } = this;
+    const { progress } = job;
+    const found = findTask(job, this.groups, selector);
+    if (isRefusal(found)) return found;
+    const { group, task, state, container } = found;
+    const name = this.nameOf({ group: this.groups.indexOf(group), task });
+    if (state === "succeeded" || state === "failed")
+      return refusal("conflict", `${name} of job ${job.id} has already ${state}`);
+    if (state === "cancelled" || container?.cancelled || progress.halt) return undefined;
+    const message = `${name} was cancelled by ${user}`;
+    progress.cancellation ??= message;
+    job.timeline.add("changed", message);
+    if (container) {
+      container.cancelled = true;
+      // A container that is being stopped already keeps that reason, and needs only the mark saved.
+      if (container.stop) job.containers.save(container);
+      else job.containers.stop(container, { reason: "cancelled", graceMs: STOP_GRACE_MS, message });
+    } else group.giveUp(task, "cancelled");
+    return undefined;
+  }
+
+  requeue(selector: TaskSelector, user: string): Refusal | undefined {
+    const chosen = this.containersOf(selector);
+    if (isRefusal(chosen)) return chosen;
+    if (chosen.every(({ stop }) => stop)) return nothingToRequeue(this.job.id, chosen);
+    for (const container of chosen) {
+      this.job.containers.stop(container, {
+        reason: "released",
+        graceMs: STOP_GRACE_MS,
+        message: `requeued by ${user}`,
+      });
     }
     return undefined;
   }
 
-  scale(counts: Record<string, number>): void {
+  scale(counts: Record<string, number>): Refusal | undefined {
+    const refused = this.refuseCounts(counts);
+    if (refused) return refused;
     const { job } = this;
     for (const [name, count] of Object.entries(counts)) {
       const group = this.groups.find(({ spec }) => spec.name === name);
@@ -129,6 +158,7 @@ export class Tasks extends Grouped implements Driver {
         job.containers.stop(container, { reason: "released", graceMs: STOP_GRACE_MS, message });
       }
     }
+    return undefined;
   }
 
   waiting(): Reason[] {
@@ -158,12 +188,36 @@ export class Tasks extends Grouped implements Driver {
     return reasons;
   }
 
+  private refuseCounts(counts: Record<string, number>): Refusal | undefined {
+    for (const name of Object.keys(counts)) {
+      const group = this.groups.find(({ spec }) => spec.name === name);
+      const known = this.groups.map(({ spec }) => spec.name).join(", ");
+      if (!group) return refusal("invalid", `job ${this.job.id} has no group ${name}; it has ${known}`);
+      if (group.spec.indices) return refusal("invalid", `${name} is an array, whose tasks are fixed by its indices`);
+    }
+    return undefined;
+  }
+
+  private containersOf({ group, task }: TaskSelector): ContainerRecord[] | Refusal {
+    const { job } = this;
+    if (task === undefined) {
+      const place = job.record.spec.groups.findIndex(({ name }) => name === group);
+      if (group !== undefined && place < 0) return refusal("not-found", `job ${job.id} has no group ${group}`);
+      return [...job.containers.values()].filter((container) => group === undefined || container.group === place);
+    }
+    const found = findTask(job, this.groups, { group, task });
+    if (isRefusal(found)) return found;
+    if (found.container) return [found.container];
+    const cause =
+      found.state === "pending" ? "is waiting to run already" : `has ended (${found.state}); see heddle rerun`;
+    return refusal("conflict", `task ${task} of job ${job.id} ${cause}`);
+  }
+
   /** Its group was made smaller. The task comes back if the group grows again. */
   private drop(group: TaskGroup, container: ContainerRecord): void {
     const record: TaskRecord = { ...group.recordOf(container.task) };
     if (container.startedAt !== undefined) countRestart(this.job, record);
     group.requeue(container.task, record);
-    this.job.demandChanged = true;
   }
 
   private requeueOrFail(group: TaskGroup, container: ContainerRecord, end: ContainerEnd): void {
@@ -171,7 +225,6 @@ export class Tasks extends Grouped implements Driver {
     const isNewFault = job.avoidance.noteFault(container, end);
     const interruption = interruptionOf(container, end, isNewFault);
     const record: TaskRecord = { ...group.recordOf(container.task) };
-    job.demandChanged = true;
     if (end.nodeFault) {
       // The next task would fare no better, so it is the group that backs off.
       if (!isNewFault) this.pause(group, container);
@@ -209,10 +262,8 @@ export class Tasks extends Grouped implements Driver {
     const count = last && job.now - last.until < PAUSE_MEMORY_MS ? last.count + 1 : 2;
     const until = job.now + requeueDelayMs(count);
     this.pauses ??= new Map();
-    this.pauses.set(group, { count, lastGrant: job.lastGrant, until });
-    job.at(`pause/${returned.group}`, until, () => {
-      job.demandChanged = true;
-    });
+    this.pauses.set(group, { count, lastGrant: job.containers.lastGrant, until });
+    job.timers.at(`pause/${returned.group}`, until);
   }
 
   private retryOrFail(group: TaskGroup, container: ContainerRecord, end: ContainerEnd): void {
@@ -249,9 +300,8 @@ export class Tasks extends Grouped implements Driver {
   private scheduleWake(): void {
     const times = this.groups.flatMap(({ wakeAt }) => wakeAt ?? []);
     if (times.length === 0) return;
-    this.job.at("retry", Math.min(...times), () => {
+    this.job.timers.at("retry", Math.min(...times), () => {
       for (const group of this.groups) group.wake(this.job.now);
-      this.job.demandChanged = true;
       this.job.save();
       this.scheduleWake();
     });

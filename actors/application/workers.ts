@@ -8,11 +8,9 @@ import type { ContainerEnd, Launch } from "../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../src/protocol/jobs.ts";
 import type { Allocate, MasterAsk, MasterEvent, MasterNews, MasterRecord } from "../../src/protocol/masters.ts";
 import type { Grant } from "../../src/protocol/scheduler.ts";
-import type { AskSpec } from "../../src/protocol/scheduling-terms.ts";
-import { STOP_GRACE_MS } from "./driver.ts";
+import { STOP_GRACE_MS } from "./containers.ts";
+import type { DriverContext, Want } from "./driver.ts";
 import { EventQueue } from "./event-queue.ts";
-import type { Job } from "./job.ts";
-import { containerView } from "./views.ts";
 
 const MOST_ASKS = 10_000;
 /** Its master has had the grace period already. */
@@ -20,9 +18,11 @@ const LAST_GRACE_MS = 250;
 /** These containers belong to no task group. */
 const NO_GROUP = -1;
 
+type Context = Pick<DriverContext, "now" | "record" | "containers" | "terms" | "timers" | "parts">;
+
 /** The containers that a master asks for, and all that it has yet to hear of them. */
 export class Workers {
-  private readonly job: Job;
+  private readonly job: Context;
   private readonly record: MasterRecord;
   private readonly events: EventQueue;
   private readonly areKept: boolean;
@@ -33,7 +33,7 @@ export class Workers {
   private readonly polls = new Map<string, { heard: number; attempt: number; answer: () => void }>();
   private pollCount = 0;
 
-  constructor(job: Job, record: MasterRecord, spec: MasterSpec, launchExpiryMs: number, save: () => void) {
+  constructor(job: Context, record: MasterRecord, spec: MasterSpec, launchExpiryMs: number, save: () => void) {
     this.job = job;
     this.record = record;
     this.areKept = spec.keepContainers === true;
@@ -51,8 +51,8 @@ export class Workers {
     }
   }
 
-  asks(): AskSpec[] {
-    return this.record.asks.map((ask) => ({ ...this.job.ask(ask.id, ask.count, ask), priority: ask.rank }));
+  wants(): Want[] {
+    return this.record.asks.map((ask) => ({ id: ask.id, count: ask.count, shape: ask }));
   }
 
   accept({ allocation, ask: id }: Grant): boolean {
@@ -68,8 +68,7 @@ export class Workers {
       ask: { key: ask.key, rank: ask.rank, requestId: ask.requestId },
       grantedAt: job.now,
     };
-    job.containers.keep(container);
-    job.containers.save(container);
+    job.containers.add(container);
     this.awaitLaunch(container);
     this.tell("granted", container);
     return true;
@@ -78,7 +77,7 @@ export class Workers {
   launch(container: ContainerRecord, launch: Omit<Launch, "user">): void {
     if (container.launch) return;
     container.launch = { ...launch, user: this.job.record.user };
-    this.job.clearTimer(`launch/${container.allocation.id}`);
+    this.job.timers.clear(`launch/${container.allocation.id}`);
     this.job.containers.save(container);
   }
 
@@ -91,21 +90,21 @@ export class Workers {
   spare(container: ContainerRecord): void {
     if (container.stop || !this.wanted.delete(container)) return;
     container.reclaimed = undefined;
-    this.job.clearTimer(`preempt/${container.allocation.id}`);
+    this.job.timers.clear(`preempt/${container.allocation.id}`);
     this.job.containers.save(container);
     this.tell("spared", container);
   }
 
   ended(container: ContainerRecord, end: ContainerEnd): void {
     this.wanted.delete(container);
-    this.job.clearTimer(`launch/${container.allocation.id}`);
-    this.job.clearTimer(`preempt/${container.allocation.id}`);
+    this.job.timers.clear(`launch/${container.allocation.id}`);
+    this.job.timers.clear(`preempt/${container.allocation.id}`);
     if (container.attempt === this.record.attempt || (this.areKept && container.launch))
       this.tell("ended", container, end);
   }
 
   tell(kind: MasterEvent["kind"], container: ContainerRecord, end?: ContainerEnd): void {
-    this.events.add(kind, containerView(this.job, container, end));
+    this.events.add(kind, this.job.containers.view(container, end));
     this.save();
   }
 
@@ -149,14 +148,14 @@ export class Workers {
   poll(heard: number, until: number, answer: () => void): void {
     const timer = `poll/${++this.pollCount}`;
     this.polls.set(timer, { heard, attempt: this.record.attempt, answer });
-    this.job.at(timer, until, () => this.polls.delete(timer) && answer());
+    this.job.timers.at(timer, until, () => this.polls.delete(timer) && answer());
   }
 
   settle(isOver = false): void {
     for (const [timer, { heard, attempt, answer }] of this.polls) {
       if (!isOver && attempt === this.record.attempt && !this.events.hasNews(heard)) continue;
       this.polls.delete(timer);
-      this.job.clearTimer(timer);
+      this.job.timers.clear(timer);
       answer();
     }
   }
@@ -169,13 +168,12 @@ export class Workers {
     );
     if (this.events.advance()) this.save();
     const { sequence, unheard } = this.record;
-    const { progress, priority } = this.job;
-    return { sequence, events: [...unheard], wanted, queue: progress.admission.queue, priority };
+    const { queue, priority } = this.job.terms;
+    return { sequence, events: [...unheard], wanted, queue, priority };
   }
 
   dismiss(): void {
     this.record.asks = [];
-    this.job.demandChanged = true;
   }
 
   /** The next attempt starts with no asks, and hears only of kept containers that have ended. */
@@ -186,7 +184,7 @@ export class Workers {
   }
 
   private refuse({ asks = [], resize = [] }: Allocate): Refusal | undefined {
-    const { terms, queue } = this.job.progress.admission;
+    const { terms, queue } = this.job.terms.admission;
     if (asks.length + this.record.asks.length > MOST_ASKS)
       return refusal("invalid", `a master may have ${MOST_ASKS} asks`);
     if (asks.length + resize.length > 0) {
@@ -207,7 +205,7 @@ export class Workers {
     }
     for (const { container: id, resources } of resize) {
       const container = this.job.containers.get(id);
-      const size = container && this.job.containers.sizeFor(container, resources);
+      const size = container && this.job.terms.sizeFor(container, resources);
       if (isRefusal(size)) return size;
     }
     return undefined;
@@ -220,14 +218,13 @@ export class Workers {
     record.blocklist = [...new Set([...record.blocklist, ...block])].filter((node) => !unblock.includes(node));
     for (const { container: id, resources, opportunistic } of resize) {
       const container = job.containers.get(id);
-      const size = container && job.containers.sizeFor(container, resources);
+      const size = container && job.terms.sizeFor(container, resources);
       if (!container || !size || isRefusal(size)) continue;
       job.containers.resize(container, {
         resources: size,
         opportunistic: opportunistic ?? container.allocation.opportunistic,
       });
     }
-    job.demandChanged = true;
     this.save();
   }
 
@@ -251,7 +248,7 @@ export class Workers {
 
   private awaitLaunch(container: ContainerRecord): void {
     const { job, launchExpiryMs } = this;
-    job.at(`launch/${container.allocation.id}`, job.now + launchExpiryMs, () => {
+    job.timers.at(`launch/${container.allocation.id}`, job.now + launchExpiryMs, () => {
       const message = `its master did not launch it within ${formatDuration(launchExpiryMs)}`;
       job.containers.stop(container, { reason: "expired", graceMs: 0, message });
     });
@@ -260,7 +257,7 @@ export class Workers {
   private awaitDeadline(container: ContainerRecord): void {
     const { deadline = 0, message = "" } = container.reclaimed ?? {};
     this.wanted.add(container);
-    this.job.at(`preempt/${container.allocation.id}`, deadline, () =>
+    this.job.timers.at(`preempt/${container.allocation.id}`, deadline, () =>
       this.job.containers.stop(container, { reason: "preempted", graceMs: LAST_GRACE_MS, message }),
     );
   }

@@ -56,6 +56,9 @@ test.each(Object.keys(DAMAGE))("a job record with %s is named and set aside, and
 const POISONS = {
   "as it is loaded": { change: ({ record }) => Object.assign(record.spec, { groups: null }) },
   "when it is shown": { change: ({ progress }) => Object.assign(progress.groups[0], { firstFailed: 7 }) },
+  "in the scheduler": {
+    change: ({ record }) => Object.assign(record.spec.groups[0], { placement: { constraints: [{ kind: "either" }] } }),
+  },
   "when it reports to its queue": { method: [Application, "reportToQueue"] },
   "when it orders its containers": { method: [Tasks, "instructions"] },
   "at the end of every turn": { method: [Tasks, "settle"] },

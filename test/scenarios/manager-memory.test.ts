@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { KeyMemory } from "../../actors/application/key-memory.ts";
+import { Master } from "../../actors/application/master.ts";
 import { withinMasterMemory } from "../../actors/application/master-memory.ts";
 import { applicationOf } from "../../actors/application/wishes.ts";
 import { budgetFor, heapBytesOf, userAllowance } from "../../actors/shared/heap-budget.ts";
@@ -96,8 +97,8 @@ test("the brief keys of bulk cancellations are bounded for each user until they 
     const repeat = { user, key: String(key), fingerprint: "f", keepKeyMs: 180_000 };
     return cluster.ask("jobs-0", "jobs.select", { selection: { user }, repeat });
   };
-  const replies = Array.from({ length: 100 }, (_, key) => select("ana", key));
-  expect(replies.at(-1)).toMatchObject({ refused: "limit", message: expect.stringMatching(/by their ids/) });
+  const fill = () => Array.from({ length: 100 }, (_, key) => select("ana", key));
+  expect(fill).toThrow(expect.objectContaining({ code: "limit", message: expect.stringMatching(/by their ids/) }));
   expect([select("ana", 0), select("bo", 0)]).toEqual([{ jobs: [] }, { jobs: [] }]);
   advance(300);
   expect(select("ana", 99)).toEqual({ jobs: [] });
@@ -117,7 +118,7 @@ test("an array starts no first runs while 10,000 of its tasks wait for a retry",
 test("a user's masters may launch only so much, and more once containers have ended", () => {
   const masterOf = (user) => ({
     record: { user, spec: LARGE },
-    master: { record: { asks: [], blocklist: [] } },
+    driver: Object.assign(Object.create(Master.prototype), { record: { asks: [], blocklist: [] } }),
     containers: new Map(Array.from({ length: 20 }, (_, id) => [id, {}])),
   });
   const live = new Map([

@@ -101,6 +101,7 @@ for (const [kind, file] of Object.entries(KINDS)) {
     expect(startsOf(sim, id)).toEqual([0]);
     const message = expect.stringMatching(/another job needed the node; .*forbids requeueing/);
     expect(sim.job(id)).toMatchObject({ state: "failed", message });
+    expect(eventsOf(sim, id, "requeued")).toEqual([]);
   });
 
   test(`${kind} can be requeued any number of times, at once and once for each call`, () => {
