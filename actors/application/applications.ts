@@ -13,20 +13,20 @@ import type { Handlers, Message } from "../../src/protocol/messages.ts";
 import type { Grant, Unusable } from "../../src/protocol/scheduler.ts";
 import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
 import { type Effects, type ShardActors, savedUnder } from "../../src/runtime/actor.ts";
-import { Application } from "./application.ts";
+import { masterCalls } from "./calls/master-calls.ts";
+import { withinMasterMemory } from "./calls/master-memory.ts";
+import { ownerCalls } from "./calls/owner-calls.ts";
+import { Queries } from "./calls/queries.ts";
+import { queryCalls } from "./calls/query-calls.ts";
+import { Waiters } from "./calls/waiters.ts";
 import { Dependencies } from "./dependencies.ts";
-import type { Handle } from "./job-timers.ts";
-import { masterCalls } from "./master-calls.ts";
-import { withinMasterMemory } from "./master-memory.ts";
-import { ownerCalls } from "./owner-calls.ts";
-import { Parts, savedParts } from "./parts.ts";
-import { Queries } from "./queries.ts";
-import { queryCalls } from "./query-calls.ts";
+import { newGroupProgress } from "./drivers/groups/task-group.ts";
+import { Application } from "./job/application.ts";
+import { historyEntry, jobView } from "./job/views.ts";
 import { setAside } from "./set-aside.ts";
-import { Submissions } from "./submissions.ts";
-import { newGroupProgress } from "./task-group.ts";
-import { historyEntry, jobView } from "./views.ts";
-import { Waiters } from "./waiters.ts";
+import type { Handle } from "./state/job-timers.ts";
+import { Parts, savedParts } from "./state/parts.ts";
+import { Submissions } from "./submission/submissions.ts";
 
 /** The job that a message is for, or 0. */
 function jobOf(message: Message): JobId {

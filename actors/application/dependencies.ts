@@ -3,8 +3,8 @@ import type { Dependency } from "../../src/model/job.ts";
 import type { Outcome } from "../../src/protocol/jobs.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
-import type { Application } from "./application.ts";
-import type { Handle } from "./job-timers.ts";
+import type { Application } from "./job/application.ts";
+import type { Handle } from "./state/job-timers.ts";
 
 const JOBS_A_PAGE = 1024;
 

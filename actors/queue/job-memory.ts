@@ -1,6 +1,6 @@
 import { type Refusal, refusal } from "../../src/model/errors.ts";
 import type { QueueConfig } from "../../src/model/queue-config.ts";
-import type { Apply } from "../../src/protocol/control.ts";
+import type { AdmissionRequest } from "../../src/protocol/control.ts";
 import { formatBytes, type Holdings } from "../shared/heap-budget.ts";
 
 const MIB = 2 ** 20;
@@ -10,7 +10,7 @@ export function refuseJobMemory(
   { maxJobMemory, maxJobMemoryPerUser }: QueueConfig,
   defaultBudget: number,
   held: Holdings,
-  { user, bytes = 0 }: Apply,
+  { user, bytes = 0 }: AdmissionRequest,
 ): Refusal | undefined {
   const budget = maxJobMemory === undefined ? defaultBudget : maxJobMemory * MIB;
   const own = held.of(user);

@@ -1,11 +1,11 @@
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { PlacementRule } from "../../src/model/placement-rule.ts";
-import type { Apply } from "../../src/protocol/control.ts";
+import type { AdmissionRequest } from "../../src/protocol/control.ts";
 import type { Queue } from "./queue.ts";
 import type { Tree } from "./tree.ts";
 
 /** The leaf for a new job: by the first rule that gives one, else the one that it names, else the default. */
-export function place(tree: Tree, job: Apply): Queue | Refusal {
+export function place(tree: Tree, job: AdmissionRequest): Queue | Refusal {
   const { rules, override } = tree.config.placement;
   // YARN's clients say `default` when their user has named no queue.
   const specified = job.queue === "default" ? undefined : job.queue;
@@ -32,7 +32,7 @@ export function place(tree: Tree, job: Apply): Queue | Refusal {
     : queue;
 }
 
-function matches({ on, matches: name }: PlacementRule, job: Apply): boolean {
+function matches({ on, matches: name }: PlacementRule, job: AdmissionRequest): boolean {
   if (name === "*") return true;
   return on === "group" ? (job.groups?.includes(name) ?? false) : name === (on === "user" ? job.user : job.name);
 }
@@ -41,7 +41,7 @@ function matches({ on, matches: name }: PlacementRule, job: Apply): boolean {
 function fillIn(
   pattern: string,
   tree: Tree,
-  job: Apply,
+  job: AdmissionRequest,
   paths: Record<string, string | undefined>,
 ): string | undefined {
   const [primary, ...secondary] = (job.groups ?? []).map(asName);

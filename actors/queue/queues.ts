@@ -2,17 +2,17 @@ import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import type { JobId } from "../../src/model/ids.ts";
 import { type QueueConfig, queueSpec } from "../../src/model/queue-config.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import type { Apply, Leave } from "../../src/protocol/control.ts";
+import type { AdmissionRequest, Leave } from "../../src/protocol/control.ts";
 import type { Peer } from "../../src/protocol/layout.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 import { budgetFor, Holdings } from "../shared/heap-budget.ts";
 import { Activation } from "./activation.ts";
-import { priorityIn, refuseAccess, refuseEntry, termsFor } from "./checks.ts";
-import { CreatedQueues } from "./created.ts";
+import { priorityIn, refuseAccess, refuseEntry, termsFor } from "./admission-checks.ts";
+import { CreatedQueues } from "./created-queues.ts";
 import { refuseJobMemory } from "./job-memory.ts";
-import { Member } from "./member.ts";
 import { place } from "./placement.ts";
 import { Queue } from "./queue.ts";
+import { QueuedJob } from "./queued-job.ts";
 import { Tree } from "./tree.ts";
 
 /** The queue actors of the tree. They save no jobs: the applications report who is in which. */
@@ -21,26 +21,26 @@ export class Queues {
   private readonly effects: Effects;
   private readonly created: CreatedQueues;
   private activation: Activation;
-  private readonly members = new Map<JobId, Member>();
+  private readonly members = new Map<JobId, QueuedJob>();
   private readonly jobMemory = new Holdings();
   /** New jobs, and those that ask for a change. */
-  private applicants = new Map<JobId, Apply>();
+  private applicants = new Map<JobId, AdmissionRequest>();
   /** Those that are owed a verdict. */
-  private touched = new Set<Member>();
+  private touched = new Set<QueuedJob>();
 
   constructor(effects: Effects, config: QueueConfig, saved: ReadonlyMap<string, unknown>) {
     this.effects = effects;
     this.created = new CreatedQueues(effects, saved);
     this.tree = new Tree(config);
     this.activation = new Activation(config);
-    this.created.plant(this.tree);
+    this.created.attachTo(this.tree);
     this.created.adopt(this.tree);
   }
 
   /** A refused configuration changes nothing, and neither does a dry run. */
   reconfigure(config: QueueConfig, dryRun = false): Refusal | undefined {
     const tree = new Tree(config);
-    this.created.plant(tree);
+    this.created.attachTo(tree);
     for (const { id, queue } of this.members.values()) {
       if (tree.byPath.get(queue.path)?.isLeaf || !this.tree.byPath.has(queue.path)) continue;
       const fix = "keep it as a leaf (with state stopped, to drain it) until its jobs have ended or are moved";
@@ -53,20 +53,20 @@ export class Queues {
     for (const member of this.members.values()) {
       member.isQueued = false;
       member.queue = this.queueAt(member.queue.path);
-      this.seat(member);
+      this.addToQueue(member);
     }
     this.created.adopt(tree);
     return undefined;
   }
 
-  apply(application: Apply): void {
-    const { job, stage, change } = application;
+  apply(request: AdmissionRequest): void {
+    const { job, stage, change } = request;
     const member = this.members.get(job);
     if (stage === "new") this.forget(job);
-    else if (!member) this.enter(new Member(application, this.queueAt(application.queue ?? "")));
+    else if (!member) this.enter(new QueuedJob(request, this.queueAt(request.queue ?? "")));
     // Of a job that is known, this shard has the later word on all else: a verdict may be on its way.
-    else this.alter(member, { dormant: application.dormant === true });
-    if (stage === "new" || change) this.applicants.set(job, application);
+    else this.alter(member, { dormant: request.dormant === true });
+    if (stage === "new" || change) this.applicants.set(job, request);
   }
 
   started(job: JobId): void {
@@ -94,10 +94,10 @@ export class Queues {
 
   /** Call it only while every shard's report is in. */
   admit(): void {
-    for (const application of this.applicants.values()) {
-      const { job, change } = application;
+    for (const request of this.applicants.values()) {
+      const { job, change } = request;
       const member = this.members.get(job);
-      const outcome = member && change ? this.change(member, application, change) : this.accept(application);
+      const outcome = member && change ? this.change(member, request, change) : this.accept(request);
       // Under a key of its own, so that it replaces no verdict that has yet to leave.
       if (outcome)
         this.effects.send(this.effects.layout.jobShard(job), member ? `change/${job}` : job, {
@@ -123,7 +123,7 @@ export class Queues {
   }
 
   /** Every unfinished job. */
-  jobs(): Iterable<Member> {
+  jobs(): Iterable<QueuedJob> {
     return this.members.values();
   }
 
@@ -132,7 +132,7 @@ export class Queues {
     return member ? this.activation.reasons(member) : [];
   }
 
-  private accept(job: Apply): Refusal | undefined {
+  private accept(job: AdmissionRequest): Refusal | undefined {
     const { tree } = this;
     const leaf = place(tree, job);
     if (isRefusal(leaf)) return leaf;
@@ -141,7 +141,7 @@ export class Queues {
     const tooLarge = refuseJobMemory(tree.config, budgetFor("jobs", this.effects), this.jobMemory, job);
     if (tooLarge) return tooLarge;
     this.created.add(tree, leaf);
-    const member = new Member(job, leaf);
+    const member = new QueuedJob(job, leaf);
     member.grant(termsFor(tree.config, leaf, job, priority));
     leaf.tally("submitted");
     this.enter(member);
@@ -149,9 +149,9 @@ export class Queues {
   }
 
   private change(
-    member: Member,
-    job: Apply,
-    { serial, queue, priority: asked, by }: NonNullable<Apply["change"]>,
+    member: QueuedJob,
+    job: AdmissionRequest,
+    { serial, queue, priority: asked, by }: NonNullable<AdmissionRequest["change"]>,
   ): Refusal | undefined {
     const { tree } = this;
     const leaf = queue === undefined ? member.queue : tree.resolve(queue, true);
@@ -165,40 +165,40 @@ export class Queues {
     const priority = priorityIn(tree.config, leaf, job, asked ?? member.priority);
     if (isRefusal(priority)) return priority;
     this.created.add(tree, leaf);
-    this.unseat(member);
+    this.removeFromQueue(member);
     member.queue = leaf;
     // What has not started waits for its turn in the new queue, like any other job there.
     if (isMove && !member.started) member.active = false;
     member.grant(termsFor(tree.config, leaf, job, priority));
     member.changeSerial = serial;
-    this.seat(member);
+    this.addToQueue(member);
     this.touched.add(member);
     return undefined;
   }
 
-  private enter(member: Member): void {
+  private enter(member: QueuedJob): void {
     this.members.set(member.id, member);
     this.jobMemory.add(member.user, member.bytes);
-    this.seat(member);
+    this.addToQueue(member);
   }
 
   private forget(job: JobId): void {
     const member = this.members.get(job);
     this.applicants.delete(job);
     if (!member) return;
-    this.unseat(member);
+    this.removeFromQueue(member);
     this.members.delete(job);
     this.jobMemory.add(member.user, -member.bytes);
     this.touched.delete(member);
   }
 
-  private alter(member: Member, change: Partial<Pick<Member, "active" | "dormant">>): void {
-    this.unseat(member);
-    this.seat(Object.assign(member, change));
+  private alter(member: QueuedJob, change: Partial<Pick<QueuedJob, "active" | "dormant">>): void {
+    this.removeFromQueue(member);
+    this.addToQueue(Object.assign(member, change));
     this.touched.add(member);
   }
 
-  private seat(member: Member): void {
+  private addToQueue(member: QueuedJob): void {
     if (!member.active) {
       this.touched.add(member);
       member.active = !member.dormant && !this.activation.enqueue(member);
@@ -207,7 +207,7 @@ export class Queues {
     this.created.observe(member.queue);
   }
 
-  private unseat(member: Member): void {
+  private removeFromQueue(member: QueuedJob): void {
     if (member.active) this.activation.released(member);
     else this.activation.dequeue(member);
     member.queue.count(member, -1);
@@ -222,7 +222,7 @@ export class Queues {
     return leaf;
   }
 
-  private sendVerdict(member: Member): void {
+  private sendVerdict(member: QueuedJob): void {
     const { id: job, queue, active, terms, changeSerial } = member;
     const [waiting] = this.activation.reasons(member);
     const outcome = { queue: queue.path, active, terms, ...(waiting && { waiting }) };

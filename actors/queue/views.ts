@@ -1,7 +1,7 @@
 import { admits, names } from "../../src/formats/queue-file/acl.ts";
 import type { Principal } from "../../src/model/job.ts";
 import type { QueueCounts } from "../../src/protocol/control.ts";
-import { jobLimits } from "./checks.ts";
+import { jobLimits } from "./admission-checks.ts";
 import type { Tree } from "./tree.ts";
 
 export function queueCounts(tree: Tree): QueueCounts[] {

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { inputFileSchema } from "../formats/job-file/input-file-schema.ts";
 import {
   commandSchema,
   environmentSchema,
   placementFields,
   writtenResourcesSchema,
-} from "../formats/job-file/job-file-schema.ts";
+} from "../formats/job-file/group-file.ts";
+import { inputFileSchema } from "../formats/job-file/input-file-schema.ts";
 import { withoutNul } from "../formats/text/schema.ts";
 import { MOST_TASKS } from "../model/indices.ts";
 import { FINAL_STATUSES } from "../protocol/masters.ts";

@@ -8,7 +8,7 @@ import type { Resources } from "../model/resources.ts";
 import type { QueueFiles } from "../model/source-files.ts";
 
 /** What a job asks of its queue. */
-export interface Wishes {
+export interface JobRequirements {
   /** For placement rules. */
   name?: string;
   /** The user's groups, the primary one first. */
@@ -23,7 +23,7 @@ export interface Wishes {
 }
 
 /** Application to queue: let this job in, or keep counting it. */
-export interface Apply extends Wishes {
+export interface AdmissionRequest extends JobRequirements {
   kind: "apply";
   job: JobId;
   user: string;
@@ -104,7 +104,7 @@ export interface NodeLoss {
   timeoutMs?: number;
 }
 
-export type ControlMessage = Apply | Started | Leave | Verdict | Configuration | NodeLoss;
+export type ControlMessage = AdmissionRequest | Started | Leave | Verdict | Configuration | NodeLoss;
 
 /** Unfinished jobs. Each is pending or running, and active unless it is dormant or waits for a parallel limit. */
 export interface JobCounts {

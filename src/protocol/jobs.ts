@@ -75,7 +75,7 @@ export interface Halt extends Failure {
 }
 
 /** Where the members of a gang listen, by rank. */
-export interface Meeting {
+export interface GangAddresses {
   peers: [host: string, port: number][];
   storePort: number;
 }
@@ -84,7 +84,7 @@ export interface GangProgress extends RunCounts {
   failures: number;
   notBefore?: number;
   /** Its members are launched once this is known. */
-  meeting?: Meeting;
+  meeting?: GangAddresses;
   /** Its members are being stopped. With a `fault`, that costs a retry. */
   broken?: {
     message: string;

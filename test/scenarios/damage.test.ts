@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Application } from "../../actors/application/application.ts";
-import { Tasks } from "../../actors/application/tasks.ts";
+import { Tasks } from "../../actors/application/drivers/groups/tasks.ts";
+import { Application } from "../../actors/application/job/application.ts";
 import { FORMAT_VERSION, pack, packVersioned } from "../../src/protocol/codec.ts";
 import { bucketOf, Subjects } from "../../src/protocol/layout.ts";
 import { SimulatedProcess } from "../simulation/process.ts";

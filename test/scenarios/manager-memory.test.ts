@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { KeyMemory } from "../../actors/application/key-memory.ts";
-import { Master } from "../../actors/application/master.ts";
-import { withinMasterMemory } from "../../actors/application/master-memory.ts";
-import { applicationOf } from "../../actors/application/wishes.ts";
+import { withinMasterMemory } from "../../actors/application/calls/master-memory.ts";
+import { Master } from "../../actors/application/drivers/master/master.ts";
+import { admissionRequestOf } from "../../actors/application/submission/admission-request.ts";
+import { KeyMemory } from "../../actors/application/submission/key-memory.ts";
 import { budgetFor, heapBytesOf, userAllowance } from "../../actors/shared/heap-budget.ts";
 import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
 import { simulate } from "../support/simulate.ts";
@@ -49,7 +49,7 @@ test("greedy users together stay within the cluster's bound, and leave enough fo
 
 test("by default a heap of 4 GiB takes 100,000 ordinary jobs of one user", () => {
   const env = Object.fromEntries(Array.from({ length: 100 }, (_, at) => [`VARIABLE_${at}`, "x".repeat(60)]));
-  const { bytes } = applicationOf({ id: 1, user: "ana", spec: toJobSpec({ command: ["true"], env }) });
+  const { bytes } = admissionRequestOf({ id: 1, user: "ana", spec: toJobSpec({ command: ["true"], env }) });
   expect(userAllowance(budgetFor("jobs", shardWithHeap(4096 * MIB)), 0) / bytes).toBeGreaterThan(100_000);
 });
 

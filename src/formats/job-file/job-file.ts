@@ -34,7 +34,7 @@ import {
   sharedFields,
   TOO_MANY_VARIABLES,
   toGroupSpec,
-} from "./job-file-schema.ts";
+} from "./group-file.ts";
 import { processSettingsFrom } from "./submitter.ts";
 
 /** Each member is told of every other, so the cost grows with the square. */

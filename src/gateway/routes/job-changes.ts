@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { jobParams, whole } from "../../api/fields.ts";
-import { prioritySchema, writtenResourcesSchema } from "../../formats/job-file/job-file-schema.ts";
+import { prioritySchema, writtenResourcesSchema } from "../../formats/job-file/group-file.ts";
 import { parseLimitMs } from "../../formats/values/duration.ts";
 import { parseSignal } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";

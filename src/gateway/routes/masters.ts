@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { jobParams, timeSchema, whole } from "../../api/fields.ts";
 import { allocateSchema, finishSchema, launchSchema, registerSchema, type WrittenAsk } from "../../api/masters.ts";
-import { asText, toCommand, toPlacement, toTaskResources } from "../../formats/job-file/job-file-schema.ts";
+import { asText, toCommand, toPlacement, toTaskResources } from "../../formats/job-file/group-file.ts";
 import { parseResources } from "../../model/resources.ts";
 import { containerSchema } from "../../protocol/job-view-schemas.ts";
 import { MASTER_EVENTS, MASTER_KEY_HEADER, type MasterAsk } from "../../protocol/masters.ts";

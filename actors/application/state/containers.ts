@@ -1,0 +1,235 @@
+import type { ContainerId } from "../../../src/model/ids.ts";
+import { indexAt } from "../../../src/model/indices.ts";
+import { addResources, type Resources, shortResource } from "../../../src/model/resources.ts";
+import type { ContainerEnd, Order, RunOrder, Stop } from "../../../src/protocol/container.ts";
+import type { ContainerRecord, ContainerView } from "../../../src/protocol/jobs.ts";
+import type { Changed } from "../../../src/protocol/scheduler.ts";
+import type { ContainerChange } from "../../../src/protocol/scheduling-terms.ts";
+import { CONTAINER_PREFIX } from "../../../src/protocol/stored-values.ts";
+import type { Effects } from "../../../src/runtime/actor.ts";
+import type { StoreFor } from "./job-store.ts";
+import type { QueueTerms } from "./queue-terms.ts";
+
+/** Between SIGTERM and SIGKILL, when Heddle stops a container. */
+export const STOP_GRACE_MS = 5000;
+const SIGNALS_KEPT = 16;
+
+type Size = Pick<ContainerChange, "resources" | "opportunistic">;
+
+function isSameSize(a: Size, b: Size): boolean {
+  const fits = !shortResource(a.resources, b.resources) && !shortResource(b.resources, a.resources);
+  return fits && !a.opportunistic === !b.opportunistic;
+}
+
+/** What a container's node is to run in it. */
+export type Instructions = Pick<RunOrder, "launch" | "index" | "attempt" | "ports">;
+
+/** Whoever decides what runs in the containers, and what their ends mean: the job's driver. */
+export interface ContainerOwner {
+  instructions(container: ContainerRecord): Instructions;
+  /** The container has left the job already. */
+  ended(container: ContainerRecord, end: ContainerEnd): void;
+}
+
+type Store = StoreFor<"resourceSeconds" | "measured">;
+
+/**
+ * One job's containers, from grant to end. Whatever is saved of a container is also said to its node, so after a
+ * takeover the saved records alone give every node its orders again.
+ */
+export class Containers {
+  private readonly effects: Effects;
+  private readonly store: Store;
+  private readonly terms: QueueTerms;
+  private readonly owner: () => ContainerOwner;
+  private readonly byId = new Map<ContainerId, ContainerRecord>();
+  /** Those with a change of size that the scheduler has yet to make. */
+  private changing: Set<ContainerRecord> | undefined;
+  private highestId: ContainerId = 0;
+
+  /** `owner` is a function because the owner is built with these containers, and so after them. */
+  constructor(effects: Effects, store: Store, terms: QueueTerms, owner: () => ContainerOwner) {
+    this.effects = effects;
+    this.store = store;
+    this.terms = terms;
+    this.owner = owner;
+  }
+
+  /** Container ids rise, so this tells the containers that the job had before some moment from later ones. */
+  get lastGrant(): ContainerId {
+    return this.highestId;
+  }
+
+  get size(): number {
+    return this.byId.size;
+  }
+
+  get(id: ContainerId): ContainerRecord | undefined {
+    return this.byId.get(id);
+  }
+
+  values(): Iterable<ContainerRecord> {
+    return this.byId.values();
+  }
+
+  /** Takes in a new grant, and orders its node. */
+  add(container: ContainerRecord): void {
+    this.keep(container);
+    this.save(container);
+  }
+
+  /** Gives back a grant that was never taken in. */
+  decline(id: ContainerId): void {
+    this.effects.send("scheduler", id, { kind: "release", id });
+  }
+
+  /** Takes in one that is saved already. */
+  keep(container: ContainerRecord): void {
+    this.byId.set(container.allocation.id, container);
+    this.highestId = Math.max(this.highestId, container.allocation.id);
+    if (container.change) this.changing = (this.changing ?? new Set()).add(container);
+  }
+
+  save(container: ContainerRecord): void {
+    this.effects.save(CONTAINER_PREFIX + container.allocation.id, container);
+    this.order(container);
+  }
+
+  order(container: ContainerRecord): void {
+    const { allocation, stop, signals } = container;
+    if (stop) this.tellNode(container, { kind: "stop", allocation, stop });
+    else {
+      const { launch, index, attempt, ports } = this.owner().instructions(container);
+      const { nodeLossMs } = this.store.record.spec;
+      this.tellNode(container, { kind: "run", allocation, launch, index, attempt, ports, signals, nodeLossMs });
+    }
+  }
+
+  stop(container: ContainerRecord, stop: Stop): void {
+    if (container.stop) return;
+    container.stop = stop;
+    if (container.ask && !container.launch) {
+      const logBytes = { stdout: 0, stderr: 0 };
+      this.close(container, { reason: stop.reason, message: stop.message, at: this.effects.now, logBytes });
+    } else this.save(container);
+  }
+
+  stopAll(stop: Stop): void {
+    for (const container of [...this.byId.values()]) this.stop(container, stop);
+  }
+
+  signal(container: ContainerRecord, name: string): void {
+    const earlier = container.signals ?? [];
+    container.signals = [...earlier.slice(1 - SIGNALS_KEPT), { serial: (earlier.at(-1)?.serial ?? 0) + 1, name }];
+    this.save(container);
+  }
+
+  /** Asking for its present size withdraws a change that still waits. */
+  resize(container: ContainerRecord, size: Size): void {
+    const { id, version = 0 } = container.allocation;
+    container.change = isSameSize(size, container.allocation) ? undefined : { ...size, id, version: version + 1 };
+    this.changing?.delete(container);
+    this.keep(container);
+    this.save(container);
+  }
+
+  /** Returns false for a repeat. */
+  changed(container: ContainerRecord, { version, resources, opportunistic }: Changed): boolean {
+    const { allocation, change } = container;
+    if (version <= (allocation.version ?? 0)) return false;
+    container.earlier = [...(container.earlier ?? []), { resources: allocation.resources, until: this.effects.now }];
+    container.allocation = { ...allocation, version, resources, opportunistic };
+    this.resize(container, change ?? container.allocation);
+    return true;
+  }
+
+  changes(): ContainerChange[] | undefined {
+    return this.changing && [...this.changing].flatMap(({ change, stop }) => (change && !stop ? [change] : []));
+  }
+
+  used(): Resources {
+    const used: Resources = {};
+    for (const { allocation } of this.byId.values()) addResources(used, allocation.resources);
+    return used;
+  }
+
+  /** Of those that have ended, and of the running ones until now. */
+  resourceSeconds(): Resources {
+    const total = addResources({}, this.store.progress.resourceSeconds ?? {});
+    for (const container of this.byId.values()) addResourceSeconds(total, container, this.effects.now);
+    return total;
+  }
+
+  view(container: ContainerRecord, end?: ContainerEnd): ContainerView {
+    const { record } = this.store;
+    const { allocation, ask, earlier, grantedAt, startedAt } = container;
+    const group = record.spec.groups[container.group];
+    return {
+      id: allocation.id,
+      job: record.id,
+      user: record.user,
+      queue: this.terms.queue,
+      group: group?.name ?? "",
+      task: indexAt(group?.indices, container.task),
+      attempt: container.attempt ?? 1,
+      node: allocation.node,
+      resources: allocation.resources,
+      grantedAt,
+      startedAt,
+      end,
+      master: record.spec.master && !ask ? true : undefined,
+      ask,
+      partition: allocation.partition,
+      opportunistic: allocation.opportunistic,
+      version: allocation.version,
+      earlier,
+      earlierQueues: this.terms.earlierQueuesSince(grantedAt),
+      restarts: container.restarts,
+      unlaunched: ask && !container.launch ? true : undefined,
+    };
+  }
+
+  close(container: ContainerRecord, end: ContainerEnd): void {
+    const { progress } = this.store;
+    const view = this.view(container, end);
+    this.drop(container);
+    this.effects.archive({ kind: "container", container: view });
+    progress.resourceSeconds = addResourceSeconds(progress.resourceSeconds ?? {}, container, end.at);
+    if (end.use) {
+      const { cpuSeconds = 0, peakMemoryMiB = 0 } = progress.measured ?? {};
+      progress.measured = {
+        cpuSeconds: cpuSeconds + end.use.cpuSeconds,
+        peakMemoryMiB: Math.max(peakMemoryMiB, end.use.peakMemoryMiB),
+      };
+    }
+    this.owner().ended(container, end);
+    this.store.save();
+  }
+
+  private drop(container: ContainerRecord): void {
+    const { id, node } = container.allocation;
+    this.byId.delete(id);
+    this.changing?.delete(container);
+    this.effects.erase(CONTAINER_PREFIX + id);
+    this.effects.send("scheduler", id, { kind: "release", id });
+    this.tellNode(container, { kind: "forget", id, node });
+  }
+
+  private tellNode({ allocation: { id, node } }: ContainerRecord, order: Order): void {
+    const { effects } = this;
+    effects.send(effects.layout.nodeShard(node), id, order);
+  }
+}
+
+function addResourceSeconds(total: Resources, container: ContainerRecord, until: number): Resources {
+  let since = container.grantedAt;
+  for (const earlier of container.earlier ?? []) {
+    addResources(total, earlier.resources, (earlier.until - since) / 1000);
+    since = earlier.until;
+  }
+  return addResources(total, container.allocation.resources, Math.max(0, until - since) / 1000);
+}
+
+export function causeOf({ reason, message, exitCode }: ContainerEnd): string {
+  return message ?? (reason === "exited" ? `exit code ${exitCode}` : reason);
+}

@@ -1,0 +1,91 @@
+import { normalise, refuseOversized } from "../../../src/model/allocation.ts";
+import { type Refusal, refusal } from "../../../src/model/errors.ts";
+import type { TaskGroupSpec } from "../../../src/model/job.ts";
+import type { Resources } from "../../../src/model/resources.ts";
+import type { Admission } from "../../../src/protocol/control.ts";
+import type { QueueStay } from "../../../src/protocol/job-views.ts";
+import type { ContainerRecord } from "../../../src/protocol/jobs.ts";
+import type { AskSpec } from "../../../src/protocol/scheduling-terms.ts";
+import type { StoreFor } from "./job-store.ts";
+
+/** A job's earlier queues are saved with its progress and with each container, so their number has a bound. */
+const MOST_STAYS = 64;
+
+/** What each container of an ask is to be like, before the queue's terms are applied. */
+export type AskShape = Pick<TaskGroupSpec, "resources" | "placement" | "opportunistic">;
+
+type Store = StoreFor<"admission" | "earlierQueues">;
+
+/** A job's place in its queue, and what the queue's terms make of the job's own settings. */
+export class QueueTerms {
+  private readonly store: Store;
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  /** Replaced whole at each verdict of the queues. */
+  get admission(): Readonly<Admission> {
+    return this.store.progress.admission;
+  }
+
+  get queue(): string {
+    return this.admission.queue;
+  }
+
+  get priority(): number {
+    return this.admission.terms?.priority ?? this.store.record.spec.priority ?? 0;
+  }
+
+  timeLimitOf(group: TaskGroupSpec): number | undefined {
+    return group.timeLimitMs ?? this.admission.terms?.runTimeMs;
+  }
+
+  ask(id: number, count: number, { resources, placement, opportunistic }: AskShape): AskSpec {
+    const { terms } = this.admission;
+    const partition = placement?.partition ?? terms?.defaultLabel;
+    return { id, count, resources: normalise(resources, terms?.allocation), ...placement, partition, opportunistic };
+  }
+
+  /** The size to which a container may be changed. What `resources` leaves out stays as it is. */
+  sizeFor({ allocation }: ContainerRecord, resources: Resources): Resources | Refusal {
+    const { terms, queue } = this.admission;
+    const wanted = Object.fromEntries(
+      Object.entries({ ...allocation.resources, ...resources }).filter(([, n]) => n > 0),
+    );
+    if (!wanted.memory) return refusal("invalid", "a container needs some memory");
+    if (wanted.gpu !== allocation.resources.gpu) return refusal("invalid", "a container's GPUs cannot be changed");
+    return refuseOversized(wanted, terms?.allocation, queue) ?? normalise(wanted, terms?.allocation);
+  }
+
+  admit(admission: Admission): void {
+    this.store.progress.admission = { ...admission, terms: admission.terms ?? this.admission.terms };
+    this.store.save();
+  }
+
+  /** Notes that the job leaves `queue` now, so that its running containers are charged there up to this moment. */
+  recordDeparture(queue: string, now: number, running: Iterable<ContainerRecord>): void {
+    const { progress } = this.store;
+    let firstGrantAt = now;
+    for (const { grantedAt } of running) firstGrantAt = Math.min(firstGrantAt, grantedAt);
+    const stays = staysSince([...(progress.earlierQueues ?? []), { queue, until: now }], firstGrantAt);
+    if (stays && stays.length > MOST_STAYS) stays.splice(shortestOf(stays, firstGrantAt), 1);
+    progress.earlierQueues = stays;
+  }
+
+  /** The queues that the job has left since that time. */
+  earlierQueuesSince(time: number): QueueStay[] | undefined {
+    return staysSince(this.store.progress.earlierQueues, time);
+  }
+}
+
+function staysSince(stays: QueueStay[] | undefined, time: number): QueueStay[] | undefined {
+  const later = stays?.filter(({ until }) => until > time);
+  return later?.length ? later : undefined;
+}
+
+/** Dropping a stay gives its time to the next one, and the shortest makes the smallest error. */
+function shortestOf(stays: QueueStay[], since: number): number {
+  const lengths = stays.map(({ until }, at) => until - (stays[at - 1]?.until ?? since));
+  return lengths.indexOf(Math.min(...lengths));
+}

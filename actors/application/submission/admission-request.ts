@@ -1,0 +1,23 @@
+import type { AdmissionRequest } from "../../../src/protocol/control.ts";
+import type { JobRecord } from "../../../src/protocol/jobs.ts";
+import { heapBytesOf } from "../../shared/heap-budget.ts";
+
+/** What the actors keep of any waiting job, beside its specification. */
+const JOB_BYTES = 3000;
+/** The same for each of its groups of tasks. */
+const GROUP_BYTES = 1000;
+
+/** What a new job asks of its queue. */
+export function admissionRequestOf({ id, user, groups, submittedAt, spec }: JobRecord): AdmissionRequest {
+  const { queue, name, priority, lifetimeMs, startDeadlineMs, reservation } = spec;
+  const requests = spec.groups.map(({ resources, placement, timeLimitMs, count }) => ({
+    resources,
+    label: placement?.partition,
+    timeLimitMs,
+    together: spec.gang ? count : undefined,
+  }));
+  const dormant = spec.held || spec.after?.length ? true : undefined;
+  const bytes = JOB_BYTES + GROUP_BYTES * spec.groups.length + heapBytesOf(spec) + heapBytesOf(groups);
+  const wishes = { name, groups, priority, requests, lifetimeMs, startDeadlineMs, reservation };
+  return { kind: "apply", job: id, user, queue, stage: "new", submittedAt, dormant, bytes, ...wishes };
+}

@@ -1,0 +1,50 @@
+import type { AdmissionRequest, Terms } from "../../src/protocol/control.ts";
+import { Ranked } from "../../src/scheduling/collections/sorted-list.ts";
+import type { Counted, Queue } from "./queue.ts";
+
+/** An unfinished job, as its queue knows it. While it waits to become active it ranks by priority, then age. */
+export class QueuedJob extends Ranked implements Counted {
+  readonly user: string;
+  /** Of a manager's heap. */
+  readonly bytes: number;
+  readonly reservation: string | undefined;
+  queue: Queue;
+  active: boolean;
+  started: boolean;
+  dormant: boolean;
+  /** It stands in a line for activation. */
+  isQueued = false;
+  /** Those that this shard has decided. Every verdict repeats them, since a later one may replace an earlier. */
+  terms: Terms | undefined;
+  changeSerial: number | undefined;
+
+  constructor(
+    { job, user, stage, started, dormant, priority, submittedAt, reservation, bytes = 0 }: AdmissionRequest,
+    queue: Queue,
+  ) {
+    super();
+    this.user = user;
+    this.bytes = bytes;
+    this.reservation = reservation;
+    this.queue = queue;
+    this.active = stage === "active";
+    this.started = started === true;
+    this.dormant = dormant === true;
+    this.load = -(priority ?? 0);
+    this.since = submittedAt;
+    this.serial = job;
+  }
+
+  get id(): number {
+    return this.serial;
+  }
+
+  get priority(): number {
+    return 0 - this.load;
+  }
+
+  grant(terms: Terms): void {
+    this.terms = terms;
+    this.load = -terms.priority;
+  }
+}
