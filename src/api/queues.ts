@@ -1,10 +1,14 @@
 import { z } from "zod";
-import { resourcesSchema } from "./fields.ts";
+import type { QueueCounts } from "../protocol/control.ts";
+import type { PreemptionPlan } from "../protocol/preemption.ts";
+import type { QueueUsage } from "../protocol/scheduler.ts";
+import { resourcesSchema, schemaOf, timeSchema } from "../protocol/view-fields.ts";
+import type { Operations } from "./operation.ts";
 
 const usage = {
   used: resourcesSchema,
   pending: resourcesSchema,
-  reserved: resourcesSchema.describe("The part of what is pending for which nodes are held."),
+  reserved: resourcesSchema.describe("The part of what is pending for which nodes are reserved."),
   masters: resourcesSchema,
   containers: z.int(),
   pendingContainers: z.number(),
@@ -21,12 +25,141 @@ const entitled = {
   available: resourcesSchema.describe("What more it could get without taking from another queue."),
 };
 
-/** The fields of a queue that come from the scheduler. */
-export const queueUsageFields = {
-  ...entitled,
-  ideal: resourcesSchema.optional(),
-  partitions: z.array(z.object({ partition: z.string(), ...entitled, masterLimit: resourcesSchema.optional() })),
-  users: z.array(
-    z.object({ user: z.string(), partition: z.string(), ...usage, limit: resourcesSchema, weight: z.number() }),
-  ),
-};
+const jobCounts = { jobs: z.int(), pendingJobs: z.int(), runningJobs: z.int(), activeJobs: z.int() };
+
+const queueSchema = schemaOf<QueueCounts & QueueUsage>()(
+  z.object({
+    path: z.string(),
+    leaf: z.boolean(),
+    state: z.enum(["running", "draining", "stopped"]),
+    created: z.boolean(),
+    ...jobCounts,
+    submitted: z.int(),
+    succeeded: z.int(),
+    failed: z.int(),
+    cancelled: z.int(),
+    maxApplications: z.int().optional(),
+    maxApplicationsPerUser: z.int().optional(),
+    maxParallelApplications: z.int().optional(),
+    jobsByUser: z.array(z.object({ user: z.string(), ...jobCounts })),
+    ...entitled,
+    ideal: resourcesSchema.optional(),
+    partitions: z.array(z.object({ partition: z.string(), ...entitled, masterLimit: resourcesSchema.optional() })),
+    users: z.array(
+      z.object({ user: z.string(), partition: z.string(), ...usage, limit: resourcesSchema, weight: z.number() }),
+    ),
+  }),
+).meta({ id: "Queue" });
+
+const queuesSchema = z.object({ total: resourcesSchema, queues: z.array(queueSchema) });
+export type QueuesView = z.infer<typeof queuesSchema>;
+
+const name = z.string().max(4096).optional().describe("What messages call the file.");
+const filesSchema = z.strictObject({
+  text: z.string().describe("Heddle's YAML, a capacity-scheduler.xml or a fair-scheduler.xml."),
+  name,
+  site: z
+    .array(z.strictObject({ name, text: z.string() }))
+    .max(8)
+    .optional()
+    .describe("resource-types.xml and yarn-site.xml."),
+});
+const lines = z.array(z.string());
+
+const checkSchema = z
+  .object({
+    valid: z.boolean(),
+    errors: lines,
+    warnings: lines,
+    queues: z.array(
+      z.object({
+        path: z.string(),
+        leaf: z.boolean(),
+        guaranteedFraction: z
+          .number()
+          .nullable()
+          .describe("Of the default partition; null where it depends on a size that was not given."),
+      }),
+    ),
+  })
+  .meta({ id: "QueueCheck" });
+export type QueueCheck = z.infer<typeof checkSchema>;
+
+const changesSchema = z
+  .object({
+    applied: z.boolean().describe("False for a dry run."),
+    queues: z.int(),
+    changes: lines,
+    warnings: lines,
+  })
+  .meta({ id: "QueueChanges" });
+export type QueueChanges = z.infer<typeof changesSchema>;
+
+const victimSchema = z
+  .object({
+    container: z.int(),
+    job: z.int(),
+    user: z.string(),
+    queue: z.string(),
+    node: z.string(),
+    resources: resourcesSchema,
+    grantedAt: timeSchema,
+    forJob: z.int().describe("The job that gets its resources."),
+    forQueue: z.string().optional(),
+    reason: z.string().optional(),
+  })
+  .meta({ id: "Victim" });
+
+const planSchema = schemaOf<PreemptionPlan>()(
+  z.object({
+    policy: z.enum(["targeted", "proportional", "off"]),
+    observeOnly: z.boolean(),
+    graceMs: z.number(),
+    counts: z.object({ victims: z.int(), warned: z.int() }).describe("The lists stop at a thousand."),
+    victims: z.array(victimSchema).describe("What a round would take now. With the policy off, what targeted would."),
+    warned: z.array(victimSchema).describe("What is being taken already."),
+  }),
+).meta({ id: "PreemptionPlan" });
+
+export const queueOperations = {
+  listQueues: {
+    method: "GET",
+    path: "/v1/queues",
+    summary: "The queues, parents before their children, with their shares and use",
+    access: "reader",
+    response: queuesSchema,
+  },
+  getQueueConfig: {
+    method: "GET",
+    path: "/v1/queues/config",
+    summary: "The queue configuration, as Heddle's YAML",
+    access: "reader",
+    response: z.object({ text: z.string() }),
+  },
+  checkQueues: {
+    method: "POST",
+    path: "/v1/queues/check",
+    summary: "Check a queue file by itself. It changes nothing",
+    access: "administrator",
+    body: filesSchema.extend({
+      total: z.string().optional().describe("The cluster's size, as in memory=1Ti,vcores=256."),
+    }),
+    response: checkSchema,
+  },
+  applyQueues: {
+    method: "PUT",
+    path: "/v1/queues",
+    summary: "Replace the queue configuration, wholly or not at all",
+    access: "administrator",
+    query: z.object({ dryRun: z.stringbool().default(false).describe("Give the same answer, but change nothing.") }),
+    body: filesSchema,
+    response: changesSchema,
+  },
+  getPreemptionPlan: {
+    method: "GET",
+    path: "/v1/preemption/plan",
+    summary: "What preemption would take now, and what it is taking. Asking takes nothing",
+    access: "reader",
+    response: planSchema,
+  },
+} as const satisfies Operations;

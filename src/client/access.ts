@@ -1,14 +1,11 @@
+import type { AnswerOf, BodyOf, QueryOf } from "../api/endpoints.ts";
 import type { Principal } from "../model/job.ts";
 import type { AuditEntry, TokenView } from "../protocol/tokens.ts";
 import type { Transport } from "./transport.ts";
 
 const IN_DOUBT = "the token may have been made; look in heddle token list, and revoke it before you make another";
 
-export interface NewToken extends Partial<Principal> {
-  user: string;
-  lifetimeMs?: number;
-  note?: string;
-}
+export type NewToken = BodyOf<"POST /v1/tokens">;
 
 /** Tokens and the audit log. */
 export class AccessClient {
@@ -19,30 +16,28 @@ export class AccessClient {
   }
 
   whoami(): Promise<Principal> {
-    return this.transport.json({ method: "GET", path: "/v1/whoami" });
+    return this.transport.call("GET /v1/whoami", {});
   }
 
   /** The result holds the only copy of the secret. */
-  createToken(token: NewToken): Promise<TokenView & { token: string }> {
-    return this.transport.json({ method: "POST", path: "/v1/tokens", body: token, ifInDoubt: IN_DOUBT });
+  createToken(token: NewToken): Promise<AnswerOf<"POST /v1/tokens">> {
+    return this.transport.call("POST /v1/tokens", { body: token, ifInDoubt: IN_DOUBT });
   }
 
   /** `addresses` are those of the gateways' RPC ports. `file` is a credentials file, in base64. */
-  createHadoopToken(token: NewToken & { addresses: string[] }): Promise<TokenView & { file: string }> {
-    return this.transport.json({ method: "POST", path: "/v1/tokens/hadoop", body: token, ifInDoubt: IN_DOUBT });
+  createHadoopToken(token: BodyOf<"POST /v1/tokens/hadoop">): Promise<AnswerOf<"POST /v1/tokens/hadoop">> {
+    return this.transport.call("POST /v1/tokens/hadoop", { body: token, ifInDoubt: IN_DOUBT });
   }
 
   tokens(user?: string): Promise<{ tokens: TokenView[] }> {
-    return this.transport.json({ method: "GET", path: "/v1/tokens", query: { user } });
+    return this.transport.call("GET /v1/tokens", { query: { user } });
   }
 
   revokeToken(id: string): Promise<{ revoked: string }> {
-    return this.transport.json({ method: "DELETE", path: `/v1/tokens/${encodeURIComponent(id)}` });
+    return this.transport.call("DELETE /v1/tokens/:token", { params: { token: id } });
   }
 
-  audit(query: { user?: string; since?: number; limit?: number; containers?: boolean } = {}): Promise<{
-    entries: AuditEntry[];
-  }> {
-    return this.transport.json({ method: "GET", path: "/v1/audit", query });
+  audit(query: QueryOf<"GET /v1/audit"> = {}): Promise<{ entries: AuditEntry[] }> {
+    return this.transport.call("GET /v1/audit", { query });
   }
 }

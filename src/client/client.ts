@@ -1,23 +1,25 @@
+import type { AnswerOf, BodyOf, Endpoint, InputOf, QueryOf } from "../api/endpoints.ts";
+import type { BulkCancel, BulkCancelResult } from "../api/jobs.ts";
+import type { ClusterView } from "../api/monitoring.ts";
+import type { QueueChanges, QueuesView } from "../api/queues.ts";
+import type { UsageReport, Workload } from "../api/usage.ts";
 import type { JobFile } from "../formats/job-file/job-file.ts";
 import { HeddleError } from "../model/errors.ts";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import { isFinished } from "../model/job.ts";
 import type { Reason } from "../model/reasons.ts";
 import type { QueueFiles } from "../model/source-files.ts";
-import type { ClusterView, QueueChanges, QueuesView, Workload } from "../protocol/api.ts";
 import type { LogStream } from "../protocol/container.ts";
-import type { BulkCancel, BulkCancelResult, TaskChoice } from "../protocol/job-queries.ts";
+import type { TaskChoice } from "../protocol/job-queries.ts";
 import type { JobEvent, TaskView } from "../protocol/job-views.ts";
-import type { ContainerView, JobFilter, JobView } from "../protocol/jobs.ts";
+import type { ContainerView, JobView } from "../protocol/jobs.ts";
 import type { LiveUse, NodeView } from "../protocol/nodes.ts";
 import type { PreemptionPlan } from "../protocol/preemption.ts";
-import type { PartitionRoom } from "../protocol/scheduler.ts";
-import type { UsageQuery, UsageReport } from "../protocol/usage-report.ts";
 import { AccessClient } from "./access.ts";
 import type { Address } from "./locate.ts";
 import { Master, type MasterOptions } from "./master.ts";
 import { ReservationsClient } from "./reservations.ts";
-import { type Call, Transport } from "./transport.ts";
+import { type CallOptions, Transport } from "./transport.ts";
 
 const LONG_POLL_MS = 10_000;
 const EVENT_POLL_MS = 300;
@@ -29,22 +31,8 @@ export interface SubmitOptions {
   idempotencyKey?: string;
 }
 
-export interface JobQuery extends Omit<JobFilter, "over" | "behind"> {
-  /** As in `memory=64Gi,vcores=16`. */
-  over?: string;
-  limit?: number;
-  page?: string;
-}
-
-export interface JobChanges {
-  queue?: string;
-  priority?: number;
-  held?: boolean;
-  /** From its submission, as in `2h`. */
-  lifetime?: string;
-  /** By the names of groups. */
-  counts?: Record<string, number>;
-}
+export type JobQuery = QueryOf<"GET /v1/jobs">;
+export type JobChanges = BodyOf<"PATCH /v1/jobs/:id">;
 
 function keyHeaders(key?: string): Record<string, string> {
   return key === undefined
@@ -68,20 +56,14 @@ export class Client {
   async submit(job: JobFile, { as, idempotencyKey }: SubmitOptions = {}): Promise<JobId> {
     // A master has to find the cluster from its node.
     const body = job.master ? { ...job, env: { ...job.env, HEDDLE_URL: this.transport.url } } : job;
-    const call = {
-      method: "POST",
-      path: "/v1/jobs",
-      query: { as },
-      headers: keyHeaders(idempotencyKey),
-      body,
-    } as const;
-    return (await this.transport.json<{ id: JobId }>(call)).id;
+    const headers = keyHeaders(idempotencyKey);
+    return (await this.transport.call("POST /v1/jobs", { query: { as }, headers, body })).id;
   }
 
   /** Submits a finished job's failed tasks, or all of them, as a new job. */
   async rerun(id: JobId, query: { all?: boolean } = {}): Promise<JobId> {
-    const call = { method: "POST", path: `/v1/jobs/${id}/rerun`, query, headers: keyHeaders() } as const;
-    return (await this.transport.json<{ id: JobId }>(call)).id;
+    const headers = keyHeaders();
+    return (await this.transport.call("POST /v1/jobs/:id/rerun", { params: { id }, query, headers })).id;
   }
 
   /**
@@ -89,11 +71,11 @@ export class Client {
    * command and all of its failed tasks, which costs more: poll with a `waitMs`, be it 0.
    */
   job(id: JobId, waitMs?: number): Promise<JobView> {
-    return this.transport.json({ method: "GET", path: `/v1/jobs/${id}`, query: { waitMs } });
+    return this.transport.call("GET /v1/jobs/:id", { params: { id }, query: { waitMs } });
   }
 
   task(id: JobId, { task, group }: TaskChoice): Promise<TaskView> {
-    return this.newerRoute({ method: "GET", path: `/v1/jobs/${id}/tasks/${task}`, query: { group } });
+    return this.callNewer("GET /v1/jobs/:id/tasks/:task", { params: { id, task }, query: { group } });
   }
 
   async wait(id: JobId): Promise<JobView> {
@@ -105,45 +87,45 @@ export class Client {
 
   /** Why the job waits, the main reason first. */
   why(id: JobId): Promise<{ reasons: Reason[] }> {
-    return this.transport.json({ method: "GET", path: `/v1/jobs/${id}/why` });
+    return this.transport.call("GET /v1/jobs/:id/why", { params: { id } });
   }
 
   cancel(id: JobId): Promise<JobView> {
-    return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/cancel` });
+    return this.transport.call("POST /v1/jobs/:id/cancel", { params: { id } });
   }
 
   /** The job's other tasks go on. */
   cancelTask(id: JobId, { task, group }: TaskChoice): Promise<TaskView> {
     const query = { group, token: crypto.randomUUID() };
-    return this.newerRoute({ method: "POST", path: `/v1/jobs/${id}/tasks/${task}/cancel`, query });
+    return this.callNewer("POST /v1/jobs/:id/tasks/:task/cancel", { params: { id, task }, query });
   }
 
   /** Cancels every unfinished job that matches, and that you may change. */
   cancelMatching(body: BulkCancel): Promise<BulkCancelResult> {
     // Not a brief key: were it to lapse during long retries, a repeat would reach jobs that were submitted since.
     const headers = keyHeaders(crypto.randomUUID());
-    return this.newerRoute({ method: "POST", path: "/v1/jobs/cancel", headers, body });
+    return this.callNewer("POST /v1/jobs/cancel", { headers, body });
   }
 
   /** Stops its running tasks, or the chosen one, and puts them back in the queue. */
   requeue(id: JobId, which: Partial<TaskChoice> = {}): Promise<JobView> {
     const body = { task: which.task, group: which.group, token: crypto.randomUUID() };
-    return this.newerRoute({ method: "POST", path: `/v1/jobs/${id}/requeue`, body });
+    return this.callNewer("POST /v1/jobs/:id/requeue", { params: { id }, body });
   }
 
   change(id: JobId, body: JobChanges): Promise<JobView> {
-    return this.transport.json({ method: "PATCH", path: `/v1/jobs/${id}`, body });
+    return this.transport.call("PATCH /v1/jobs/:id", { params: { id }, body });
   }
 
   /** To all of its running tasks, or the chosen ones. */
   signal(id: JobId, signal: string, which: { group?: string; task?: number } = {}): Promise<JobView> {
     const body = { signal, ...which, token: crypto.randomUUID() };
-    return this.transport.json({ method: "POST", path: `/v1/jobs/${id}/signal`, body });
+    return this.transport.call("POST /v1/jobs/:id/signal", { params: { id }, body });
   }
 
-  /** Returns at once. Growing waits for room on the container's node. */
+  /** Returns at once. Growing waits for free capacity on the container's node. */
   resize(id: JobId, container: ContainerId, body: Pick<JobFile, "resources" | "opportunistic">): Promise<JobView> {
-    return this.transport.json({ method: "PATCH", path: `/v1/jobs/${id}/containers/${container}`, body });
+    return this.transport.call("PATCH /v1/jobs/:id/containers/:container", { params: { id, container }, body });
   }
 
   /** Its timeline. A job keeps only its first and latest events, so `sequence` may leap. */
@@ -163,16 +145,20 @@ export class Client {
 
   /** Newest first. If there are more, `next` names the following page. */
   jobs(query: JobQuery = {}): Promise<{ jobs: JobView[]; next?: string }> {
-    return this.transport.json({ method: "GET", path: "/v1/jobs", query: { ...query } });
+    return this.transport.call("GET /v1/jobs", { query });
   }
 
   /** Of the whole job, or of one task. */
   async *containers(id: JobId, from: ContainerId = 0, only?: TaskChoice): AsyncGenerator<ContainerView> {
     const limit = 1000;
-    const path = `/v1/jobs/${id}${only ? `/tasks/${only.task}` : ""}/containers`;
     for (let next = from; ; ) {
-      const call = { method: "GET", path, query: { from: next, limit, group: only?.group } } as const;
-      const { containers } = await this.newerRoute<{ containers: ContainerView[] }>(call);
+      const query = { from: next, limit };
+      const { containers } = await (only
+        ? this.callNewer("GET /v1/jobs/:id/tasks/:task/containers", {
+            params: { id, task: only.task },
+            query: { ...query, group: only.group },
+          })
+        : this.transport.call("GET /v1/jobs/:id/containers", { params: { id }, query }));
       yield* containers;
       if (containers.length < limit) return;
       next = (containers.at(-1)?.id ?? 0) + 1;
@@ -184,71 +170,69 @@ export class Client {
     { job, id }: ContainerView,
     stream: LogStream,
     offset: number,
-    patienceMs?: Call["patienceMs"],
+    patienceMs?: CallOptions["patienceMs"],
   ): Promise<{ bytes: Buffer; offset: number; size: number }> {
-    const path = `/v1/jobs/${job}/containers/${id}/logs/${stream}`;
-    const { bytes, headers } = await this.transport.send({ method: "GET", path, query: { offset }, patienceMs });
+    const request = { params: { id: job, container: id, stream }, query: { offset }, patienceMs };
+    const { bytes, headers } = await this.transport.callRaw(
+      "GET /v1/jobs/:id/containers/:container/logs/:stream",
+      request,
+    );
     return { bytes, offset: Number(headers["heddle-log-offset"] ?? offset), size: Number(headers["heddle-log-size"]) };
   }
 
   /** What the job's running containers use now, together. */
   use(id: JobId): Promise<LiveUse> {
-    return this.transport.json({ method: "GET", path: `/v1/jobs/${id}/use` });
+    return this.transport.call("GET /v1/jobs/:id/use", { params: { id } });
   }
 
   nodes(): Promise<{ nodes: NodeView[] }> {
-    return this.transport.json({ method: "GET", path: "/v1/nodes" });
+    return this.transport.call("GET /v1/nodes", {});
   }
 
-  room(): Promise<{ partitions: PartitionRoom[] }> {
-    return this.transport.json({ method: "GET", path: "/v1/room" });
+  room(): Promise<AnswerOf<"GET /v1/room">> {
+    return this.transport.call("GET /v1/room", {});
   }
 
   queues(): Promise<QueuesView> {
-    return this.transport.json({ method: "GET", path: "/v1/queues" });
+    return this.transport.call("GET /v1/queues", {});
   }
 
   /** Takes the text of a queue file, or that with its name and its site's files. */
   applyQueues(files: string | QueueFiles, { dryRun }: { dryRun?: boolean } = {}): Promise<QueueChanges> {
     const body = typeof files === "string" ? { text: files } : files;
-    return this.transport.json({
-      method: "PUT",
-      path: "/v1/queues",
-      query: { dryRun: dryRun ? "true" : undefined },
-      body,
-    });
+    return this.transport.call("PUT /v1/queues", { query: { dryRun: dryRun || undefined }, body });
   }
 
   /** As Heddle's YAML. */
   queueConfig(): Promise<{ text: string }> {
-    return this.transport.json({ method: "GET", path: "/v1/queues/config" });
+    return this.transport.call("GET /v1/queues/config", {});
   }
 
   /** What preemption would take now. Asking takes nothing. */
   preemptionPlan(): Promise<PreemptionPlan> {
-    return this.transport.json({ method: "GET", path: "/v1/preemption/plan" });
+    return this.transport.call("GET /v1/preemption/plan", {});
   }
 
   /** By default for each user, over the last 30 days. */
-  usage(query: Partial<UsageQuery> = {}): Promise<UsageReport> {
-    return this.transport.json({ method: "GET", path: "/v1/usage", query });
+  usage(query: QueryOf<"GET /v1/usage"> = {}): Promise<UsageReport> {
+    return this.transport.call("GET /v1/usage", { query });
   }
 
   /** The finished jobs submitted since then, as sizes and durations. */
   workload(since: number): Promise<Workload> {
-    return this.transport.json({ method: "GET", path: "/v1/workload", query: { since } });
+    return this.transport.call("GET /v1/workload", { query: { since } });
   }
 
   cluster(): Promise<ClusterView> {
-    return this.transport.json({ method: "GET", path: "/v1/cluster" });
+    return this.transport.call("GET /v1/cluster", {});
   }
 
-  /** For a route that the gateways of earlier releases lack. */
-  private async newerRoute<T>(call: Call): Promise<T> {
+  /** For an operation that the gateways of earlier releases lack. */
+  private async callNewer<E extends Endpoint>(endpoint: E, input: InputOf<E> & CallOptions): Promise<AnswerOf<E>> {
     try {
-      return await this.transport.json(call);
+      return await this.transport.call(endpoint, input);
     } catch (error) {
-      if (!(error instanceof HeddleError) || !error.message.startsWith(`there is no ${call.method} `)) throw error;
+      if (!(error instanceof HeddleError) || !/^there is no [A-Z]+ \//.test(error.message)) throw error;
       const cause = `the gateway at ${this.transport.url} is older than this client and cannot do that`;
       throw new HeddleError("not-found", `${cause}, so nothing was changed; upgrade the gateway`);
     }

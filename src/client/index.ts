@@ -1,13 +1,15 @@
 /// <reference types="node" preserve="true" />
 
+export type { BulkCancel, BulkCancelResult } from "../api/jobs.ts";
 export type { WrittenAsk, WrittenLaunch } from "../api/masters.ts";
+export type { ClusterView } from "../api/monitoring.ts";
+export type { QueuesView } from "../api/queues.ts";
 export type { JobFile } from "../formats/job-file/job-file.ts";
 export { type ErrorCode, HeddleError } from "../model/errors.ts";
 export type { ContainerId, JobId } from "../model/ids.ts";
 export type { JobState } from "../model/job.ts";
 export type { Resources } from "../model/resources.ts";
-export type { ClusterView, QueuesView } from "../protocol/api.ts";
-export type { BulkCancel, BulkCancelResult, TaskChoice } from "../protocol/job-queries.ts";
+export type { TaskChoice } from "../protocol/job-queries.ts";
 export type { JobEvent, TaskView } from "../protocol/job-views.ts";
 export type { ContainerView, JobFilter, JobView } from "../protocol/jobs.ts";
 export type { MasterEvent, MasterNews } from "../protocol/masters.ts";

@@ -71,8 +71,11 @@ async function send(
 ): Promise<boolean> {
   for (let sent = 0; ; ) {
     const body = { offset: offset + sent, content: piece.subarray(sent).toString("base64"), end };
-    const call = { method: "POST", path: `/v1/jobs/${job}/containers/${id}/stdin`, body } as const;
-    const { taken, closed } = await client.transport.json<{ taken: number; closed: boolean }>(call);
+    const params = { id: job, container: id };
+    const { taken, closed } = await client.transport.call("POST /v1/jobs/:id/containers/:container/stdin", {
+      params,
+      body,
+    });
     if (taken < offset) throw new HeddleError("conflict", "another client feeds its task too");
     sent = taken - offset;
     if (closed || (sent >= piece.length && !end)) return closed;

@@ -38,15 +38,12 @@ export class Master {
     const { HEDDLE_JOB_ID, HEDDLE_MASTER_KEY, HEDDLE_ATTEMPT } = process.env;
     let master: Master;
     if (job !== undefined) {
-      const { key } = await transport.json<{ key: string }>({ method: "POST", path: `/v1/jobs/${job}/master/key` });
+      const { key } = await transport.call("POST /v1/jobs/:id/master/key", { params: { id: job } });
       master = new Master(transport, job, key);
     } else if (HEDDLE_MASTER_KEY) {
       master = new Master(transport, Number(HEDDLE_JOB_ID), HEDDLE_MASTER_KEY, Number(HEDDLE_ATTEMPT));
     } else throw new HeddleError("invalid", "this is not a master's container; use heddle run --master, or name a job");
-    const { attempt, containers } = await master.post<{ attempt: number; containers: ContainerView[] }>(
-      "register",
-      address,
-    );
+    const { attempt, containers } = await transport.call("POST /v1/jobs/:id/master/register", master.request(address));
     master.attempt = attempt;
     master.inherited = containers;
     return master;
@@ -59,7 +56,7 @@ export class Master {
       awaited = this.changes;
       await awaited;
     }
-    const news = await this.post<MasterNews>("allocate", { heard: this.heard, waitMs });
+    const news = await this.allocate({ heard: this.heard, waitMs });
     this.heard = news.sequence;
     return news;
   }
@@ -74,7 +71,7 @@ export class Master {
     return this.change({ release: containers });
   }
 
-  /** A `resized` event follows once there is room. */
+  /** A `resized` event follows once the node has free capacity. */
   resize(container: ContainerId, resources: NonNullable<WrittenAsk["resources"]>): Promise<void> {
     return this.change({ resize: [{ container, resources }] });
   }
@@ -82,28 +79,35 @@ export class Master {
   /** Any of the above at once, and its blocklist and progress. */
   change(changes: Changes): Promise<void> {
     const body = { ...changes, heard: this.heard, serial: ++this.serial };
-    const done = this.changes.then(async () => void (await this.post("allocate", body)));
+    const done = this.changes.then(async () => void (await this.allocate(body)));
     this.changes = done.catch(() => {});
     return done;
   }
 
   async launch(container: ContainerId, launch: Omit<WrittenLaunch, "attempt">): Promise<void> {
-    await this.post(`containers/${container}/launch`, launch);
+    const request = { ...this.request(launch), params: { id: this.job, container } };
+    await this.transport.call("POST /v1/jobs/:id/master/containers/:container/launch", request);
   }
 
   async finish(status: MasterOutcome["status"] = "succeeded", diagnostics?: string): Promise<void> {
-    await this.post("finish", { status, diagnostics }).catch((error) => {
-      // The repeat of a call that has ended the job.
-      if (!(error instanceof HeddleError && error.code === "not-found")) throw error;
-    });
+    await this.transport
+      .call("POST /v1/jobs/:id/master/finish", this.request({ status, diagnostics }))
+      .catch((error) => {
+        // The repeat of a call that has ended the job.
+        if (!(error instanceof HeddleError && error.code === "not-found")) throw error;
+      });
   }
 
-  private post<T>(action: string, body: object): Promise<T> {
-    return this.transport.json({
-      method: "POST",
-      path: `/v1/jobs/${this.job}/master/${action}`,
+  private allocate(body: AllocateBody): Promise<MasterNews> {
+    return this.transport.call("POST /v1/jobs/:id/master/allocate", this.request(body));
+  }
+
+  /** What every call of a master carries: its job, its key and its attempt. */
+  private request<Body>(body: Body) {
+    return {
+      params: { id: this.job },
       headers: { [MASTER_KEY_HEADER]: this.key },
       body: { ...body, attempt: this.attempt },
-    });
+    };
   }
 }

@@ -13,6 +13,11 @@ const LOG_PATIENCE_MS = { unavailable: 5000, unreachable: 5000, proxy: 30_000 };
 const NO_PATIENCE_MS = { unavailable: 0, unreachable: 0, proxy: 0 };
 /** After so many failures in a row that each took this long, a node's other tasks are not asked for in that round. */
 const SLOW_FAILURES = { count: 3, ms: 1000 };
+/** Each read costs a few round trips, so the short logs of ended tasks are fetched side by side. */
+const READ_AHEAD = { containers: 32, bytes: 256 * 1024 };
+const STREAMS = ["stdout", "stderr"] as const;
+
+type Piece = Awaited<ReturnType<Client["log"]>>;
 
 export type OutputEvent =
   | { kind: "output"; container: ContainerView; stream: LogStream; bytes: Buffer }
@@ -39,6 +44,11 @@ export async function* readOutput(
 ): AsyncGenerator<OutputEvent> {
   const reader = new ContainerReader(client);
   const cursors = new Map<ContainerId, Cursor>();
+  const cursorOf = (container: ContainerView): Cursor => {
+    const cursor = cursors.get(container.id) ?? { stdout: 0, stderr: 0, done: false };
+    cursors.set(container.id, cursor);
+    return cursor;
+  };
   let from = 0;
   for (let waitMs = 0; ; ) {
     const job = await client.job(id, waitMs);
@@ -46,9 +56,9 @@ export async function* readOutput(
     const isLast = !follow || isFinished(state);
     waitMs = Math.min(Math.max(waitMs * 1.5, FASTEST_POLL_MS), SLOWEST_POLL_MS) | 0;
     reader.startRound(isLast);
-    for await (const container of client.containers(id, from, task)) {
-      const cursor = cursors.get(container.id) ?? { stdout: 0, stderr: 0, done: false };
-      cursors.set(container.id, cursor);
+    const readAhead = (container: ContainerView): void => reader.readAhead(container, cursorOf(container));
+    for await (const container of lookingAhead(client.containers(id, from, task), readAhead)) {
+      const cursor = cursorOf(container);
       if (cursor.done) continue;
       for await (const event of reader.read(container, cursor)) {
         waitMs = FASTEST_POLL_MS;
@@ -65,12 +75,25 @@ export async function* readOutput(
   }
 }
 
+/** Yields the items in order, and shows each to `preview` some items before its turn. */
+async function* lookingAhead<T>(items: AsyncIterable<T>, preview: (item: T) => void): AsyncGenerator<T> {
+  const waiting: T[] = [];
+  for await (const item of items) {
+    preview(item);
+    waiting.push(item);
+    if (waiting.length > READ_AHEAD.containers) yield* waiting.splice(0, 1);
+  }
+  yield* waiting;
+}
+
 /** Reads one container after another, and decides what a failure to do so means. */
 class ContainerReader {
   private readonly client: Client;
   private readonly slowFailures = new Map<NodeName, { count: number; error: HeddleError }>();
   /** The last read failed although the cluster answered, so the next gets no second attempt. */
   private isFailing = false;
+  /** By container and stream. A failure leaves undefined, and the read in its turn finds out what it means. */
+  private readonly ahead = new Map<string, Promise<Piece | undefined>>();
   private hasToldOfDelay = false;
   private isLast = false;
 
@@ -83,6 +106,17 @@ class ContainerReader {
     this.isLast = isLast;
     this.isFailing = false;
     this.slowFailures.clear();
+    this.ahead.clear();
+  }
+
+  readAhead(container: ContainerView, cursor: Cursor): void {
+    if (cursor.done || this.isFailing || this.slowFailures.has(container.node)) return;
+    for (const stream of STREAMS) {
+      const bytes = (container.end?.logBytes?.[stream] ?? 0) - cursor[stream];
+      if (bytes <= 0 || bytes > READ_AHEAD.bytes) continue;
+      const piece = this.client.log(container, stream, cursor[stream], NO_PATIENCE_MS).catch(() => undefined);
+      this.ahead.set(`${container.id} ${stream}`, piece);
+    }
   }
 
   async *read(container: ContainerView, cursor: Cursor): AsyncGenerator<OutputEvent> {
@@ -139,11 +173,14 @@ class ContainerReader {
 
   private async *pieces(container: ContainerView, cursor: Cursor): AsyncGenerator<OutputEvent> {
     const patienceMs = this.isLast && !this.isFailing ? LOG_PATIENCE_MS : NO_PATIENCE_MS;
-    for (const stream of ["stdout", "stderr"] as const) {
+    for (const stream of STREAMS) {
       // Up to the length at the first look, so that one busy task cannot keep the others waiting.
       let size = container.end?.logBytes?.[stream] ?? Number.POSITIVE_INFINITY;
       while (cursor[stream] < size) {
-        const piece = await this.client.log(container, stream, cursor[stream], patienceMs);
+        const key = `${container.id} ${stream}`;
+        const fetched = await this.ahead.get(key);
+        this.ahead.delete(key);
+        const piece = fetched ?? (await this.client.log(container, stream, cursor[stream], patienceMs));
         if (piece.bytes.length === 0) break;
         size = Math.min(size, piece.size);
         if (piece.offset > cursor[stream]) {

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { type IncomingHttpHeaders, request as plainRequest, STATUS_CODES } from "node:http";
 import type { Readable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
+import { type AnswerOf, type Endpoint, type HttpRequest, type InputOf, requestFor } from "../api/endpoints.ts";
 import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
 import { type Address, locate } from "./locate.ts";
 import { delayAfter, type Failure, inWholeSeconds, parseRetryAfterMs, patienceFromEnvironment } from "./retries.ts";
@@ -18,12 +19,8 @@ const PROXY_STATUSES = [502, 503, 504];
 /** With these no connection was made, so nothing was sent. */
 const UNCONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 
-export interface Call {
-  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  path: string;
-  query?: Record<string, string | number | boolean | undefined>;
+export interface CallOptions {
   headers?: Record<string, string>;
-  body?: object;
   /** Bytes in place of a JSON body. It is called again for each attempt. */
   upload?(): Readable;
   /** For a call that is not safe to repeat: what to tell the user when it may or may not have been carried out. */
@@ -31,6 +28,8 @@ export interface Call {
   /** Shortens the time for which the call is repeated, by the kind of failure. */
   patienceMs?: Partial<Record<Failure["kind"], number>>;
 }
+
+export type Call = HttpRequest & CallOptions;
 
 export interface Answer {
   status: number;
@@ -62,6 +61,17 @@ export class Transport {
     return this.address.url;
   }
 
+  /** Calls an operation of the contract, which gives the types of what is sent and of the answer. */
+  call<E extends Endpoint>(endpoint: E, input: InputOf<E> & CallOptions): Promise<AnswerOf<E>> {
+    return this.json({ ...input, ...requestFor(endpoint, input) });
+  }
+
+  /** As `call`, with the answer's bytes and headers. */
+  callRaw<E extends Endpoint>(endpoint: E, input: InputOf<E> & CallOptions): Promise<Answer> {
+    return this.send({ ...input, ...requestFor(endpoint, input) });
+  }
+
+  /** Any request, unchecked by the compiler. */
   async json<T>(call: Call): Promise<T> {
     const { bytes } = await this.send(call);
     return parseJson(bytes) ?? this.refuseStranger(200);
@@ -98,11 +108,12 @@ export class Transport {
     );
     const now = Date.now();
     const leftMs = since + patienceMs - now;
-    if (leftMs <= 0) {
+    // A pause that outlasts the time left would carry a repeat past the life of its key.
+    if (leftMs <= 0 || (retryAfterMs > leftMs && failures > 1)) {
       if (failures === 1 || isAbsent) throw error;
       throw new HeddleError(error.code, `gave up after ${inWholeSeconds(now - since)}: ${error.message}`);
     }
-    if (retryAfterMs > patienceMs) {
+    if (retryAfterMs > leftMs) {
       throw new HeddleError(
         error.code,
         `${error.message}; it asks to be tried again in ${inWholeSeconds(retryAfterMs)}`,

@@ -7,8 +7,8 @@ export async function uploadFile({ transport }: Client, path: string): Promise<s
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path)) hash.update(chunk);
   const digest = hash.digest("hex");
-  const { found } = await transport.json<{ found: boolean }>({ method: "POST", path: `/v1/files/${digest}/renew` });
-  if (!found)
-    await transport.send({ method: "PUT", path: `/v1/files/${digest}`, upload: () => createReadStream(path) });
+  const params = { digest };
+  const { found } = await transport.call("POST /v1/files/:digest/renew", { params });
+  if (!found) await transport.call("PUT /v1/files/:digest", { params, upload: () => createReadStream(path) });
   return digest;
 }

@@ -69,9 +69,9 @@ interface Session {
 /** A link's code travels in the fragment, which no server or log sees, and leaves the address bar at once. */
 function openSession(): Promise<Session> {
   const code = new URLSearchParams(location.hash.slice(1)).get("sign-in");
-  if (code === null) return api("GET", "/v1/session");
+  if (code === null) return api("GET /v1/session", {});
   history.replaceState(null, "", location.pathname + location.search);
-  return api("POST", "/v1/session", { code });
+  return api("POST /v1/session", { body: { code } });
 }
 
 function App(): JSX.Element {

@@ -5,7 +5,7 @@ import { unpackVersioned } from "../protocol/codec.ts";
 import { gatewayName, type Subjects } from "../protocol/layout.ts";
 import { type Answers, serveAgentCalls } from "../runtime/calls/gateway-server.ts";
 import { serveLegacyAsks } from "../runtime/calls/legacy-agent-calls.ts";
-import type { Bus, Cancel, Log } from "../runtime/ports.ts";
+import type { Blobs, Bus, Cancel, Log } from "../runtime/ports.ts";
 import type { ClusterAccess } from "./cluster/cluster-access.ts";
 import { keepLog, sweepLogs } from "./files/container-logs.ts";
 import { Uploads } from "./files/uploads.ts";
@@ -22,23 +22,23 @@ function refusalOf(error: unknown): Refusal {
 /** What a gateway does for agents, which have no rights to the blobs: input files out, logs in, and measured use. */
 export function serveAgents(
   cluster: ClusterAccess,
-  { bus, subjects }: { bus: Bus; subjects: Subjects },
+  { bus, blobs, subjects }: { bus: Bus; blobs: Blobs; subjects: Subjects },
   log: Log,
   logRetentionMs = DEFAULT_LOG_RETENTION_MS,
 ): Cancel {
   const gateway = randomUUID();
-  const uploads = new Uploads(cluster.blobs);
+  const uploads = new Uploads(blobs);
   const answers: Answers<GatewayCalls> = {
     hello: async () => ({ gateway }),
     "file.piece": ({ blob, index }) => uploads.piece(blob, index),
     async "logs.keep"({ logs }, node) {
-      await Promise.all(logs.map((one) => keepLog(cluster.blobs, node, one)));
+      await Promise.all(logs.map((one) => keepLog(blobs, node, one)));
       return {};
     },
   };
 
   async function sweep(): Promise<void> {
-    await sweepLogs(cluster.blobs, Date.now() - logRetentionMs);
+    await sweepLogs(blobs, Date.now() - logRetentionMs);
     const replies = await Promise.all(
       cluster.layout.jobShards.map((shard) => cluster.caller.ask(shard, "jobs.uploads", {})),
     );

@@ -7,15 +7,26 @@ import type { Blobs, Bus, Journals, Log } from "../runtime/ports.ts";
 import { systemClock } from "../runtime/system-clock.ts";
 import { serveAgents } from "./agent-service.ts";
 import { Audit } from "./auth/audit.ts";
+import { createChains } from "./auth/authenticators.ts";
+import { authorize } from "./auth/authorization.ts";
+import { MasterKeys } from "./auth/master-keys.ts";
 import { Tokens } from "./auth/tokens.ts";
 import { ClusterAccess } from "./cluster/cluster-access.ts";
+import { logReader } from "./files/container-logs.ts";
 import { DiskReserve } from "./files/disk-reserve.ts";
+import { UploadQuota } from "./files/upload-quota.ts";
+import { Uploads } from "./files/uploads.ts";
 import { HistoryIndex } from "./history/history-index.ts";
 import { keepUp } from "./history/upkeep.ts";
 import { DEFAULT_LIMITS, type Limits } from "./http/limits.ts";
 import { listenError } from "./http/listen-error.ts";
+import type { AccessControl } from "./http/serve-route.ts";
 import { createServer, type ServerSettings } from "./http/server.ts";
+import { Submissions } from "./jobs/submissions.ts";
+import { PulseFeed } from "./metrics/pulse-feed.ts";
 import type { GatewayPlugin } from "./plugins/plugin.ts";
+import type { PluginServices } from "./plugins/route.ts";
+import { ownRoutes, pluginRoutes } from "./routes/index.ts";
 
 export interface GatewaySettings {
   host: string;
@@ -28,7 +39,7 @@ export interface GatewaySettings {
   historyRetentionMs?: number;
   logRetentionMs?: number;
   limits?: Partial<Limits>;
-  /** Whether YARN's web services show the cluster's state without a token. */
+  /** Whether the routes of plug-ins that allow it show the cluster's state without a token. */
   openReading?: boolean;
   tls?: ServerSettings["tls"];
   plugins?: GatewayPlugin[];
@@ -44,24 +55,35 @@ export interface Backend {
 
 export interface Gateway {
   url: string;
-  cluster: ClusterAccess;
+  /** For a plug-in that listens on ports of its own. */
+  services: PluginServices;
   stop(): Promise<void>;
 }
 
 export async function startGateway(settings: GatewaySettings, backend: Backend, log: Log): Promise<Gateway> {
   const { bus, journals, blobs, subjects, layout } = backend;
-  const { host, port } = settings;
+  const { host, port, plugins = [] } = settings;
+  const limits = { ...DEFAULT_LIMITS, ...settings.limits };
   const history = await HistoryIndex.open(join(settings.directory, "history"), layout.record, journals, log);
   const caller = new Caller(randomUUID(), systemClock, bus, subjects);
-  const authentication = new Tokens(caller, settings.token, settings.administrator);
-  const disk = new DiskReserve(settings.directory);
+  const cluster = new ClusterAccess(caller, layout, history);
+  const tokens = new Tokens(caller, settings.token, settings.administrator);
+  const chains = createChains(tokens, new MasterKeys(cluster));
   const audit = new Audit(journals, log);
-  const cluster = new ClusterAccess({ caller, layout, history, blobs, authentication, audit, disk });
-  const server = createServer(
-    cluster,
-    { limits: { ...DEFAULT_LIMITS, ...settings.limits }, tls: settings.tls, openReading: settings.openReading },
-    log,
-  );
+  const disk = new DiskReserve(settings.directory);
+  const uploads = new Uploads(blobs);
+  const uploadQuota = new UploadQuota(uploads, disk, limits.storedUploadBytes);
+  const pulse = new PulseFeed(cluster);
+  const submissions = new Submissions(cluster, disk);
+  const services = { cluster, submissions, readLog: logReader(cluster, blobs), tokens, audit };
+
+  const routes = [
+    ...ownRoutes(services, { blobs, uploads, uploadQuota, pulse, chains }, plugins),
+    ...plugins.flatMap((plugin) => pluginRoutes(services, plugin, settings.openReading)),
+  ];
+  const dialects = plugins.flatMap(({ dialect }) => dialect ?? []);
+  const control: AccessControl = { chains, audit, authorize: (by, action) => authorize(cluster, by, action) };
+  const server = await createServer({ routes, dialects, limits, tls: settings.tls }, control, log);
   await server.listen({ host, port }).catch((error) => {
     throw listenError(error, host, port);
   });
@@ -69,10 +91,10 @@ export async function startGateway(settings: GatewaySettings, backend: Backend, 
   const stopUpkeep = keepUp(history, log, settings.historyRetentionMs);
   return {
     url: `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${(server.server.address() as AddressInfo).port}`,
-    cluster,
+    services,
     async stop() {
       stopUpkeep();
-      cluster.pulse.close();
+      pulse.close();
       stopServingAgents();
       await server.close();
       caller.close();

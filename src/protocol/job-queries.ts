@@ -32,23 +32,6 @@ export interface RepeatableRequest {
 
 export type SelectedJob = Pick<JobView, "id" | "name" | "user" | "queue" | "state" | "acls">;
 
-export interface BulkCancel extends JobSelection {
-  /** A shell's pattern, as in `sweep-*`. */
-  name?: string;
-  /** Only says what it would cancel. */
-  dryRun?: boolean;
-  /** How long to wait for running tasks to stop. */
-  waitMs?: number;
-}
-
-export interface BulkCancelResult {
-  cancelled: JobId[];
-  /** Those of `cancelled` whose tasks have yet to stop. */
-  stopping: JobId[];
-  /** They match, but the asker may not change them. */
-  refused: { id: JobId; user: string }[];
-}
-
 /** The calls that look into a job, or act on many. What a reply leaves out is in the history journal, or never was. */
 export interface JobQueryCalls {
   /** No id that this shard has given out is higher. */

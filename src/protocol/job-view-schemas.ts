@@ -1,180 +1,224 @@
-import { z } from "zod";
-import { resourcesSchema, timeSchema } from "../api/fields.ts";
-import { DEPENDENCY_CONDITIONS, JOB_STATES } from "../model/job.ts";
-import { REASON_CODES } from "../model/reasons.ts";
-import { type ContainerEnd, END_REASONS } from "./container.ts";
-import { type ContainerView, type GroupView, JOB_EVENTS, type JobView, type TaskView } from "./job-views.ts";
-import { FINAL_STATUSES } from "./masters.ts";
+// How jobs, tasks and containers are shown. Their types in job-views.ts and their part of the OpenAPI document both
+// follow from these schemas.
 
-const tasksSchema = z.record(z.enum(JOB_STATES), z.int());
-const useSchema = z.object({ cpuSeconds: z.number(), peakMemoryMiB: z.number() });
+import { z } from "zod";
+import { DEPENDENCY_CONDITIONS, JOB_STATES } from "../model/job.ts";
+import { jobMetadataShape } from "../model/job-metadata.ts";
+import { REASON_CODES, type Reason } from "../model/reasons.ts";
+import { type ContainerEnd, END_REASONS } from "./container.ts";
+import { resourcesSchema, schemaOf, timeSchema } from "./view-fields.ts";
+
+const JOB_EVENTS = [
+  "submitted",
+  "started",
+  "held",
+  "released",
+  // Its dependencies are met.
+  "ready",
+  "moved",
+  "changed",
+  "signalled",
+  "attempt",
+  "registered",
+  "failed",
+  "retry",
+  "preempted",
+  // A task lost its container through no fault of its own.
+  "requeued",
+  // A task started, but not quite as its owner would expect.
+  "notice",
+  "avoiding",
+  "stopping",
+  "finished",
+] as const;
+
+const stateSchema = z.enum(JOB_STATES).meta({ id: "JobState" });
+const taskCountsSchema = z.record(z.enum(JOB_STATES), z.int()).meta({ id: "TaskCounts" });
+const measuredUseSchema = z.object({ cpuSeconds: z.number(), peakMemoryMiB: z.number() }).meta({ id: "MeasuredUse" });
+const aclSchema = z.object({ users: z.array(z.string()), groups: z.array(z.string()) }).meta({ id: "Acl" });
+const commandSchema = z.array(z.string()).describe("Only for those who may read the job's output.");
+
+export const reasonSchema = schemaOf<Reason>()(
+  z.object({
+    code: z.enum(REASON_CODES),
+    message: z.string(),
+    remedy: z.string(),
+    estimatedStart: timeSchema.optional().describe("When the time limits of the tasks in its way have run out."),
+  }),
+).meta({ id: "Reason" });
+
+const attemptSchema = z.object({
+  attempt: z.int().describe("From 1."),
+  startedAt: timeSchema,
+  container: z.int().optional(),
+  node: z.string().optional(),
+  endedAt: timeSchema.optional(),
+  message: z.string().optional(),
+});
 
 const masterSchema = z.object({
   managed: z.boolean(),
   attempt: z.int(),
   registered: z.boolean(),
-  progress: z.number(),
+  progress: z.number().describe("From 0 to 1."),
   host: z.string().optional(),
   port: z.int().optional(),
   trackingUrl: z.string().optional(),
-  finalStatus: z.enum(FINAL_STATUSES).optional(),
+  finalStatus: z.enum(JOB_STATES).exclude(["pending", "running"]).optional(),
   diagnostics: z.string().optional(),
-  attempts: z.array(
-    z.object({
-      attempt: z.int(),
-      startedAt: timeSchema,
-      container: z.int().optional(),
-      node: z.string().optional(),
-      endedAt: timeSchema.optional(),
-      message: z.string().optional(),
-    }),
-  ),
+  attempts: z.array(attemptSchema).describe("The latest ones, oldest first."),
 });
 
-const eventSchema = z.object({
-  sequence: z.int(),
-  at: timeSchema,
-  kind: z.enum(JOB_EVENTS),
-  message: z.string(),
-  byJob: z.int().optional().describe("The job that got its room."),
+export const jobEventSchema = z
+  .object({
+    sequence: z.int().describe("From 1."),
+    at: timeSchema,
+    kind: z.enum(JOB_EVENTS),
+    message: z.string(),
+    byJob: z.int().optional().describe("The job for which a task was preempted."),
+  })
+  .meta({
+    id: "JobEvent",
+    description: "One line of a job's timeline. The first and the latest are kept; a task that goes well adds none.",
+  });
+
+export const askSchema = z.object({
+  name: z.string().describe("A group's name, or a master's key."),
+  resources: resourcesSchema,
+  count: z.int(),
 });
 
-const aclSchema = z.object({ users: z.array(z.string()), groups: z.array(z.string()) });
-const commandSchema = z.array(z.string()).describe("Only for those who may read the job's output.");
-
-/** Fails to compile where a type has a field that its schema lacks, which OpenAPI would declare to be forbidden. */
-function covering<View>() {
-  return <Schema extends z.ZodType<View>>(
-    schema: Schema & (keyof View extends keyof z.output<Schema> ? unknown : never),
-  ): z.ZodType<View> => schema;
-}
-
-const groupSchema = covering<GroupView>()(
-  z.object({
+export const groupSchema = z
+  .object({
     name: z.string(),
     resources: resourcesSchema,
-    tasks: tasksSchema,
+    tasks: taskCountsSchema,
     failed: z.string().optional().describe("The indices of its failed tasks, as in 3,7-9."),
     failedIsPartial: z.literal(true).optional().describe("`failed` lists only some of them."),
-    timeLimitMs: z.number().optional(),
+    timeLimitMs: z.number().optional().describe("For each run of a task."),
     command: commandSchema.optional(),
-  }),
-);
+  })
+  .meta({ id: "TaskGroup" });
 
-export const jobSchema = covering<JobView>()(
-  z.object({
+export const jobSchema = z
+  .object({
     id: z.int(),
     name: z.string(),
     user: z.string(),
     queue: z.string(),
-    state: z.enum(JOB_STATES),
-    tasks: tasksSchema,
+    state: stateSchema,
+    tasks: taskCountsSchema.describe("With a master: its containers, and what it still asks for."),
     preemptions: z.int(),
     submittedAt: timeSchema,
-    ...z
-      .object({
-        startedAt: timeSchema,
-        endedAt: timeSchema,
-        exitCode: z.int(),
-        message: z.string(),
-        priority: z.int(),
-        partition: z.string(),
-        tags: z.array(z.string()),
-        gang: z.boolean(),
-        held: z.boolean(),
-        retries: z.int(),
-        after: z.array(z.object({ job: z.int(), on: z.enum(DEPENDENCY_CONDITIONS) })),
-        deadline: timeSchema,
-        used: resourcesSchema,
-        resourceSeconds: resourcesSchema,
-        measured: useSchema,
-        asks: z.array(z.object({ name: z.string(), resources: resourcesSchema, count: z.int() })),
-        asked: resourcesSchema,
-        waiting: z.array(z.object({ code: z.enum(REASON_CODES), message: z.string(), remedy: z.string() })),
-        master: masterSchema,
-        groups: z.array(groupSchema),
-        acls: z.object({ view: aclSchema, modify: aclSchema }).partial(),
-        reservation: z.string(),
-        yarn: z.object({ applicationType: z.string(), label: z.string().optional() }),
-        restarts: z.int(),
-        timeLimitMs: z.number(),
-        nodes: z.array(z.string()).describe("Where its tasks run now or, once it has finished, where they ran."),
-        node: z.string().describe("The only one of `nodes`."),
-        command: commandSchema,
-        directory: z.string(),
-        events: z.array(eventSchema),
-      })
-      .partial().shape,
-  }),
-);
+    startedAt: timeSchema.optional(),
+    endedAt: timeSchema.optional(),
+    exitCode: z.int().optional().describe("Once finished: what heddle wait exits with."),
+    message: z.string().optional().describe("Why it failed, or who cancelled it."),
+    priority: z.int().optional(),
+    partition: z.string().optional(),
+    retries: z.int().optional().describe("Runs of tasks after a failure."),
+    restarts: z.int().optional().describe("Runs of tasks after their first, whatever the cause."),
+    timeLimitMs: z
+      .number()
+      .optional()
+      .describe("For each run of a task: the longest among its groups, if all have one."),
+    ...jobMetadataShape,
+    gang: z.boolean().optional(),
+    reservation: z.string().optional(),
+    held: z.boolean().optional(),
+    after: z.array(z.object({ job: z.int(), on: z.enum(DEPENDENCY_CONDITIONS) })).optional(),
+    deadline: timeSchema.optional().describe("When its lifetime ends."),
+    used: resourcesSchema.optional().describe("What its containers have now."),
+    resourceSeconds: resourcesSchema.optional().describe("Each container's size, times the seconds since its grant."),
+    measured: measuredUseSchema.optional().describe("Over the containers that have ended. The peak is of any one."),
+    asks: z.array(askSchema).optional().describe("What it still requests."),
+    asked: resourcesSchema.optional().describe("The sum of `asks`."),
+    waiting: z.array(reasonSchema).optional().describe("Why it waits. The route `why` gives every reason."),
+    master: masterSchema.optional(),
+    acls: z.object({ view: aclSchema.optional(), modify: aclSchema.optional() }).optional(),
+    yarn: z.object({ applicationType: z.string(), label: z.string().optional() }).optional(),
 
-export const containerSchema = covering<ContainerView>()(
-  z.object({
-    id: z.int(),
-    job: z.int(),
-    group: z.string(),
-    task: z.int(),
-    node: z.string(),
-    resources: resourcesSchema,
-    grantedAt: timeSchema,
-    ...z
-      .object({
-        user: z.string(),
-        queue: z.string(),
-        earlierQueues: z.array(z.object({ queue: z.string(), until: timeSchema })),
-        attempt: z.int(),
-        restarts: z.int(),
-        version: z.int(),
-        master: z.literal(true),
-        ask: z.object({ key: z.string(), rank: z.int().optional() }),
-        partition: z.string(),
-        opportunistic: z.literal(true),
-        unlaunched: z.literal(true),
-        earlier: z.array(z.object({ resources: resourcesSchema, until: timeSchema })),
-        startedAt: timeSchema,
-        end: covering<ContainerEnd>()(
-          z.object({
-            reason: z.enum(END_REASONS),
-            at: timeSchema,
-            exitCode: z.int().optional(),
-            message: z.string().optional(),
-            logBytes: z.record(z.enum(["stdout", "stderr"]), z.int()).optional(),
-            use: useSchema.optional(),
-            memoryLimitMiB: z.number().optional(),
-            nodeFault: z.literal(true).optional(),
-          }),
-        ),
-      })
-      .partial().shape,
-  }),
-);
+    // Left out of lists.
+    groups: z.array(groupSchema).optional(),
+    events: z.array(jobEventSchema).optional(),
 
-export const taskSchema = covering<TaskView>()(
-  z.object({
+    // Only where one job is asked for, without waiting.
+    nodes: z.array(z.string()).optional().describe("Where its tasks run now or, once it has finished, where they ran."),
+    node: z.string().optional().describe("The only one of `nodes`."),
+    command: commandSchema
+      .optional()
+      .describe("For those who may read its output. Several groups each have their own."),
+    directory: z.string().optional(),
+  })
+  .meta({ id: "Job" });
+
+export const taskSchema = z
+  .object({
     id: z.int().describe("Its job's."),
     name: z.string(),
     user: z.string(),
     queue: z.string(),
     group: z.string(),
-    task: z.int(),
-    state: z.enum(JOB_STATES),
-    restarts: z.int(),
+    task: z.int().describe("Its index."),
+    state: stateSchema,
+    restarts: z.int().describe("Its runs before the latest, whatever ended them."),
     submittedAt: timeSchema,
-    ...z
-      .object({
-        priority: z.int(),
-        resources: resourcesSchema,
-        timeLimitMs: z.number(),
-        command: commandSchema,
-        directory: z.string(),
-        container: z.int(),
-        node: z.string(),
-        attempt: z.int(),
-        startedAt: timeSchema,
-        endedAt: timeSchema,
-        exitCode: z.int(),
-        message: z.string(),
-      })
-      .partial().shape,
+    priority: z.int().optional(),
+    resources: resourcesSchema.optional(),
+    timeLimitMs: z.number().optional(),
+    command: commandSchema.optional(),
+    directory: z.string().optional(),
+    container: z.int().optional(),
+    node: z.string().optional(),
+    attempt: z.int().optional().describe("From 1. Only a failure raises it."),
+    startedAt: timeSchema.optional(),
+    endedAt: timeSchema.optional(),
+    exitCode: z.int().optional(),
+    message: z.string().optional(),
+  })
+  .meta({ id: "Task", description: "One task of a job. Its node, times and exit code are those of its latest run." });
+
+const containerEndSchema = schemaOf<ContainerEnd>()(
+  z.object({
+    reason: z.enum(END_REASONS),
+    at: timeSchema,
+    exitCode: z.int().optional(),
+    message: z.string().optional(),
+    logBytes: z.object({ stdout: z.int(), stderr: z.int() }).optional(),
+    use: measuredUseSchema.optional(),
+    memoryLimitMiB: z.number().optional(),
+    nodeFault: z.literal(true).optional(),
+    commandNeverRan: z.literal(true).optional().describe("It ended while its inputs were fetched."),
   }),
-);
+).meta({ id: "ContainerEnd" });
+
+export const queueStaySchema = z.object({ queue: z.string(), until: timeSchema });
+
+export const containerSchema = z
+  .object({
+    id: z.int(),
+    job: z.int(),
+    user: z.string().optional(),
+    queue: z.string().optional().describe("As of its end."),
+    earlierQueues: z.array(queueStaySchema).optional().describe("If its job was moved while it ran."),
+    group: z.string().describe("Empty for one that a master asked for."),
+    task: z.int().describe("Its index; for a master's containers, their number in the order of the grants, from 1."),
+    attempt: z.int().optional().describe("Which try of its task this is, or which attempt of the master. From 1."),
+    restarts: z.int().optional().describe("How many earlier runs its task has had, whatever ended them."),
+    master: z.literal(true).optional().describe("The job's master runs in it."),
+    ask: z.object({ key: z.string(), rank: z.int().optional(), requestId: z.number().optional() }).optional(),
+    node: z.string(),
+    partition: z.string().optional(),
+    resources: resourcesSchema,
+    opportunistic: z.literal(true).optional(),
+    version: z.int().optional().describe("How often it was resized."),
+    earlier: z
+      .array(z.object({ resources: resourcesSchema, until: timeSchema }))
+      .optional()
+      .describe("Once resized: its earlier sizes."),
+    unlaunched: z.literal(true).optional().describe("A master has yet to say what runs in it."),
+    grantedAt: timeSchema,
+    startedAt: timeSchema.optional(),
+    end: containerEndSchema.optional(),
+  })
+  .meta({ id: "Container", description: "Resources granted on one node, for one run of a task." });

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { csv } from "../../src/cli/printing/csv.ts";
 import { Client } from "../../src/client/client.ts";
-import { HOSTILE, requestsFor } from "../support/generated.ts";
+import { HOSTILE, requestsFor, resolvedPaths } from "../support/generated.ts";
 import { heddleHome } from "../support/heddle.ts";
 import { startNats } from "../support/nats.ts";
 
@@ -21,7 +21,7 @@ test("requests generated from the OpenAPI document give no 500, and crash no sha
   const ids = await Promise.all([1, 2, 3, 4].map(() => client.submit({ command: ["true"] })));
   const { createdAt } = await client.cluster();
   const texts = ids.map((id) => `application_${createdAt}_000${id}`);
-  const { paths } = await (await fetch(`${up.url}/v1/openapi.json`)).json();
+  const paths = resolvedPaths(await (await fetch(`${up.url}/v1/openapi.json`)).json());
   const statuses = new Set();
   const failures = [];
   for (const [template, operations] of Object.entries(paths)) {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { OPERATIONS } from "../../src/api/contract.ts";
 import { Client } from "../../src/client/client.ts";
 import { applicationIdText, attemptIdText, containerIdText } from "../../src/compat/yarn/encoding/ids.ts";
-import { ROUTES } from "../../src/gateway/routes/index.ts";
+import { yarnPlugin } from "../../src/compat/yarn/gateway-plugin.ts";
 import { heddleHome } from "../support/heddle.ts";
 
 const ASKERS = ["nobody", "reader", "another", "owner", "administrator"];
@@ -157,7 +158,8 @@ const TABLE = [
 ];
 
 test("the table has a line for every route, and for no other", () => {
-  expect(TABLE.map(([name]) => name).sort()).toEqual(ROUTES.map(({ method, path }) => `${method} ${path}`).sort());
+  const routes = [...Object.values(OPERATIONS), ...yarnPlugin.routes];
+  expect(TABLE.map(([name]) => name).sort()).toEqual(routes.map(({ method, path }) => `${method} ${path}`).sort());
 });
 
 test("each route admits whom the table says, and refuses the rest", { timeout: 240_000 }, async () => {

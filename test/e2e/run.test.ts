@@ -1,6 +1,7 @@
 import { mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { resolvedPaths } from "../support/generated.ts";
 import { heddleHome, isAlive } from "../support/heddle.ts";
 
 test("a task gets its arguments, directory and environment as typed, and gives back its output and code", async () => {
@@ -102,6 +103,6 @@ test("the API wants a token, repeats a submission's id, and describes itself", a
   expect((await fetch(`${url}/v1/jobs`)).status).toBe(401);
   const submit = () => heddle.client().submit({ command: ["true"] }, { idempotencyKey: "once" });
   expect(await submit()).toBe(await submit());
-  const { paths } = await (await fetch(`${url}/v1/openapi.json`)).json();
+  const paths = resolvedPaths(await (await fetch(`${url}/v1/openapi.json`)).json());
   expect(paths["/v1/jobs"].post.requestBody.content["application/json"].schema.properties).toHaveProperty("command");
 });

@@ -71,8 +71,17 @@ export function valuesFor(schema, texts = []) {
   return of(schema, 0);
 }
 
-/** Requests for one operation of an OpenAPI document. */
-export function requestsFor(template, { parameters, requestBody }, texts) {
+/** An OpenAPI document's paths, with each reference to a schema replaced by that schema. */
+export function resolvedPaths({ paths, components }) {
+  const resolve = (part) =>
+    JSON.parse(JSON.stringify(part), (_, value) =>
+      value?.$ref ? resolve(components.schemas[value.$ref.split("/").at(-1)]) : value,
+    );
+  return resolve(paths);
+}
+
+/** Requests for one operation of `resolvedPaths`. */
+export function requestsFor(template, { parameters = [], requestBody }, texts) {
   const part = (place) => {
     const here = parameters.filter((parameter) => parameter.in === place);
     const properties = Object.fromEntries(here.map(({ name, schema }) => [name, schema]));
@@ -86,7 +95,7 @@ export function requestsFor(template, { parameters, requestBody }, texts) {
     .map(([path, query, body]) => {
       // A long wait tests nothing that a short one does not.
       const pairs = Object.entries(query).map(([name, value]) => [name, name === "waitMs" ? "1" : written(value)]);
-      const filled = template.replace(/\{(\w+)\}|\*/g, (_, name) => encodeURIComponent(written(path[name ?? "*"])));
+      const filled = template.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(written(path[name])));
       return {
         path: `${filled}?${new URLSearchParams(pairs)}`,
         body: body === undefined ? undefined : JSON.stringify(body),

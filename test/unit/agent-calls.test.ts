@@ -21,8 +21,9 @@ function setUp() {
     },
   };
   const uses = [];
-  const cluster = { blobs: { get: async () => undefined }, liveUses: { record: (...use) => uses.push(use) } };
-  onTestFinished(serveAgents(cluster, { bus, subjects }, console));
+  const blobs = { get: async () => undefined };
+  const cluster = { liveUses: { record: (...use) => uses.push(use) } };
+  onTestFinished(serveAgents(cluster, { bus, blobs, subjects }, console));
   const answerers = {
     ended: async ({ applications }, node) => [node, ...applications],
     password: () => Promise.reject(new RpcError("invalidToken", "not yours")),

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { ClusterView } from "../../api/monitoring.ts";
 import { printable } from "../../deploy/io/notes.ts";
-import type { ClusterView } from "../../protocol/api.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { report } from "../printing/report.ts";
 import { table } from "../printing/table.ts";

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
+import type { QueueChanges, QueueCheck } from "../../api/queues.ts";
 import { note, printable } from "../../deploy/io/notes.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { parseResources, type Resources } from "../../model/resources.ts";
-import type { QueueChanges, QueueCheck } from "../../protocol/api.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { report } from "../printing/report.ts";
 import { table } from "../printing/table.ts";

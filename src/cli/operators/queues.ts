@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { QueuesView } from "../../api/queues.ts";
 import { formatResources } from "../../model/resources.ts";
-import type { QueuesView } from "../../protocol/api.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { describeQueueUsage, findQueue } from "../printing/queue-usage.ts";
 import { report } from "../printing/report.ts";

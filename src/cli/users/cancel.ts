@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { BulkCancel } from "../../api/jobs.ts";
 import type { Client } from "../../client/client.ts";
 import { note } from "../../deploy/io/notes.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { isFinished } from "../../model/job.ts";
-import type { BulkCancel, TaskChoice } from "../../protocol/job-queries.ts";
+import type { TaskChoice } from "../../protocol/job-queries.ts";
 import { clientCommand, clientOf } from "../parsing/options.ts";
 import { chosenTask, type JobOrTask, jobOrTask, taskName, withTaskOptions } from "../parsing/task-options.ts";
 import { noteUnknownQueue } from "../printing/queue-usage.ts";

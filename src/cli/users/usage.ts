@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
+import type { UsageReport } from "../../api/usage.ts";
 import { parsePastMs } from "../../formats/values/time.ts";
 import { formatResources } from "../../model/resources.ts";
-import { USAGE_GROUPINGS, type UsageReport } from "../../protocol/usage-report.ts";
+import { USAGE_GROUPINGS } from "../../protocol/usage-report.ts";
 import { clientCommand, clientOf, jobId, parsedBy } from "../parsing/options.ts";
 import { csv } from "../printing/csv.ts";
 import { noteUnknownQueue } from "../printing/queue-usage.ts";

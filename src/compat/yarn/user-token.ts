@@ -1,5 +1,5 @@
 import type { TokenRequest } from "../../gateway/auth/tokens.ts";
-import type { ClusterAccess } from "../../gateway/cluster/cluster-access.ts";
+import type { PluginServices } from "../../gateway/plugins/route.ts";
 import type { Principal } from "../../model/job.ts";
 import type { TokenView } from "../../protocol/tokens.ts";
 import { writeCredentials } from "./encoding/credentials.ts";
@@ -7,12 +7,12 @@ import { Signer } from "./rpc/tokens.ts";
 
 /** An ordinary token's record gives it a role, an expiry and a way to be revoked. That token's secret is thrown away. */
 export async function issueUserToken(
-  { caller, authentication }: ClusterAccess,
+  { cluster, tokens }: PluginServices,
   { addresses, ...request }: TokenRequest & { addresses: string[] },
   by: Principal,
 ): Promise<TokenView & { file: string }> {
-  const signer = await Signer.of(caller);
-  const { token: _, ...view } = await authentication.issue(request, by);
+  const signer = await Signer.of(cluster.caller);
+  const { token: _, ...view } = await tokens.issue(request, by);
   const claims = {
     subject: view.id,
     owner: view.user,

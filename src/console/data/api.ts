@@ -1,6 +1,5 @@
+import { type AnswerOf, type Endpoint, type InputOf, type Query, requestFor } from "../../api/endpoints.ts";
 import { type ErrorCode, HeddleError } from "../../model/errors.ts";
-
-type Query = Record<string, string | number | boolean | undefined>;
 
 /** Tells the gateway that a change comes from the console. Another site cannot send it without a preflight. */
 const OWN_HEADER = { "x-heddle-console": "1" };
@@ -12,17 +11,21 @@ export function withQuery(path: string, query: Query): string {
     : `${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
 }
 
-export async function request(method: string, path: string, body?: object): Promise<Response> {
+/** Calls an operation of the contract, and gives the answer unread. */
+export async function request<E extends Endpoint>(endpoint: E, input: InputOf<E>): Promise<Response> {
+  const { method, path, query = {}, body } = requestFor(endpoint, input);
   const headers = body ? { ...OWN_HEADER, "content-type": "application/json" } : OWN_HEADER;
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
-    throw new HeddleError("unavailable", "the gateway cannot be reached");
-  });
+  const response = await fetch(withQuery(path, query), { method, headers, body: body && JSON.stringify(body) }).catch(
+    () => {
+      throw new HeddleError("unavailable", "the gateway cannot be reached");
+    },
+  );
   if (response.ok) return response;
   const { error }: { error?: { code: ErrorCode; message: string } } = await response.json().catch(() => ({}));
   if (response.status === 401 && path !== "/v1/session") dispatchEvent(new Event("signed-out"));
   throw new HeddleError(error?.code ?? "unavailable", error?.message ?? `the gateway answered ${response.status}`);
 }
 
-export async function api<T>(method: string, path: string, body?: object): Promise<T> {
-  return (await request(method, path, body)).json();
+export async function api<E extends Endpoint>(endpoint: E, input: InputOf<E>): Promise<AnswerOf<E>> {
+  return (await request(endpoint, input)).json();
 }

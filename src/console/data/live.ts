@@ -1,8 +1,9 @@
 import { createContext } from "preact";
 import { useCallback, useContext, useEffect, useRef, useState } from "preact/hooks";
+import type { AnswerOf, Endpoint, InputOf } from "../../api/endpoints.ts";
+import { MOST_SAMPLES, type Pulse } from "../../api/pulse.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
-import { MOST_SAMPLES, type Pulse } from "../../protocol/pulse.ts";
 import { api } from "./api.ts";
 
 const RECONNECT_MS = 2000;
@@ -44,7 +45,7 @@ export function useLiveFeed(): Live {
         disconnect();
         setLive((last) => ({ ...last, trouble: "the gateway cannot be reached" }));
         // The stream does not say why it failed. This does, and signs out if the token is no longer good.
-        retry = window.setTimeout(() => api("GET", "/v1/whoami").then(connect, connect), RECONNECT_MS);
+        retry = window.setTimeout(() => api("GET /v1/whoami", {}).then(connect, connect), RECONNECT_MS);
       });
     };
     connect();
@@ -63,29 +64,30 @@ export interface Loaded<T> {
   reload(): void;
 }
 
-/** Gets `path`, and again at every `pulses`th pulse. With 0 it does so once. */
-export function useApi<T>(path: string | undefined, pulses = 1): Loaded<T> {
+/** Calls the operation, and again at every `pulses`th pulse. With 0 it does so once. */
+export function useApi<E extends Endpoint>(endpoint: E, input: InputOf<E>, pulses = 1): Loaded<AnswerOf<E>> {
   const beat = useContext(LiveContext).pulse?.serial ?? 0;
-  const [result, setResult] = useState<{ path?: string; data?: T; error?: string }>({});
-  const latest = useRef({ path, busy: false, serial: 0 });
+  // Each render makes a new `input`, so requests are compared as text.
+  const key = JSON.stringify([endpoint, input]);
+  const [result, setResult] = useState<{ key?: string; data?: AnswerOf<E>; error?: string }>({});
+  const latest = useRef({ key, busy: false, serial: 0 });
   const reload = useCallback((): void => {
     const serial = latest.current.serial + 1;
-    latest.current = { path, busy: path !== undefined, serial };
-    if (path === undefined) return;
-    const settle = (outcome: { data?: T; error?: string }): void => {
+    latest.current = { key, busy: true, serial };
+    const settle = (outcome: { data?: AnswerOf<E>; error?: string }): void => {
       if (latest.current.serial !== serial) return;
       latest.current.busy = false;
-      setResult((last) => ({ path, data: last.path === path ? last.data : undefined, ...outcome }));
+      setResult((last) => ({ key, data: last.key === key ? last.data : undefined, ...outcome }));
     };
-    api<T>("GET", path).then(
+    api(endpoint, input).then(
       (data) => settle({ data }),
       (error) => settle({ error: messageOf(error) }),
     );
-  }, [path]);
+  }, [key]);
   useEffect(() => {
-    if (!latest.current.busy || latest.current.path !== path) reload();
-  }, [reload, path, pulses && Math.floor(beat / pulses)]);
-  return result.path === path ? { ...result, reload } : { reload };
+    if (!latest.current.busy || latest.current.key !== key) reload();
+  }, [reload, key, pulses && Math.floor(beat / pulses)]);
+  return result.key === key ? { ...result, reload } : { reload };
 }
 
 export interface Action {

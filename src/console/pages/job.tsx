@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
+import type { AnswerOf, BodyOf } from "../../api/endpoints.ts";
 import { isFinished } from "../../model/job.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { ContainerView, JobView } from "../../protocol/job-views.ts";
@@ -14,7 +15,7 @@ const MOST_LANES = 40;
 const MOST_CONTAINERS = 500;
 
 function Why({ id }: JobView): JSX.Element {
-  const { data } = useApi<{ reasons: Reason[] }>(`/v1/jobs/${id}/why`);
+  const { data } = useApi("GET /v1/jobs/:id/why", { params: { id } });
   const notice = ({ code, message, remedy, estimatedStart }: Reason): JSX.Element => (
     <Notice key={code + message} tone="warn">
       <strong>Why it waits:</strong> {message}
@@ -29,17 +30,18 @@ function Why({ id }: JobView): JSX.Element {
 
 function Controls({ job, changed }: { job: JobView; changed(): void }): JSX.Element {
   const action = useAction();
-  const path = `/v1/jobs/${job.id}`;
+  const params = { id: job.id };
+  const change = (body: BodyOf<"PATCH /v1/jobs/:id">) => api("PATCH /v1/jobs/:id", { params, body }).then(changed);
   return (
     <Card title="Change">
-      <Form action={action} submit={({ queue }) => api("PATCH", path, { queue }).then(changed)}>
+      <Form action={action} submit={({ queue }) => change({ queue })}>
         <label>
           Queue
           <input name="queue" defaultValue={job.queue} required />
         </label>
         <button type="submit">Move</button>
       </Form>
-      <Form action={action} submit={({ priority }) => api("PATCH", path, { priority: Number(priority) }).then(changed)}>
+      <Form action={action} submit={({ priority }) => change({ priority: Number(priority) })}>
         <label>
           Priority
           <input name="priority" type="number" defaultValue={job.priority ?? 0} required />
@@ -51,7 +53,8 @@ function Controls({ job, changed }: { job: JobView; changed(): void }): JSX.Elem
           type="button"
           class="danger"
           onClick={() =>
-            confirm(`Cancel job ${job.id}?`) && action.run(() => api("POST", `${path}/cancel`).then(changed))
+            confirm(`Cancel job ${job.id}?`) &&
+            action.run(() => api("POST /v1/jobs/:id/cancel", { params }).then(changed))
           }
         >
           Cancel job
@@ -62,7 +65,7 @@ function Controls({ job, changed }: { job: JobView; changed(): void }): JSX.Elem
   );
 }
 
-type Container = ContainerView & { measured?: { memoryMiB: number; cpus: number } };
+type Container = AnswerOf<"GET /v1/jobs/:id/containers">["containers"][number];
 
 function AskedAndUsed({ containers }: { containers: Container[] }): JSX.Element {
   const uses = containers.flatMap(({ resources: asked, measured, end, startedAt = 0 }) => {
@@ -125,7 +128,7 @@ function Details({ job, changed }: { job: JobView; changed(): void }): JSX.Eleme
   const { role } = useContext(PrincipalContext);
   const { id, state, tasks, submittedAt, startedAt, endedAt } = job;
   const containers =
-    useApi<{ containers: Container[] }>(`/v1/jobs/${id}/containers?limit=${MOST_CONTAINERS}`).data?.containers ?? [];
+    useApi("GET /v1/jobs/:id/containers", { params: { id }, query: { limit: MOST_CONTAINERS } }).data?.containers ?? [];
   const facts = {
     User: job.user,
     Queue: job.queue,
@@ -179,6 +182,6 @@ function Details({ job, changed }: { job: JobView; changed(): void }): JSX.Eleme
 }
 
 export function JobPage({ id }: { id: string }): JSX.Element {
-  const loaded = useApi<JobView>(`/v1/jobs/${encodeURIComponent(id)}`);
+  const loaded = useApi("GET /v1/jobs/:id", { params: { id } });
   return <Await loaded={loaded}>{(job) => <Details job={job} changed={loaded.reload} />}</Await>;
 }

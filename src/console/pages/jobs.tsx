@@ -41,8 +41,8 @@ function Row({ id, name, user, queue, state, tasks, used, waiting, submittedAt }
 export function JobsPage({ query }: Pick<Place, "query">): JSX.Element {
   const { role } = useContext(PrincipalContext);
   const { name, user, queue, tag, state, page } = query;
-  const filters = { name: name && `*${name}*`, user, queue, tag, state };
-  const loaded = useApi<{ jobs: JobView[]; next?: string }>(withQuery("/v1/jobs", { ...filters, page, limit: PAGE }));
+  const filters = { name: name && `*${name}*`, user, queue, tag, state: state as JobView["state"] | undefined };
+  const loaded = useApi("GET /v1/jobs", { query: { ...filters, page, limit: PAGE } });
   const filter = (field: string) => (event: Event) =>
     setQuery({ [field]: (event.target as HTMLInputElement).value, page: undefined });
   const nothing = Object.values(filters).some(Boolean) ? (

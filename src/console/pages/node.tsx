@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
+import type { AnswerOf } from "../../api/endpoints.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
-import type { NodeContainerView, NodeView } from "../../protocol/nodes.ts";
+import type { NodeView } from "../../protocol/nodes.ts";
 import { api } from "../data/api.ts";
 import { PrincipalContext, useAction, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Facts, Failure, Form, Heading, Notice, Table } from "../parts/basics.tsx";
@@ -9,16 +10,14 @@ import { Meter } from "../parts/charts.tsx";
 import { amount, duration, resources } from "../parts/format.ts";
 import { href } from "../parts/router.ts";
 
-interface Detail {
-  node: NodeView;
-  containers: NodeContainerView[];
-}
+type Detail = AnswerOf<"GET /v1/nodes/:name">;
 
-function Drain({ node, path, changed }: { node: NodeView; path: string; changed(): void }): JSX.Element {
+function Drain({ node, changed }: { node: NodeView; changed(): void }): JSX.Element {
   const action = useAction();
   const submit = ({ reason, within }: Record<string, string>): Promise<void> =>
-    api("PATCH", path, {
-      drain: node.drain ? null : { reason, withinMs: within ? parseDurationMs(within) : undefined },
+    api("PATCH /v1/nodes/:name", {
+      params: { name: node.name },
+      body: { drain: node.drain ? null : { reason, withinMs: within ? parseDurationMs(within) : undefined } },
     }).then(changed);
   return (
     <Card title="Drain">
@@ -97,8 +96,7 @@ function Capacity({ node: { capacity, used, gpus }, containers }: Detail): JSX.E
 
 export function NodePage({ name }: { name: string }): JSX.Element {
   const { role } = useContext(PrincipalContext);
-  const path = `/v1/nodes/${encodeURIComponent(name)}`;
-  const loaded = useApi<Detail>(path);
+  const loaded = useApi("GET /v1/nodes/:name", { params: { name } });
   const page = (detail: Detail): JSX.Element => {
     const {
       state,
@@ -138,7 +136,7 @@ export function NodePage({ name }: { name: string }): JSX.Element {
             />
           </Card>
           <Capacity {...detail} />
-          {role === "administrator" && <Drain node={detail.node} path={path} changed={loaded.reload} />}
+          {role === "administrator" && <Drain node={detail.node} changed={loaded.reload} />}
         </div>
         <Card title="Containers">
           <Containers {...detail} />

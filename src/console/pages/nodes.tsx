@@ -86,7 +86,7 @@ function Nodes({ nodes, search = "", state }: { nodes: NodeView[]; search?: stri
 
 export function NodesPage({ query: { search, state } }: Pick<Place, "query">): JSX.Element {
   const size = useContext(LiveContext).pulse?.nodes.count ?? 0;
-  const loaded = useApi<{ nodes: NodeView[] }>("/v1/nodes", Math.ceil((size + 1) / 1000));
+  const loaded = useApi("GET /v1/nodes", {}, Math.ceil((size + 1) / 1000));
   return (
     <>
       <Heading title="Nodes">

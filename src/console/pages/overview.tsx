@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useContext } from "preact/hooks";
-import type { Pulse } from "../../protocol/pulse.ts";
+import type { Pulse } from "../../api/pulse.ts";
 import { withQuery } from "../data/api.ts";
 import { LiveContext } from "../data/live.ts";
 import { Badge, Card, Empty, Heading, Loading } from "../parts/basics.tsx";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { QueueChanges, QueueCheck } from "../../protocol/api.ts";
+import type { QueueChanges } from "../../api/queues.ts";
 import { api } from "../data/api.ts";
 import { useAction, useApi } from "../data/live.ts";
 import { Await, Card, Failure, Heading, Notice } from "../parts/basics.tsx";
@@ -11,10 +11,10 @@ function Editor({ applied }: { applied: string }): JSX.Element {
   const action = useAction();
   const put = async (dryRun: boolean): Promise<void> => {
     setVerdict(undefined);
-    const { errors } = await api<QueueCheck>("POST", "/v1/queues/check", { text });
+    const { errors } = await api("POST /v1/queues/check", { body: { text } });
     if (errors.length > 0) throw new Error(errors.join("\n"));
     setVerdict({
-      ...(await api<QueueChanges>("PUT", dryRun ? "/v1/queues?dryRun=true" : "/v1/queues", { text })),
+      ...(await api("PUT /v1/queues", { query: { dryRun }, body: { text } })),
       text,
     });
   };
@@ -63,7 +63,7 @@ function Editor({ applied }: { applied: string }): JSX.Element {
 }
 
 export function QueueEditorPage(): JSX.Element {
-  const loaded = useApi<{ text: string }>("/v1/queues/config", 0);
+  const loaded = useApi("GET /v1/queues/config", {}, 0);
   return (
     <>
       <Heading title="Queue file" />

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useContext, useRef } from "preact/hooks";
+import type { QueuesView } from "../../api/queues.ts";
 import { leafName, parentPath } from "../../model/queue-config.ts";
 import type { Resources } from "../../model/resources.ts";
-import type { QueuesView } from "../../protocol/api.ts";
 import { withQuery } from "../data/api.ts";
 import { PrincipalContext, useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Heading, Legend, Table } from "../parts/basics.tsx";
@@ -140,7 +140,7 @@ export function QueuesPage({ query: { resource = "vcores", open = "root" } }: Pi
   const { role } = useContext(PrincipalContext);
   // The report costs the scheduler by the number of queues, so a large tree is asked for less often.
   const size = useRef(0);
-  const loaded = useApi<QueuesView>("/v1/queues", Math.ceil((size.current + 1) / 100));
+  const loaded = useApi("GET /v1/queues", {}, Math.ceil((size.current + 1) / 100));
   size.current = loaded.data?.queues.length ?? 0;
   return (
     <>

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Resources } from "../../model/resources.ts";
+import type { AnswerOf } from "../../api/endpoints.ts";
 import type { ReservationView } from "../../protocol/reservations.ts";
 import { useApi } from "../data/live.ts";
 import { Await, Badge, Card, Empty, Heading, Table, toneOf } from "../parts/basics.tsx";
@@ -8,13 +8,10 @@ import { duration, moment, resources } from "../parts/format.ts";
 
 const MOST_SHOWN = 100;
 
-interface Plan {
-  capacity: Resources;
-  steps: { startAt: number; endAt: number; booked: Resources }[];
-}
+type Plan = AnswerOf<"GET /v1/plans/:queue">;
 
 function Booked({ queue, from, to }: { queue: string; from: number; to: number }): JSX.Element {
-  const loaded = useApi<Plan>(`/v1/plans/${encodeURIComponent(queue)}?from=${from}&to=${to}`, 5);
+  const loaded = useApi("GET /v1/plans/:queue", { params: { queue }, query: { from, to } }, 5);
   const chart = ({ capacity: { vcores: limit = 0 }, steps }: Plan): JSX.Element => {
     const points = steps.flatMap(({ startAt, endAt, booked }) => [
       { at: startAt, value: booked.vcores ?? 0 },
@@ -93,7 +90,7 @@ function Reservations({ reservations }: { reservations: ReservationView[] }): JS
 }
 
 export function ReservationsPage(): JSX.Element {
-  const loaded = useApi<{ reservations: ReservationView[] }>("/v1/reservations");
+  const loaded = useApi("GET /v1/reservations", {});
   return (
     <>
       <Heading title="Reservations" />

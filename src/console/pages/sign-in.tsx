@@ -19,7 +19,7 @@ export function SignInPage({ error, signedIn }: Props): JSX.Element {
       <Form
         action={action}
         layout="stack"
-        submit={async ({ token }) => signedIn(await api("POST", "/v1/session", { token }))}
+        submit={async ({ token }) => signedIn(await api("POST /v1/session", { body: { token } }))}
       >
         <label>
           Token

@@ -1,5 +1,4 @@
 import type { JSX } from "preact";
-import type { QueuesView } from "../../protocol/api.ts";
 import { api } from "../data/api.ts";
 import { useAction, useApi } from "../data/live.ts";
 import { Card, Failure, Form, Heading } from "../parts/basics.tsx";
@@ -7,16 +6,13 @@ import { go, href } from "../parts/router.ts";
 
 async function submit({ count, ...fields }: Record<string, string>): Promise<void> {
   const given = Object.entries(fields).filter(([, value]) => value !== "");
-  const { id } = await api<{ id: number }>("POST", "/v1/jobs", {
-    ...Object.fromEntries(given),
-    count: Number(count || 1),
-  });
+  const { id } = await api("POST /v1/jobs", { body: { ...Object.fromEntries(given), count: Number(count || 1) } });
   go(href("jobs", id));
 }
 
 export function SubmitPage(): JSX.Element {
   const action = useAction();
-  const leaves = useApi<QueuesView>("/v1/queues", 0).data?.queues.filter(({ leaf }) => leaf);
+  const leaves = useApi("GET /v1/queues", {}, 0).data?.queues.filter(({ leaf }) => leaf);
   return (
     <>
       <Heading title="Submit a job" />

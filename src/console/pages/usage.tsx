@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { USAGE_GROUPINGS, type UsageReport } from "../../protocol/usage-report.ts";
+import type { UsageReport } from "../../api/usage.ts";
+import { USAGE_GROUPINGS } from "../../protocol/usage-report.ts";
 import { withQuery } from "../data/api.ts";
 import { useApi } from "../data/live.ts";
 import { Await, Card, Empty, Heading, Table } from "../parts/basics.tsx";
@@ -55,7 +56,7 @@ function Rows({ by, rows }: UsageReport): JSX.Element {
 
 export function UsagePage({ query: { by = "queue", days = "7" } }: Pick<Place, "query">): JSX.Element {
   const since = useMemo(() => Date.now() - Number(days) * 86_400_000, [days]);
-  const usage = useApi<UsageReport>(withQuery("/v1/usage", { by, since }), 30);
+  const usage = useApi("GET /v1/usage", { query: { by: by as UsageReport["by"], since } }, 30);
   return (
     <>
       <Heading title="Usage">

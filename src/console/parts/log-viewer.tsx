@@ -9,12 +9,14 @@ const POLL_MS = 1000;
 /** Only the end of a long log is shown. `heddle logs` has all of it. */
 const TAIL_BYTES = 200_000;
 
-function Log({ path, hasEnded }: { path: string; hasEnded: boolean }): JSX.Element {
+function Log({ container, stream }: { container: ContainerView; stream: string }): JSX.Element {
+  const hasEnded = container.end !== undefined;
   const [{ text, error }, setLog] = useState<{ text: string; error?: string }>({ text: "" });
   const element = useRef<HTMLPreElement>(null);
   const state = useRef({ hasEnded, isAtEnd: true });
   state.current.hasEnded = hasEnded;
   useEffect(() => {
+    const params = { id: container.job, container: container.id, stream };
     const decoder = new TextDecoder();
     let offset = 0;
     let timer: number | undefined;
@@ -23,7 +25,10 @@ function Log({ path, hasEnded }: { path: string; hasEnded: boolean }): JSX.Eleme
       let isLast = state.current.hasEnded;
       let behind = 0;
       try {
-        const response = await request("GET", `${path}?offset=${offset}`);
+        const response = await request("GET /v1/jobs/:id/containers/:container/logs/:stream", {
+          params,
+          query: { offset },
+        });
         const bytes = await response.arrayBuffer();
         offset += bytes.byteLength;
         behind = bytes.byteLength === 0 ? 0 : Number(response.headers.get("heddle-log-size")) - offset;
@@ -41,7 +46,7 @@ function Log({ path, hasEnded }: { path: string; hasEnded: boolean }): JSX.Eleme
       isShown = false;
       clearTimeout(timer);
     };
-  }, [path]);
+  }, [container.job, container.id, stream]);
   useLayoutEffect(() => {
     if (state.current.isAtEnd) element.current?.scrollTo(0, element.current.scrollHeight);
   }, [text]);
@@ -64,7 +69,6 @@ export function LogViewer({ containers }: { containers: ContainerView[] }): JSX.
   const [stream, setStream] = useState("stdout");
   const started = containers.filter(({ startedAt }) => startedAt !== undefined);
   const container = started.find(({ id }) => String(id) === chosen) ?? started[0];
-  const path = `/v1/jobs/${container?.job}/containers/${container?.id}/logs/${stream}`;
   const choices = container && (
     <>
       <select aria-label="Task" value={container.id} onChange={({ currentTarget }) => choose(currentTarget.value)}>
@@ -83,7 +87,7 @@ export function LogViewer({ containers }: { containers: ContainerView[] }): JSX.
   return (
     <Card title="Output" aside={choices}>
       {container ? (
-        <Log key={path} path={path} hasEnded={container.end !== undefined} />
+        <Log key={`${container.id} ${stream}`} container={container} stream={stream} />
       ) : (
         <Empty title="No output yet" />
       )}

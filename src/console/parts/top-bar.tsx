@@ -23,7 +23,7 @@ function switchTheme(): void {
 }
 
 async function signOut(): Promise<void> {
-  await api("DELETE", "/v1/session");
+  await api("DELETE /v1/session", {});
   dispatchEvent(new Event("signed-out"));
 }
 

@@ -8,9 +8,10 @@ import { YARN_PORTS } from "./yarn-options.ts";
 export async function serveYarn(
   { yarnPorts = YARN_PORTS, yarnTrust = [], yarnQueues }: YarnGatewayOptions,
   { host, administrator }: { host: string; administrator: string },
-  { url, cluster }: Gateway,
+  { url, services }: Gateway,
   backend: Backend,
 ): Promise<() => void> {
+  const { cluster } = services;
   const webUrl = url.replace(/\/\/(0\.0\.0\.0|\[::\])/, `//${hostname()}`);
   const reloadQueues = async (file: string): Promise<unknown> => {
     const { readQueueFiles } = await import("../io/queue-files.ts");
@@ -23,7 +24,7 @@ export async function serveYarn(
   const settings = { host, webUrl, administrator, ports: yarnPorts, trusted: yarnTrust };
   const manager = await startYarnManager(
     { ...settings, reloadQueues: yarnQueues ? () => reloadQueues(yarnQueues) : undefined },
-    cluster,
+    services,
     backend,
   );
   if (yarnPorts.includes(0)) console.log(`yarn-rpc: ${manager.ports.join(",")}`);

@@ -1,18 +1,10 @@
 import { hash as hashOf, randomBytes, timingSafeEqual } from "node:crypto";
-import type { IncomingHttpHeaders } from "node:http";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
 import type { TokenRecord, TokenView } from "../../protocol/tokens.ts";
 import type { Caller } from "../../runtime/calls/caller.ts";
-import type { Access } from "../http/route.ts";
 import { claimIn, isValidCode, type Purpose, signCode } from "./sign-in-code.ts";
 
-export const TOKEN_COOKIE = "heddle_token";
-/** A page of another site cannot set a header, so a cookie with this one is the console's own request. */
-export const CONSOLE_HEADER = "x-heddle-console";
-
-const RANKS: Record<Access, number> = { anyone: 0, reader: 1, user: 2, owner: 2, administrator: 3 };
-const NOBODY: Principal = { user: "", groups: [], role: "reader" };
 const TOKEN = /^heddle_([0-9a-f]{16})_[0-9a-f]{48}$/;
 /** How long another gateway may go on accepting a token that was revoked. */
 const CACHE_MS = 1000;
@@ -34,27 +26,7 @@ export function tokenIdOf(token: string | undefined): string | undefined {
   return TOKEN.exec(token ?? "")?.[1] ?? claimIn(token ?? "")?.tokenId;
 }
 
-/** The bearer token, or else the console's cookie. */
-export function tokenOf({ method, headers }: { method?: string; headers: IncomingHttpHeaders }): string | undefined {
-  if (headers.authorization !== undefined) return /^Bearer +(\S+)$/i.exec(headers.authorization)?.[1];
-  if (method !== "GET" && method !== "HEAD" && headers[CONSOLE_HEADER] === undefined) return undefined;
-  const written = new RegExp(`(?:^|; *)${TOKEN_COOKIE}=([^;\\s]+)`).exec(headers.cookie ?? "")?.[1];
-  try {
-    return written && decodeURIComponent(written);
-  } catch {
-    return written;
-  }
-}
-
-export function checkRole({ user, role }: Principal, access: Access): void {
-  if (RANKS[role] >= RANKS[access]) return;
-  throw new HeddleError(
-    "forbidden",
-    `this takes the role ${access === "owner" ? "user" : access}, and ${user} has ${role}`,
-  );
-}
-
-/** Issues tokens, and turns one into who is asking. */
+/** Issues and revokes tokens, and says whose a token is. */
 export class Tokens {
   private readonly caller: Caller;
   private readonly administratorDigest: Buffer;
@@ -69,14 +41,6 @@ export class Tokens {
     this.caller = caller;
     this.administratorDigest = digest(administratorToken);
     this.administrator = { user, groups: [], role: "administrator" };
-  }
-
-  async admitToken(token: string | undefined, access: Access): Promise<Principal> {
-    if (access === "anyone") return NOBODY;
-    if (token === undefined) throw new HeddleError("unauthenticated", "no token; give --token or set HEDDLE_TOKEN");
-    const principal = await this.holderOf(token);
-    checkRole(principal, access);
-    return principal;
   }
 
   /** For a caller that has proved in another way that it holds the token. Rejects if it is revoked or has expired. */
@@ -104,17 +68,20 @@ export class Tokens {
     return signCode("session", { tokenId: tokenIdOf(code), expiresAt: Date.now() + lifetimeMs }, signer.hash);
   }
 
-  async revoke(id: string, by: Principal): Promise<void> {
+  async view(id: string): Promise<TokenView> {
     const { token } = await this.caller.ask("control", "token.find", { id });
     if (!token) throw new HeddleError("not-found", `there is no token ${id}; heddle token list shows them`);
-    if (by.role !== "administrator" && by.user !== token.user) {
-      throw new HeddleError("forbidden", `the token ${id} belongs to another user`);
-    }
+    const { hash: _, ...view } = token;
+    return view;
+  }
+
+  async revoke(id: string): Promise<void> {
     await this.caller.ask("control", "token.revoke", { id });
     this.cache.delete(id);
   }
 
-  private async holderOf(token: string): Promise<Principal> {
+  /** Takes a token or the code of a console session. Rejects unless it is good now. */
+  async holderOf(token: string): Promise<Principal> {
     const hash = digest(token);
     if (timingSafeEqual(hash, this.administratorDigest)) return this.administrator;
     if (claimIn(token)) return (await this.signerOf("session", token))?.holder ?? principalIn(undefined);

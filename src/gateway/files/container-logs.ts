@@ -31,9 +31,16 @@ export function sweepLogs(blobs: Blobs, before: number): Promise<void> {
   return blobs.expire("logs/", before);
 }
 
+export type LogReader = (container: ContainerView, stream: string, offset: number) => Promise<LogPiece>;
+
+export function logReader(cluster: ClusterAccess, blobs: Blobs): LogReader {
+  return (container, stream, offset) => readLog(cluster, blobs, container, stream, offset);
+}
+
 /** From the cluster's copy if that reaches back to `offset`, else from the node, else what the copy has. */
-export async function readLog(
+async function readLog(
   cluster: ClusterAccess,
+  blobs: Blobs,
   container: ContainerView,
   stream: string,
   offset: number,
@@ -41,7 +48,7 @@ export async function readLog(
   const { job, id, node, end } = container;
   const size = stream === "stdout" || stream === "stderr" ? end?.logBytes?.[stream] : undefined;
   if (size !== undefined && offset >= size) return { bytes: new Uint8Array(), offset, size };
-  const kept = end && (await readKept(cluster.blobs, container, stream, offset));
+  const kept = end && (await readKept(blobs, container, stream, offset));
   if (kept?.offset === offset) return kept;
   try {
     const request = { job, container: id, stream, offset };
@@ -50,7 +57,7 @@ export async function readLog(
     if (kept) return kept;
     // It may have ended just now.
     const [later] = end ? [] : await cluster.containers(job, id, 1);
-    if (later?.id === id && later.end) return readLog(cluster, later, stream, offset);
+    if (later?.id === id && later.end) return readLog(cluster, blobs, later, stream, offset);
     const why = end?.logBytes
       ? "its copy in the cluster has expired or was never made"
       : "a copy is made only when a task ends";

@@ -17,6 +17,17 @@ export const UPLOAD_KEEP_MS = 86_400_000;
 interface Manifest {
   upload: string;
   pieces: number;
+  /** Whose quota it counts against. The first release wrote neither. */
+  user?: string;
+  bytes?: number;
+}
+
+export interface Uploader {
+  user: string;
+  /** How many uploads the user has open at the moment. */
+  openUploads(): number;
+  /** Called before each piece is stored. Throws if it may not be. */
+  admit(bytes: number): void;
 }
 
 export async function readBlob(blobs: Blobs, name: string): Promise<Buffer | undefined> {
@@ -39,10 +50,11 @@ export class Uploads {
     return manifest !== undefined;
   }
 
-  /** `openUploads` says how many its user has open at the moment. */
-  async put(digest: string, content: AsyncIterable<Uint8Array>, openUploads = () => 1): Promise<void> {
+  /** Returns whether the file is new. Of one that is there already, the first copy stays. */
+  async put(digest: string, content: AsyncIterable<Uint8Array>, uploader?: Uploader): Promise<boolean> {
     const manifest = { upload: randomUUID(), pieces: 0 };
     const hash = createHash("sha256");
+    const openUploads = (): number => uploader?.openUploads() ?? 1;
     const pieceBytes = (): number => Math.min(PIECE_BYTES, Math.max(UPLOAD_BYTES, FILLING_BYTES / openUploads()));
     let bytes = 0;
     try {
@@ -54,6 +66,7 @@ export class Uploads {
             `an upload holds at most ${LARGEST_UPLOAD_BYTES / 2 ** 30} GiB; name it by URL`,
           );
         }
+        uploader?.admit(piece.length);
         hash.update(piece);
         await this.blobs.put(`pieces/${manifest.upload}/${manifest.pieces++}`, [piece]);
       }
@@ -61,11 +74,23 @@ export class Uploads {
         throw new HeddleError("invalid", "the content does not have that SHA-256; did the file change meanwhile?");
       }
     } catch (error) {
-      for (let index = 0; index < manifest.pieces; index++)
-        await this.blobs.delete(`pieces/${manifest.upload}/${index}`);
+      await this.deletePieces(manifest);
       throw error;
     }
-    await this.save(digest, manifest);
+    const isNew = !(await this.renew(digest));
+    if (isNew) await this.save(digest, { ...manifest, user: uploader?.user, bytes });
+    else await this.deletePieces(manifest);
+    return isNew;
+  }
+
+  /** The bytes of the stored files, by the user who uploaded each first. */
+  async bytesByUser(): Promise<Map<string, number>> {
+    const totals = new Map<string, number>();
+    for (const { name } of await this.blobs.list("files/")) {
+      const { user, bytes = 0 } = (await this.manifest(name.slice("files/".length))) ?? {};
+      if (user !== undefined) totals.set(user, (totals.get(user) ?? 0) + bytes);
+    }
+    return totals;
   }
 
   async piece(digest: string, index: number): Promise<{ bytes: Uint8Array; pieces: number }> {
@@ -88,6 +113,10 @@ export class Uploads {
     for (const { name, storedAt } of await this.blobs.list("pieces/")) {
       if (!kept.has(name.split("/")[1]) && now - storedAt > UPLOAD_KEEP_MS) await this.blobs.delete(name);
     }
+  }
+
+  private async deletePieces({ upload, pieces }: Manifest): Promise<void> {
+    for (let index = 0; index < pieces; index++) await this.blobs.delete(`pieces/${upload}/${index}`);
   }
 
   private async manifest(digest: string): Promise<Manifest | undefined> {

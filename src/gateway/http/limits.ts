@@ -14,6 +14,8 @@ export interface Limits {
   openBytes: number;
   /** Those that no user can be charged for, together with their requests. */
   anonymousConnections: number;
+  /** For each user, in the store. */
+  storedUploadBytes: number;
 }
 
 export const DEFAULT_LIMITS: Limits = {
@@ -21,6 +23,7 @@ export const DEFAULT_LIMITS: Limits = {
   openRequests: 20_000,
   openBytes: 256 * 2 ** 20,
   anonymousConnections: 4000,
+  storedUploadBytes: 50 * 2 ** 30,
 };
 
 const BURST_SECONDS = 10;

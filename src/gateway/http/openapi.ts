@@ -1,46 +1,103 @@
+// Builds the OpenAPI document. @fastify/swagger describes the routes of a server, so the operations are declared on a
+// server of their own that never listens. The real one thus neither loads these libraries at its start nor passes its
+// answers through their serializers.
+import fastifySwagger from "@fastify/swagger";
+import { type FastifySchema, fastify } from "fastify";
+import {
+  jsonSchemaTransform,
+  jsonSchemaTransformObject,
+  serializerCompiler,
+  validatorCompiler,
+} from "fastify-type-provider-zod";
 import { z } from "zod";
-import { errorSchema } from "../../api/fields.ts";
-import type { Route } from "./route.ts";
+import { OPERATIONS } from "../../api/contract.ts";
+import { refusalSchema } from "../../api/fields.ts";
+import type { Access, Operation } from "../../api/operation.ts";
+import { MASTER_KEY_HEADER } from "../../protocol/masters.ts";
 
-function jsonSchema(schema: z.ZodType, io: "input" | "output"): z.core.JSONSchema.BaseSchema {
-  const { $schema: _, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: "any" });
-  return rest;
-}
+const BYTES = "application/octet-stream";
+const bytesSchema = z.string().meta({ format: "binary" });
 
-function parameters(schema: z.ZodType | undefined, place: "path" | "query"): object[] {
-  const { properties = {}, required = [] } = schema ? jsonSchema(schema, "input") : {};
-  return Object.entries(properties).map(([name, property]) => ({
-    name,
-    in: place,
-    required: place === "path" || required.includes(name),
-    schema: property,
-  }));
-}
-
-function content(schema: z.ZodType | string, io: "input" | "output"): object {
-  return typeof schema === "string" ? { [schema]: {} } : { "application/json": { schema: jsonSchema(schema, io) } };
-}
-
-export function openApiDocument(routes: readonly Route[]): object {
-  const paths: Record<string, Record<string, object>> = {};
-  for (const { method, path, summary, access, params, query, body, response, status = 200 } of routes) {
-    const template = path.replace(/:(\w+)/g, "{$1}");
-    paths[template] ??= {};
-    paths[template][method.toLowerCase()] = {
-      summary,
-      security: access === "anyone" ? [] : [{ token: [] }],
-      parameters: [...parameters(params, "path"), ...parameters(query, "query")],
-      requestBody: body && { required: true, content: content(body, "input") },
-      responses: {
-        [status]: { description: summary, content: content(response, "output") },
-        default: { description: "A refusal", content: content(errorSchema, "output") },
+/** `pluginOperations` follow another system's documentation, so only their requests are described here. */
+export async function openApiDocument(pluginOperations: Operation[]): Promise<object> {
+  const server = fastify().setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
+  await server.register(fastifySwagger, {
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "Heddle", version: "1" },
+      components: {
+        securitySchemes: {
+          token: { type: "http", scheme: "bearer" },
+          masterKey: { type: "apiKey", in: "header", name: MASTER_KEY_HEADER },
+        },
       },
-    };
-  }
-  return {
-    openapi: "3.1.0",
-    info: { title: "Heddle", version: "1" },
-    components: { securitySchemes: { token: { type: "http", scheme: "bearer" } } },
-    paths,
+    },
+    transform: jsonSchemaTransform,
+    transformObject: (document) => withoutUnusedSchemas(jsonSchemaTransformObject(document)),
+  });
+  const declare = (operation: Operation, schema: FastifySchema): void => {
+    // OpenAPI has no wildcard, so the rest of a path becomes a parameter.
+    const url = operation.path.replace("*", ":rest");
+    server.route({ method: operation.method, url, schema: { ...requestOf(operation, url), ...schema }, handler() {} });
   };
+  for (const [operationId, operation] of Object.entries(OPERATIONS)) {
+    declare(operation, { operationId, response: answersOf(operation) });
+  }
+  for (const operation of pluginOperations) {
+    const operationId = `${operation.method.toLowerCase()}${operation.path.replace("*", "rest").replace(/\W+/g, "_")}`;
+    declare(operation, { operationId, tags: ["compatibility"], response: foreignAnswersOf(operation) });
+  }
+  await server.ready();
+  return server.swagger();
+}
+
+function requestOf({ summary, access, params, query, headers, body, upload }: Operation, url: string): FastifySchema {
+  const names = Array.from(url.matchAll(/:(\w+)/g), ([, name = ""]) => name);
+  const declared = params instanceof z.ZodObject ? params.shape : {};
+  const schema: FastifySchema = { summary, security: securityOf(access) };
+  if (names.length > 0)
+    schema.params = z.object(Object.fromEntries(names.map((name) => [name, declared[name] ?? z.string()])));
+  if (query) schema.querystring = query;
+  if (headers) schema.headers = headers;
+  if (body) schema.body = body;
+  return upload ? { ...schema, consumes: [BYTES], body: bytesSchema } : schema;
+}
+
+function securityOf(access: Access): Record<string, string[]>[] {
+  if (access === "anyone") return [];
+  return access === "master" ? [{ masterKey: [] }] : [{ token: [] }];
+}
+
+function answer(description: string, mediaType: string, schema: z.ZodType): object {
+  return { description, content: { [mediaType]: { schema } } };
+}
+
+function answersOf({ summary, response, status = 200 }: Operation): object {
+  const success =
+    typeof response === "string"
+      ? answer(summary, response, response === BYTES ? bytesSchema : z.string())
+      : answer(summary, "application/json", response);
+  return { [status]: success, default: answer("A refusal", "application/json", refusalSchema) };
+}
+
+function foreignAnswersOf({ summary, response, status = 200 }: Operation): object {
+  return {
+    [status]: answer(summary, typeof response === "string" ? response : "application/json", z.unknown()),
+    default: answer("A refusal or a redirection", "*/*", z.unknown()),
+  };
+}
+
+/** Each named schema is emitted twice, as a request and as an answer, and most are used as only one of the two. */
+function withoutUnusedSchemas<Document extends object>(document: Document): Document {
+  const { paths, components } = document as { paths: object; components: { schemas: Record<string, object> } };
+  const used: Record<string, object | undefined> = {};
+  const visit = (part: object | undefined): void => {
+    for (const [, name = ""] of JSON.stringify(part).matchAll(/"#\/components\/schemas\/(\w+)"/g)) {
+      if (name in used) continue;
+      used[name] = components.schemas[name];
+      visit(used[name]);
+    }
+  };
+  visit(paths);
+  return { ...document, components: { ...components, schemas: used } };
 }

@@ -1,11 +1,14 @@
+// Takes every request to a route through the same steps, in this order: who asks, their limits, their role, the
+// parameters, their right to the job, the body, the handler, and for a change the audit log. The first three come
+// before the body is read, so that a stranger costs no more than a header.
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { jobParams } from "../../api/fields.ts";
 import { parseWith } from "../../formats/text/schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
-import { type MasterKeys, masterKeyOf } from "../auth/master-keys.ts";
-import { checkRole, tokenIdOf, tokenOf } from "../auth/tokens.ts";
-import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import type { Audit } from "../auth/audit.ts";
+import { type Chains, type Identity, identify } from "../auth/authenticators.ts";
+import type { Action } from "../auth/authorization.ts";
 import type { Connections } from "./connections.ts";
 import { countAnswer, countBody } from "./held-bytes.ts";
 import {
@@ -16,64 +19,70 @@ import {
   type Sender,
   type Throttle,
 } from "./limits.ts";
-import type { Route } from "./route.ts";
+import type { ServedRoute } from "./route.ts";
 
 declare module "fastify" {
+  interface FastifyContextConfig {
+    route?: ServedRoute;
+  }
   interface FastifyRequest {
-    principal: Principal;
+    identity: Identity;
     /** Absent for a caller without a token or a key, whom only `Connections` bounds. */
     claim?: Claim;
   }
+}
+
+/** What says who asks and whether they may, and records what they did. */
+export interface AccessControl {
+  chains: Chains;
+  authorize(by: Principal, action: Action): Promise<Principal>;
+  audit: Audit;
 }
 
 /** What all routes of a gateway share in order to bound their callers. */
 export interface Guards {
   throttle: Throttle;
   connections: Connections;
-  masterKeys: MasterKeys;
 }
+
+const NOBODY: Identity = { principal: { user: "", groups: [], role: "reader" } };
 
 /** Fields that may hold a secret, or be large, stay out of the audit log. */
 const UNAUDITED = /^(env|environment|command|commands|script|token|tokens|credentials|secret|password|text|content)$/i;
 
-/** Takes every request to a route through the same steps: who asks, limits, validation, ownership, and the audit log. */
-export function serveRoute(server: FastifyInstance, route: Route, cluster: ClusterAccess, guards: Guards): void {
-  const { throttle, connections, masterKeys } = guards;
-  const isAnonymous = route.access === "anyone" && !route.forMasters;
+export function serveRoute(server: FastifyInstance, route: ServedRoute, control: AccessControl, guards: Guards): void {
+  const { access } = route;
   const changes = route.method !== "GET";
 
   async function admit(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const token = tokenOf(request);
-    request.principal = await cluster.authentication.admitToken(token, route.access === "anyone" ? "anyone" : "reader");
-    if (isAnonymous) return;
-    const sender = route.forMasters ? await masterOf(request) : senderOf(request.principal);
-    request.claim = throttle.enter(sender, performance.now());
-    connections.identify(request.raw, reply.raw, request.claim.release);
+    request.identity = NOBODY;
+    if (access === "anyone") return;
+    request.identity = await identify(access === "master" ? control.chains.masters : control.chains.users, request);
+    const { principal } = request.identity;
+    request.claim = guards.throttle.enter(senderOf(principal, route), performance.now());
+    guards.connections.identify(request.raw, reply.raw, request.claim.release);
     try {
-      checkRole(request.principal, route.access);
+      await control.authorize(principal, { to: "call", access });
     } catch (error) {
       if (changes) audit(request, outcomeOf(error));
       throw error;
     }
   }
 
-  async function masterOf(request: FastifyRequest): Promise<Sender> {
-    const key = masterKeyOf(request);
-    return { kind: "master", user: await masterKeys.userOf(parseWith(jobParams, request.params).id, key) };
-  }
-
   async function handle(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     if (route.body) checkNesting(request.body);
     const params = route.params && parseWith(route.params, request.params);
     const query = route.query && parseWith(route.query, request.query);
-    let { principal } = request;
-    if (route.access === "owner") {
-      principal = await cluster.authorize(parseWith(jobParams, params).id, principal, changes ? "change" : "read");
+    let { principal } = request.identity;
+    if (access === "owner") {
+      const job = parseWith(jobParams, params).id;
+      principal = await control.authorize(principal, { to: changes ? "change" : "read", job });
     }
     const body = route.body && parseWith(route.body, request.body);
+    const headers = route.headers && parseWith(route.headers, request.headers);
     reply.code(route.status ?? 200);
     if (typeof route.response === "string") reply.type(route.response);
-    return route.handle({ params, query, body, principal, cluster, request, reply });
+    return route.handle({ params, query, body, headers, principal, request, reply });
   }
 
   async function handleChange(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
@@ -83,20 +92,20 @@ export function serveRoute(server: FastifyInstance, route: Route, cluster: Clust
     });
     audit(request, "done", result);
     // What users do to jobs is in the history too, so only an administrator's change waits for its entry.
-    if (route.access === "administrator") await cluster.audit.flush();
+    if (access === "administrator") await control.audit.flush();
     return result;
   }
 
   function audit(request: FastifyRequest, outcome: string, result?: unknown): void {
-    if (route.access === "anyone") return;
+    if (access === "anyone" || access === "master") return;
     const id = typeof result === "object" && result !== null && "id" in result ? result.id : undefined;
     const asked = route.body && request.body !== null && typeof request.body === "object" ? request.body : {};
     const fields = Object.entries({ ...(Array.isArray(asked) ? {} : asked), id }).filter(
       ([name, value]) => value !== undefined && !UNAUDITED.test(name) && isPlain(value),
     );
-    cluster.audit.record({
-      user: request.principal.user,
-      token: tokenIdOf(tokenOf(request)),
+    control.audit.record({
+      user: request.identity.principal.user,
+      token: request.identity.tokenId,
       address: request.ip,
       action: `${request.method} ${request.url.replace(/(heddle_[0-9a-f]{16})_[0-9a-f]+/g, "$1")}`,
       details: fields.length > 0 ? JSON.stringify(Object.fromEntries(fields)) : undefined,
@@ -104,12 +113,11 @@ export function serveRoute(server: FastifyInstance, route: Route, cluster: Clust
     });
   }
 
-  // Admitted before the body is read, so that a stranger costs no more than a header.
   server.route({
     method: route.method,
     url: route.path,
     config: { route },
-    bodyLimit: isAnonymous ? LARGEST_ANONYMOUS_BODY_BYTES : LARGEST_BODY_BYTES,
+    bodyLimit: access === "anyone" ? LARGEST_ANONYMOUS_BODY_BYTES : LARGEST_BODY_BYTES,
     onRequest: admit,
     preParsing: (request, _, body, done) =>
       done(null, changes && request.claim ? countBody(request, body, request.claim) : body),
@@ -121,7 +129,8 @@ export function serveRoute(server: FastifyInstance, route: Route, cluster: Clust
   });
 }
 
-function senderOf({ user, role }: Principal): Sender {
+function senderOf({ user, role }: Principal, { access }: ServedRoute): Sender {
+  if (access === "master") return { user, kind: "master" };
   return { user, kind: role === "administrator" ? "administrator" : "user" };
 }
 

@@ -1,13 +1,22 @@
 import { hash } from "node:crypto";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToOthers } from "node:timers/promises";
+import type { BulkCancel, BulkCancelResult } from "../../api/jobs.ts";
 import { globMatcher } from "../../formats/text/glob.ts";
 import type { JobId } from "../../model/ids.ts";
 import { isFinished, type Principal } from "../../model/job.ts";
-import type { BulkCancel, BulkCancelResult, JobSelection, SelectedJob } from "../../protocol/job-queries.ts";
+import type { JobSelection, SelectedJob } from "../../protocol/job-queries.ts";
+import type { JobView } from "../../protocol/job-views.ts";
+import { authorize, isAllowed } from "../auth/authorization.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 
 /** A shard serves others between two batches, and so does the gateway. */
 const BATCH = 250;
+
+export async function cancelJob(cluster: ClusterAccess, id: JobId, asker: Principal): Promise<JobView> {
+  const by = await authorize(cluster, asker, { to: "change", job: id });
+  const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.cancel", { id, by });
+  return job ?? cluster.finishedJob(id);
+}
 
 /**
  * Cancels every unfinished job that matches and that the asker may change. No job is cancelled before every shard has
@@ -26,7 +35,7 @@ export async function cancelMatching(
     layout.jobShards.map((shard) => caller.ask(shard, "jobs.select", { selection, repeat })),
   );
   const selected = replies.flatMap(({ jobs }) => jobs).sort((a, b) => a.id - b.id);
-  const { allowed, refused } = await sortOut(cluster, selected, name, asker);
+  const { allowed, refused } = await splitByPermission(cluster, selected, name, asker);
   if (dryRun) return { cancelled: allowed.map(({ id }) => id), stopping: [], refused };
 
   const cancelled: JobId[] = [];
@@ -50,7 +59,7 @@ export async function cancelMatching(
   };
 }
 
-async function sortOut(
+async function splitByPermission(
   cluster: ClusterAccess,
   jobs: SelectedJob[],
   pattern: string | undefined,
@@ -61,10 +70,10 @@ async function sortOut(
   const refused: BulkCancelResult["refused"] = [];
   const verdicts = new Map<string, boolean>();
   for (const [at, job] of jobs.entries()) {
-    if (at % BATCH === 0) await breathe();
+    if (at % BATCH === 0) await yieldToOthers();
     if (job.name !== pattern && !matches(job.name)) continue;
     const alike = JSON.stringify([job.user, job.queue, job.acls?.modify]);
-    if (!verdicts.has(alike)) verdicts.set(alike, (await cluster.actingAs(job, asker, "change")) !== undefined);
+    if (!verdicts.has(alike)) verdicts.set(alike, await isAllowed(cluster, asker, { to: "change", job }));
     if (verdicts.get(alike)) allowed.push(job);
     else refused.push({ id: job.id, user: job.user });
   }

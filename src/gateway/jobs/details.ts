@@ -4,6 +4,7 @@ import { isFinished, type Principal } from "../../model/job.ts";
 import { commandsOf, type JobCommands } from "../../protocol/job-queries.ts";
 import { type JobView, longestLimitOf } from "../../protocol/job-views.ts";
 import type { Result } from "../../protocol/messages.ts";
+import { isAllowed } from "../auth/authorization.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { withAllFailures } from "./failed-tasks.ts";
 
@@ -45,7 +46,7 @@ export async function readableCommands(
   asker: Principal,
   fromShard: JobCommands | undefined,
 ): Promise<JobCommands | undefined> {
-  if (!(await cluster.actingAs(job, asker, "read"))) return undefined;
+  if (!(await isAllowed(cluster, asker, { to: "read", job }))) return undefined;
   const spec = fromShard ? undefined : cluster.history.spec(job.id);
   return spec ? commandsOf(spec) : fromShard;
 }

@@ -1,7 +1,7 @@
 // A job's view lists its failed tasks, but cuts the list short where it would cost too much: in an unfinished job, which
 // clients poll, and in a history record that could not hold it. The whole list then comes from the job's shard or,
 // failing that, from its containers, each of which the history keeps.
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { parseArray } from "../../formats/values/array.ts";
 import type { JobId } from "../../model/ids.ts";
 import { formatIndices, ordinalOf, pickIndices } from "../../model/indices.ts";
@@ -91,7 +91,7 @@ async function suspectsIn(cluster: ClusterAccess, { id }: JobView): Promise<Map<
       if (suspicion === SUSPICION.none) suspects.get(group)?.delete(task);
       else suspects.set(group, (suspects.get(group) ?? new Map()).set(task, suspicion));
     }
-    await breathe();
+    await yieldToOthers();
     page = await cluster.containers(id, (page.at(-1)?.id ?? 0) + 1, PAGE);
   }
   return suspects;

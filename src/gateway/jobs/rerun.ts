@@ -1,10 +1,11 @@
 import { parseArray } from "../../formats/values/array.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { compactIndices, countOf } from "../../model/indices.ts";
-import { isFinished, type JobSpec } from "../../model/job.ts";
+import { isFinished, type JobSpec, withoutLifetimeCap } from "../../model/job.ts";
 import type { JobView } from "../../protocol/jobs.ts";
-import { type ClusterAccess, LARGEST_JOB_BYTES } from "../cluster/cluster-access.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { withAllFailures } from "./failed-tasks.ts";
+import { LARGEST_JOB_BYTES } from "./submissions.ts";
 
 /** A job of another's failed tasks, under their own indices. A gang or a master runs again as a whole. */
 export async function rerunOf(cluster: ClusterAccess, job: JobView, all: boolean): Promise<JobSpec> {
@@ -21,7 +22,7 @@ export async function rerunOf(cluster: ClusterAccess, job: JobView, all: boolean
   }
   const { queue, priority } = job;
   const groups = spec.groups.map((group) => (group.stdin === "piped" ? { ...group, stdin: undefined } : group));
-  const whole = { ...spec, groups, queue, priority, after: undefined, held: undefined };
+  const whole = { ...withoutLifetimeCap(spec), groups, queue, priority, after: undefined, held: undefined };
   if (all || (job.state === "failed" && (spec.gang || spec.master))) return whole;
   if (job.tasks.failed === 0 || spec.gang || spec.master) {
     throw new HeddleError("conflict", `no task of job ${job.id} failed; heddle rerun --all runs all of it again`);

@@ -1,8 +1,8 @@
+import { MOST_SAMPLES, type Pulse, type RecentEvent, type Sample } from "../../api/pulse.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { NodeName } from "../../model/ids.ts";
 import type { JobView } from "../../protocol/job-views.ts";
 import type { NodeView } from "../../protocol/nodes.ts";
-import { MOST_SAMPLES, type Pulse, type RecentEvent, type Sample } from "../../protocol/pulse.ts";
 import type { Cancel } from "../../runtime/ports.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 

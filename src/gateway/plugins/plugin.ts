@@ -3,10 +3,9 @@
 import type { Principal } from "../../model/job.ts";
 import type { TokenView } from "../../protocol/tokens.ts";
 import type { TokenRequest } from "../auth/tokens.ts";
-import type { ClusterAccess } from "../cluster/cluster-access.ts";
-import type { Route } from "../http/route.ts";
-import type { Dialect } from "../http/server.ts";
+import type { Dialect } from "../http/refusals.ts";
 import type { XmlQueueReader } from "../queues/queue-files.ts";
+import type { PluginServices, Route } from "./route.ts";
 
 export interface GatewayPlugin {
   /** They pass the same authentication, limits and audit as Heddle's own. */
@@ -16,7 +15,7 @@ export interface GatewayPlugin {
   loadXmlQueueReader?(): Promise<XmlQueueReader>;
   /** Answers `POST /v1/tokens/hadoop`. */
   issueHadoopToken?(
-    cluster: ClusterAccess,
+    services: PluginServices,
     request: TokenRequest & { addresses: string[] },
     by: Principal,
   ): Promise<TokenView & { file: string }>;

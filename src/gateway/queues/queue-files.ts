@@ -1,4 +1,6 @@
 // Reads, checks and lints queue files. Heddle's own YAML is read here; any other format by a reader that is handed in.
+
+import type { QueueCheck } from "../../api/queues.ts";
 import { checkQueues, type Reading } from "../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../formats/queue-file/queue-file.ts";
 import { guaranteedFractions } from "../../formats/queue-file/queue-fractions.ts";
@@ -8,7 +10,6 @@ import { HeddleError } from "../../model/errors.ts";
 import { childrenByParent, DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../model/queue-config.ts";
 import type { Resources } from "../../model/resources.ts";
 import type { QueueFiles } from "../../model/source-files.ts";
-import type { QueueCheck } from "../../protocol/api.ts";
 
 /** Reads what `hasXml` is true of: a queue file in XML, or any queue file together with site files. */
 export type XmlQueueReader = (files: QueueFiles, findings: Findings) => Reading;

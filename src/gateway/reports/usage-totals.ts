@@ -1,6 +1,7 @@
+import type { UsageReport, UsageRow } from "../../api/usage.ts";
 import { isInQueue } from "../../model/queue-names.ts";
 import { addResources, type Resources } from "../../model/resources.ts";
-import type { UsageGrouping, UsageQuery, UsageReport, UsageRow } from "../../protocol/usage-report.ts";
+import type { UsageGrouping, UsageQuery } from "../../protocol/usage-report.ts";
 
 const HOUR_MS = 3_600_000;
 const MIB_A_GIB = 1024;

@@ -1,6 +1,7 @@
+import type { UsageReport } from "../../api/usage.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { ContainerView, QueueStay } from "../../protocol/job-views.ts";
-import type { UsageQuery, UsageReport } from "../../protocol/usage-report.ts";
+import type { UsageQuery } from "../../protocol/usage-report.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { wasCutShort } from "../history/cut-short.ts";
 import { type Tenure, UsageTotals } from "./usage-totals.ts";

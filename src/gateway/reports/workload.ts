@@ -1,7 +1,7 @@
+import type { Workload } from "../../api/usage.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import type { JobSpec } from "../../model/job.ts";
 import { countReason, type TraceGroup, type TraceJob } from "../../model/trace.ts";
-import type { Workload } from "../../protocol/api.ts";
 import type { ContainerView, JobView } from "../../protocol/job-views.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import { HandOvers } from "./hand-overs.ts";

@@ -1,52 +1,58 @@
-import { z } from "zod";
-import { yarnRoutes } from "../../compat/yarn/rest/index.ts";
-import { pageRoutes } from "../console/pages.ts";
-import { pulseRoute } from "../console/pulse-route.ts";
-import { sessionRoutes } from "../console/session.ts";
-import { openApiDocument } from "../http/openapi.ts";
-import { type Route, route } from "../http/route.ts";
-import { accessRoutes } from "./access.ts";
-import { clusterRoutes } from "./cluster.ts";
-import { containerRoutes } from "./containers.ts";
-import { jobChangeRoutes } from "./job-changes.ts";
-import { jobSearchRoutes } from "./job-search.ts";
-import { jobRoutes } from "./jobs.ts";
-import { masterRoutes } from "./masters.ts";
-import { monitoringRoutes } from "./monitoring.ts";
-import { nodeRoutes } from "./nodes.ts";
-import { preemptionRoutes } from "./preemption.ts";
-import { queueRoutes } from "./queues.ts";
-import { reservationRoutes } from "./reservations.ts";
-import { schedulingRoutes } from "./scheduling.ts";
-import { taskFileRoutes } from "./task-files.ts";
-import { usageRoutes } from "./usage.ts";
+import { OPERATIONS } from "../../api/contract.ts";
+import type { Blobs } from "../../runtime/ports.ts";
+import type { Chains } from "../auth/authenticators.ts";
+import type { UploadQuota } from "../files/upload-quota.ts";
+import type { Uploads } from "../files/uploads.ts";
+import type { Handlers, ServedRoute } from "../http/route.ts";
+import type { PulseFeed } from "../metrics/pulse-feed.ts";
+import type { GatewayPlugin } from "../plugins/plugin.ts";
+import type { PluginServices } from "../plugins/route.ts";
+import { accessHandlers } from "./access.ts";
+import { consoleHandlers } from "./console.ts";
+import { fileHandlers } from "./files.ts";
+import { jobHandlers } from "./jobs.ts";
+import { masterHandlers } from "./masters.ts";
+import { monitoringHandlers } from "./monitoring.ts";
+import { nodeHandlers } from "./nodes.ts";
+import { queueHandlers } from "./queues.ts";
+import { reservationHandlers } from "./reservations.ts";
+import { taskHandlers } from "./tasks.ts";
+import { usageHandlers } from "./usage.ts";
 
-export const ROUTES: readonly Route[] = [
-  ...jobRoutes,
-  ...jobChangeRoutes,
-  ...masterRoutes,
-  ...jobSearchRoutes,
-  ...usageRoutes,
-  ...monitoringRoutes,
-  ...pageRoutes,
-  ...sessionRoutes,
-  pulseRoute,
-  ...containerRoutes,
-  ...taskFileRoutes,
-  ...schedulingRoutes,
-  ...queueRoutes,
-  ...preemptionRoutes,
-  ...reservationRoutes,
-  ...nodeRoutes,
-  ...clusterRoutes,
-  ...accessRoutes,
-  ...yarnRoutes,
-  route({
-    method: "GET",
-    path: "/v1/openapi.json",
-    summary: "This document",
-    access: "anyone",
-    response: z.looseObject({}),
-    handle: async () => ({ ...openApiDocument(ROUTES) }),
-  }),
-];
+/** The parts of a gateway that only Heddle's own operations use. */
+interface OwnServices {
+  blobs: Blobs;
+  uploads: Uploads;
+  uploadQuota: UploadQuota;
+  pulse: PulseFeed;
+  chains: Chains;
+}
+
+/** Joins each operation of the contract to its handler. Each group of handlers is given only what it uses. */
+export function ownRoutes(services: PluginServices, own: OwnServices, plugins: GatewayPlugin[]): ServedRoute[] {
+  const { cluster, submissions, readLog, tokens } = services;
+  const pluginOperations = plugins.flatMap(({ routes }) => routes);
+  const handlers: Handlers<typeof OPERATIONS> = {
+    ...jobHandlers(cluster, submissions),
+    ...taskHandlers(cluster),
+    ...fileHandlers(cluster, readLog, own.uploads, own.uploadQuota),
+    ...masterHandlers(cluster),
+    ...queueHandlers(cluster, plugins),
+    ...reservationHandlers(cluster),
+    ...nodeHandlers(cluster),
+    ...usageHandlers(cluster),
+    ...monitoringHandlers(cluster, own.blobs, pluginOperations),
+    ...accessHandlers(services, plugins),
+    ...consoleHandlers(tokens, own.chains.users, own.pulse),
+  };
+  const ids = Object.keys(OPERATIONS) as (keyof typeof OPERATIONS)[];
+  return ids.map((id) => ({ ...OPERATIONS[id], handle: handlers[id] as ServedRoute["handle"] }));
+}
+
+export function pluginRoutes(services: PluginServices, { routes }: GatewayPlugin, openReading = false): ServedRoute[] {
+  return routes.map((route) => ({
+    ...route,
+    access: openReading && route.mayBeOpen ? "anyone" : route.access,
+    handle: (input) => route.handle({ ...input, ...services }),
+  }));
+}

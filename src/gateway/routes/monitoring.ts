@@ -1,35 +1,45 @@
-import { z } from "zod";
+import type { monitoringOperations } from "../../api/monitoring.ts";
+import type { Operation } from "../../api/operation.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
-import { DEFAULT_TIMINGS } from "../../runtime/ports.ts";
-import { type Route, route } from "../http/route.ts";
+import { type Blobs, DEFAULT_TIMINGS } from "../../runtime/ports.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import type { Handlers } from "../http/route.ts";
 import { collectMetrics } from "../metrics/collect.ts";
 
-const okSchema = z.object({ ok: z.boolean() });
+/** The view of the cluster is for when things go wrong, so it does not wait long for a shard. */
+const DAMAGE_TIMEOUT_MS = 500;
 
-export const monitoringRoutes: Route[] = [
-  route({
-    method: "GET",
-    path: "/metrics",
-    summary: "The whole cluster's metrics, for Prometheus",
-    access: "reader",
-    response: "text/plain; version=0.0.4; charset=utf-8",
-    handle: ({ cluster }) => collectMetrics(cluster),
-  }),
-  route({
-    method: "GET",
-    path: "/healthz",
-    summary: "The gateway lives",
-    access: "anyone",
-    response: okSchema,
-    handle: async () => ({ ok: true }),
-  }),
-  route({
-    method: "GET",
-    path: "/readyz",
-    summary: "The gateway hears a manager for every shard, and can store files",
-    access: "anyone",
-    response: okSchema,
-    async handle({ cluster: { layout, caller, blobs } }) {
+export function monitoringHandlers(
+  cluster: ClusterAccess,
+  blobs: Blobs,
+  pluginOperations: Operation[],
+): Handlers<typeof monitoringOperations> {
+  let document: Promise<object> | undefined;
+  return {
+    async getCluster() {
+      const { layout, caller } = cluster;
+      const shards = layout.shards.map((name) => {
+        const owner = caller.owners.get(name);
+        const alive = owner !== undefined && Date.now() - owner.heardAt < DEFAULT_TIMINGS.takeoverMs;
+        return { name, manager: alive ? owner.manager : null, epoch: owner?.epoch ?? 0 };
+      });
+      const damage = shards.map(async ({ name: shard, manager }) => {
+        if (manager === null) return [];
+        const reply = await caller
+          .ask(shard, "shard.damage", {}, { timeoutMs: DAMAGE_TIMEOUT_MS })
+          .catch(() => undefined);
+        return reply?.damage.map((one) => ({ shard, ...one })) ?? [];
+      });
+      const setAside = (await Promise.all(damage)).flat();
+      return { createdAt: layout.record.createdAt, shards, setAside, malformedFrames: caller.malformedFrames };
+    },
+
+    getMetrics: () => collectMetrics(cluster),
+
+    checkLiveness: async () => ({ ok: true }),
+
+    async checkReadiness() {
+      const { layout, caller } = cluster;
       const silent = layout.shards.filter(
         (shard) => Date.now() - (caller.owners.get(shard)?.heardAt ?? 0) > DEFAULT_TIMINGS.takeoverMs,
       );
@@ -39,5 +49,10 @@ export const monitoringRoutes: Route[] = [
       });
       return { ok: true };
     },
-  }),
-];
+
+    async getOpenApiDocument() {
+      document ??= import("../http/openapi.ts").then(({ openApiDocument }) => openApiDocument(pluginOperations));
+      return { ...(await document) };
+    },
+  };
+}

@@ -1,3 +1,4 @@
+import type { QueueCheck } from "../../../api/queues.ts";
 import type { Reading } from "../../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../../formats/queue-file/queue-file.ts";
 import type { Findings } from "../../../formats/text/findings.ts";
@@ -5,7 +6,6 @@ import { isXml, readQueues, reportOnQueues } from "../../../gateway/queues/queue
 import { DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../../model/queue-config.ts";
 import type { Resources } from "../../../model/resources.ts";
 import type { QueueFiles } from "../../../model/source-files.ts";
-import type { QueueCheck } from "../../../protocol/api.ts";
 import { readCapacityScheduler } from "./capacity-scheduler.ts";
 import { FairConversion } from "./fair-scheduler.ts";
 import { Keys } from "./keys.ts";

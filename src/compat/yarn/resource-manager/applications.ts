@@ -1,5 +1,8 @@
 // The client protocol's methods about applications, attempts and containers.
+
 import { randomUUID } from "node:crypto";
+import { authorize } from "../../../gateway/auth/authorization.ts";
+import { cancelJob } from "../../../gateway/jobs/cancel.ts";
 import { addMainReasons } from "../../../gateway/jobs/waiting.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { isFinished, mayAccess } from "../../../model/job.ts";
@@ -13,7 +16,7 @@ import type { ApplicationId, AttemptId, ContainerId } from "../schemas/records.t
 import { toResource } from "../translation/resources.ts";
 import { findApplications, liveContainers } from "../translation/search.ts";
 import { attemptOfContainer, attemptsOf, timeText } from "../translation/states.ts";
-import { newApplicationId, submitApplication } from "../translation/submission.ts";
+import { submitApplication } from "../translation/submission.ts";
 import type { Context, UserContext } from "./context.ts";
 import { applicationReport, attemptReport, containerReport } from "./reports.ts";
 
@@ -53,17 +56,23 @@ export const APPLICATION_QUERIES: Methods<UserContext> = {
 };
 
 export const APPLICATION_CHANGES: Methods<UserContext> = {
-  getNewApplication: method(CLIENT.getNewApplication, async (_, { cluster, timestamp, clusterCache, by }) => ({
-    id: { id: await newApplicationId(cluster, by.user), clusterTimestamp: timestamp },
+  getNewApplication: method(CLIENT.getNewApplication, async (_, { submissions, timestamp, clusterCache, by }) => ({
+    id: { id: await submissions.reserveId(by.user), clusterTimestamp: timestamp },
     maximum: toResource(await clusterCache.largestContainer()),
   })),
-  submitApplication: method(CLIENT.submitApplication, async ({ context = {} }, { cluster, by, clusterCache }) => {
-    await submitApplication(cluster, by, context, { site: (await clusterCache.config()).site, needsRpc: true });
-    return {};
-  }),
+  submitApplication: method(
+    CLIENT.submitApplication,
+    async ({ context = {} }, { cluster, submissions, by, clusterCache }) => {
+      await submitApplication({ cluster, submissions }, by, context, {
+        site: (await clusterCache.config()).site,
+        needsRpc: true,
+      });
+      return {};
+    },
+  ),
   forceKillApplication: method(CLIENT.forceKillApplication, async ({ id }, context) => {
     const job = await findJob(context, id);
-    await context.cluster.cancel(job.id, context.by);
+    await cancelJob(context.cluster, job.id, context.by);
     return { done: isFinished((await context.cluster.job(job.id, KILL_WAIT_MS)).state) };
   }),
   failApplicationAttempt: method(CLIENT.failApplicationAttempt, async ({ id }, context) => {
@@ -105,7 +114,7 @@ async function findJob(
 async function viewableJob(context: UserContext, id: ApplicationId | undefined): Promise<JobView> {
   const job = await findJob(context, id);
   const { by, cluster } = context;
-  if (by.role !== "reader" && !mayAccess(by, job, "view")) await cluster.authorize(job.id, by, "read");
+  if (by.role !== "reader" && !mayAccess(by, job, "view")) await authorize(cluster, by, { to: "read", job: job.id });
   return job;
 }
 
@@ -126,7 +135,7 @@ async function findContainer(context: UserContext, { attempt, id = 0 }: Containe
 async function signal(context: UserContext, named: ContainerId | undefined, name: string): Promise<object> {
   const { cluster } = context;
   const { job: id, group, task, end } = await findContainer(context, named);
-  const by = await cluster.authorize(id, context.by, "change");
+  const by = await authorize(cluster, context.by, { to: "change", job: id });
   if (end) throw new HeddleError("conflict", "the container has ended");
   await cluster.caller.ask(cluster.layout.jobShard(id), "job.signal", {
     id,
@@ -142,7 +151,7 @@ async function signal(context: UserContext, named: ContainerId | undefined, name
 async function change(context: UserContext, application: ApplicationId | undefined, wish: JobChange): Promise<JobView> {
   const { cluster } = context;
   const { id } = await findJob(context, application);
-  const by = await cluster.authorize(id, context.by, "change");
+  const by = await authorize(cluster, context.by, { to: "change", job: id });
   const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: wish });
   if (!job) throw new HeddleError("conflict", `application ${id} has ended`);
   return job;

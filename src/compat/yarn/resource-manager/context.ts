@@ -1,11 +1,10 @@
-import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import type { PluginServices } from "../../../gateway/plugins/route.ts";
 import type { Principal } from "../../../model/job.ts";
 import type { Signer } from "../rpc/tokens.ts";
 import type { ClusterCache } from "../translation/cluster-cache.ts";
 
 /** What every method has at hand. */
-export interface Context {
-  cluster: ClusterAccess;
+export interface Context extends PluginServices {
   /** The first number in every id: when the cluster was made. */
   timestamp: number;
   clusterCache: ClusterCache;

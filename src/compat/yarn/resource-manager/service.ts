@@ -91,7 +91,7 @@ export class ManagerService implements Service {
         codeOf(error) ?? (error instanceof RpcError && error.exception === "accessDenied" ? "forbidden" : "invalid");
       throw error;
     } finally {
-      base.cluster.audit.record(entry);
+      base.audit.record(entry);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import type { PluginServices } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { NodeName } from "../../../model/ids.ts";
 import { isFinished } from "../../../model/job.ts";
@@ -26,11 +26,12 @@ export interface ManagerSettings extends ServiceSettings {
 /** Plays YARN's ResourceManager for a gateway. */
 export async function startYarnManager(
   settings: ManagerSettings,
-  cluster: ClusterAccess,
+  services: PluginServices,
   { bus, subjects }: { bus: Bus; subjects: Subjects },
 ): Promise<{ ports: number[]; stop(): void }> {
+  const { cluster } = services;
   const fixed = {
-    cluster,
+    ...services,
     timestamp: cluster.layout.record.createdAt,
     clusterCache: new ClusterCache(cluster),
     webUrl: new URL(settings.webUrl),

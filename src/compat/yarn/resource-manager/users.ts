@@ -17,7 +17,7 @@ const USER_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_.@$-]{0,127}$/u;
 export async function principalOf(call: Call, context: Context, administrator: string): Promise<Principal> {
   const { identity, address } = call;
   if (identity.kind === "token") {
-    return context.cluster.authentication.principalOf(claimsOf("user", identity.identifier).subject ?? "");
+    return context.tokens.principalOf(claimsOf("user", identity.identifier).subject ?? "");
   }
   const { user, realUser } = identity;
   if (!USER_NAME.test(user)) throw new RpcError("accessDenied", `${JSON.stringify(user)} is not a user's name`);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import type { Route } from "../../../gateway/http/route.ts";
 import { addMainReasons } from "../../../gateway/jobs/waiting.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { JobView } from "../../../protocol/jobs.ts";
 import type { AttemptView } from "../../../protocol/masters.ts";

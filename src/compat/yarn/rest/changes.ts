@@ -1,7 +1,10 @@
 // The parts of an application that can be read and set one by one.
+
 import { z } from "zod";
+import { authorize } from "../../../gateway/auth/authorization.ts";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import type { Route } from "../../../gateway/http/route.ts";
+import { cancelJob } from "../../../gateway/jobs/cancel.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { isFinished, type Principal } from "../../../model/job.ts";
 import type { JobChange, JobView } from "../../../protocol/jobs.ts";
@@ -42,7 +45,7 @@ async function change(
 ): Promise<JobView> {
   const { cluster, principal, params } = input;
   const { id } = await findJob(cluster, params.application);
-  const by = await cluster.authorize(id, principal, "change");
+  const by = await authorize(cluster, principal, { to: "change", job: id });
   const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: wish });
   if (!job) throw new HeddleError("invalid", `${params.application} has ended`);
   return job;
@@ -63,7 +66,7 @@ export const changeResources: Route[] = [
       const found = await findJob(cluster, params.application);
       if (body.state === applicationState(found)) return body;
       if (body.state !== "KILLED") throw new HeddleError("invalid", "the only state that can be set is KILLED");
-      await cluster.cancel(found.id, principal);
+      await cancelJob(cluster, found.id, principal);
       const job = await cluster.job(found.id, KILL_WAIT_MS);
       if (!isFinished(job.state))
         reply.code(202).header("location", `${request.protocol}://${request.host}${request.url}`);

@@ -1,4 +1,4 @@
-import { type Route, route } from "../../../gateway/http/route.ts";
+import { type Route, route } from "../../../gateway/plugins/route.ts";
 import { clusterMetrics } from "./metrics.ts";
 import { CLUSTER, reading } from "./resource.ts";
 import { schedulerInfo } from "./scheduler.ts";

@@ -1,4 +1,4 @@
-import type { Route } from "../../../gateway/http/route.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { applicationResources } from "./applications.ts";
 import { changeResources } from "./changes.ts";
 import { clusterResources } from "./cluster.ts";

@@ -2,8 +2,8 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import { readLog } from "../../../gateway/files/container-logs.ts";
-import { type Route, route } from "../../../gateway/http/route.ts";
+import type { LogReader } from "../../../gateway/files/container-logs.ts";
+import { type Route, route } from "../../../gateway/plugins/route.ts";
 import type { Principal } from "../../../model/job.ts";
 import type { ContainerView } from "../../../protocol/jobs.ts";
 import { agentPeer } from "../../../protocol/layout.ts";
@@ -41,13 +41,13 @@ async function viewable({
 
 /** From `start` to the file's present end, or `length` bytes. A negative start counts from the end. */
 async function contentOf(
-  cluster: ClusterAccess,
+  readLog: LogReader,
   container: ContainerView,
   stream: string,
   start: number,
   length: number,
 ): Promise<Readable> {
-  const read = (offset: number) => readLog(cluster, container, stream, offset);
+  const read = (offset: number) => readLog(container, stream, offset);
   const { size } = await read(0);
   const from = start < 0 ? Math.max(0, size + start) : start;
   const end = Math.min(size, from + length);
@@ -102,7 +102,7 @@ export const logRoutes: Route[] = [
       refuse,
       async handle(input) {
         const { size = Infinity, start = Math.min(size, 0) } = input.query;
-        return contentOf(input.cluster, await viewable(input), input.params.file, start, Math.abs(size));
+        return contentOf(input.readLog, await viewable(input), input.params.file, start, Math.abs(size));
       },
     }),
   ),

@@ -1,6 +1,8 @@
 // From the ids in a path to Heddle's views, and from those to links.
+
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
+import { authorize } from "../../../gateway/auth/authorization.ts";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { ContainerId, JobId, NodeName } from "../../../model/ids.ts";
@@ -50,7 +52,7 @@ export async function findNode(cluster: ClusterAccess, id: string): Promise<Node
 
 /** An application's logs and its own page may hold its secrets. */
 export async function mustView(cluster: ClusterAccess, by: Principal, job: JobView): Promise<void> {
-  if (by.role === "reader" || !mayAccess(by, job, "view")) await cluster.authorize(job.id, by, "read");
+  if (by.role === "reader" || !mayAccess(by, job, "view")) await authorize(cluster, by, { to: "read", job: job.id });
 }
 
 /** YARN's names for things, and links to them through the address that the client used. */

@@ -2,7 +2,7 @@
 import type { FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import type { Route } from "../../../gateway/http/route.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { ContainerView } from "../../../protocol/jobs.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";

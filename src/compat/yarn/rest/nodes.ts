@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import type { Route } from "../../../gateway/http/route.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { DEFAULT_RACK } from "../../../model/constraints.ts";
 import type { Principal } from "../../../model/job.ts";
 import { LABEL_PATTERN, type NodePatch } from "../../../model/node-settings.ts";

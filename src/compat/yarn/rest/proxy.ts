@@ -7,7 +7,7 @@ import { hostname, networkInterfaces } from "node:os";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import { type Route, route } from "../../../gateway/http/route.ts";
+import { type Route, route } from "../../../gateway/plugins/route.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
 import type { JobId } from "../../../model/ids.ts";
 import { isFinished } from "../../../model/job.ts";

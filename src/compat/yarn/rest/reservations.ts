@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import type { Route } from "../../../gateway/http/route.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import type { ReservationId } from "../../../model/reservation.ts";
 import type { ReservationView } from "../../../protocol/reservations.ts";
 import {

@@ -1,6 +1,6 @@
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import { type Route, route } from "../../../gateway/http/route.ts";
+import { type Route, route } from "../../../gateway/plugins/route.ts";
 import { toXml, wantsXml } from "./formats.ts";
 
 export const CLUSTER = "/ws/v1/cluster";

@@ -1,7 +1,7 @@
 // Reading and changing the capacity-scheduler.xml that the cluster was given.
 import { z } from "zod";
 import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
-import type { Route } from "../../../gateway/http/route.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { leafName, parentPath } from "../../../model/queue-config.ts";
 import { toXml } from "./formats.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Route } from "../../../gateway/http/route.ts";
+import type { Route } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { readToken, writeCredentials } from "../encoding/credentials.ts";
 import { applicationIdText } from "../encoding/ids.ts";
@@ -111,11 +111,8 @@ export const submitResources: Route[] = [
     access: "user",
     root: "NewApplication",
     bare: true,
-    handle: async ({ cluster, principal }) => ({
-      "application-id": applicationIdText(
-        cluster.layout.record.createdAt,
-        await (await submission()).newApplicationId(cluster, principal.user),
-      ),
+    handle: async ({ cluster, submissions, principal }) => ({
+      "application-id": applicationIdText(cluster.layout.record.createdAt, await submissions.reserveId(principal.user)),
       "maximum-resource-capability": resourceInfo(await new ClusterCache(cluster).largestContainer()),
     }),
   }),
@@ -127,11 +124,13 @@ export const submitResources: Route[] = [
     status: 202,
     body: submissionSchema,
     root: "app",
-    async handle({ cluster, principal, body, request, reply }) {
+    async handle({ cluster, submissions, principal, body, request, reply }) {
       if (!body["unmanaged-AM"] && !body["am-container-spec"])
         throw new HeddleError("invalid", "am-container-spec is missing");
       const { config } = await cluster.caller.ask("control", "queues.config", {});
-      await (await submission()).submitApplication(cluster, principal, toSubmission(body), { site: config.site });
+      await (await submission()).submitApplication({ cluster, submissions }, principal, toSubmission(body), {
+        site: config.site,
+      });
       reply.header("location", `${request.protocol}://${request.host}${CLUSTER}/apps/${body["application-id"]}`);
       return undefined;
     },

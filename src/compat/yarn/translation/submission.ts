@@ -1,6 +1,6 @@
-import { createHash, randomInt } from "node:crypto";
+import { createHash } from "node:crypto";
 import { parseAcl } from "../../../formats/queue-file/acl.ts";
-import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
+import type { PluginServices } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { JobId } from "../../../model/ids.ts";
 import type { JobSpec, Principal, TaskGroupSpec } from "../../../model/job.ts";
@@ -25,14 +25,9 @@ export interface SubmissionOptions {
   needsRpc?: boolean;
 }
 
-export async function newApplicationId({ caller, layout, ids }: ClusterAccess, user: string): Promise<JobId> {
-  const shard = layout.jobShard(1 + randomInt(layout.jobShards.length));
-  return ids.next(shard, (above) => caller.ask(shard, "job.reserve", { above, user }));
-}
-
 /** Safe to repeat: a client sends it again when the reply is lost. */
 export async function submitApplication(
-  cluster: ClusterAccess,
+  { cluster, submissions }: Pick<PluginServices, "cluster" | "submissions">,
   by: Principal,
   submission: YarnSubmission,
   options: SubmissionOptions,
@@ -43,12 +38,12 @@ export async function submitApplication(
   if (id < 1 || clusterTimestamp !== layout.record.createdAt) {
     throw new HeddleError("invalid", `this cluster did not give out ${key}; ask it for a new application first`);
   }
-  cluster.disk.check();
+  submissions.checkDisk();
   const masterToken = (await Signer.of(caller)).masterToken(clusterTimestamp, id, STAND_IN_ATTEMPT);
   const spec = toJobSpec(submission, { cluster: clusterTimestamp, job: id, user: by.user, masterToken }, options);
   const fingerprint = createHash("sha256").update(JSON.stringify(spec)).digest("base64").slice(0, 12);
   const { user, groups } = by;
-  const placed = await cluster.withReservation(user, spec);
+  const placed = await submissions.withReservation(user, spec);
   await caller.ask(layout.jobShard(id), "job.submit", {
     id,
     user,

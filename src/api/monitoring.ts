@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { timeSchema } from "../protocol/view-fields.ts";
+import type { Operations } from "./operation.ts";
+
+const okSchema = z.object({ ok: z.boolean() });
+
+const clusterSchema = z
+  .object({
+    createdAt: timeSchema,
+    shards: z.array(
+      z.object({
+        name: z.string(),
+        manager: z.string().nullable().describe("Null while no manager hosts it."),
+        epoch: z.int(),
+      }),
+    ),
+    setAside: z.array(
+      z.object({
+        shard: z.string(),
+        sequence: z.int().optional(),
+        key: z.string().optional(),
+        jobs: z.array(z.int()),
+        cause: z.string(),
+      }),
+    ),
+    malformedFrames: z.int().describe("Frames that the managers have dropped."),
+  })
+  .meta({ id: "Cluster" });
+export type ClusterView = z.infer<typeof clusterSchema>;
+
+export const monitoringOperations = {
+  getCluster: {
+    method: "GET",
+    path: "/v1/cluster",
+    summary: "Which manager hosts each shard, and what was set aside or dropped",
+    access: "reader",
+    response: clusterSchema,
+  },
+  getMetrics: {
+    method: "GET",
+    path: "/metrics",
+    summary: "The whole cluster's metrics, for Prometheus",
+    access: "reader",
+    response: "text/plain; version=0.0.4; charset=utf-8",
+  },
+  checkLiveness: {
+    method: "GET",
+    path: "/healthz",
+    summary: "The gateway lives",
+    access: "anyone",
+    response: okSchema,
+  },
+  checkReadiness: {
+    method: "GET",
+    path: "/readyz",
+    summary: "The gateway hears a manager for every shard, and can store files",
+    access: "anyone",
+    response: okSchema,
+  },
+  getOpenApiDocument: {
+    method: "GET",
+    path: "/v1/openapi.json",
+    summary: "This document",
+    access: "anyone",
+    response: z.looseObject({}),
+  },
+} as const satisfies Operations;

@@ -1,0 +1,35 @@
+import type { z } from "zod";
+import type { Principal } from "../model/job.ts";
+
+/**
+ * Who may use an operation. A role admits those above it too. `owner` is a user who owns the job `:id`, or administers
+ * the cluster or its queue. `master` is whoever holds the master key of the job `:id`, and takes no token.
+ */
+export type Access = "anyone" | "master" | "owner" | Principal["role"];
+
+export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+/** One operation of the HTTP API. Its id is its key in `OPERATIONS`. */
+export interface Operation {
+  method: Method;
+  /** With parameters as `:name`. */
+  path: string;
+  summary: string;
+  access: Access;
+  params?: z.ZodType;
+  query?: z.ZodType;
+  headers?: z.ZodType;
+  /** In JSON. */
+  body?: z.ZodType;
+  /** The body is a stream of bytes. */
+  upload?: true;
+  /** A schema for JSON, or else the media type. */
+  response: z.ZodType | string;
+  /** Of a success. Default: 200. */
+  status?: number;
+}
+
+export type Operations = Record<string, Operation>;
+
+/** What the schema of one part of an operation gives, once it has accepted a value. */
+export type Parsed<O, Part extends keyof Operation> = O extends Record<Part, z.ZodType> ? z.output<O[Part]> : unknown;

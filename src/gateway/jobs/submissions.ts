@@ -1,0 +1,89 @@
+import { hash, randomInt, randomUUID } from "node:crypto";
+import { HeddleError } from "../../model/errors.ts";
+import type { JobId } from "../../model/ids.ts";
+import { type JobSpec, type Principal, withLifetimeCap } from "../../model/job.ts";
+import { allGroupsOf } from "../auth/groups.ts";
+import type { ClusterAccess } from "../cluster/cluster-access.ts";
+import type { DiskReserve } from "../files/disk-reserve.ts";
+import { RisingIds } from "./rising-ids.ts";
+
+/** A job must fit one record of the history journal. */
+export const LARGEST_JOB_BYTES = 768 * 1024;
+const DAY_MS = 86_400_000;
+/** A key that a gateway or a client made up guards only their own repeats, which stop after two minutes. */
+const BRIEF_KEY_MS = 180_000;
+
+export function keyLifetimeMs(brief: boolean): number {
+  return brief ? BRIEF_KEY_MS : DAY_MS;
+}
+
+/** Throws for a job that is too large. */
+function fingerprintOf(spec: JobSpec): string {
+  const text = JSON.stringify(spec);
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= LARGEST_JOB_BYTES) return hash("sha256", text, "base64").slice(0, 12);
+  throw new HeddleError(
+    "invalid",
+    `the job takes ${bytes} bytes with its environment; the limit is ${LARGEST_JOB_BYTES}`,
+  );
+}
+
+/** Hands new jobs to their shards. A submission's key picks its shard, so a repeat meets the first copy there. */
+export class Submissions {
+  private readonly cluster: ClusterAccess;
+  private readonly disk: DiskReserve;
+  private readonly ids: RisingIds;
+
+  constructor(cluster: ClusterAccess, disk: DiskReserve) {
+    this.cluster = cluster;
+    this.disk = disk;
+    this.ids = new RisingIds(cluster.caller, cluster.layout.jobShards);
+  }
+
+  /** The groups that the owner's token names count beside those of the system. */
+  async submit(
+    owner: Pick<Principal, "user" | "groups">,
+    spec: JobSpec,
+    idempotencyKey: string | undefined,
+    brief = false,
+  ): Promise<JobId> {
+    this.checkDisk();
+    const key = idempotencyKey ?? randomUUID();
+    const fingerprint = fingerprintOf(spec);
+    const keepKeyMs = keyLifetimeMs(brief || idempotencyKey === undefined);
+    const { user } = owner;
+    const groups = await allGroupsOf(owner);
+    const submission = {
+      user,
+      groups,
+      spec: await this.withReservation(user, spec),
+      key,
+      fingerprint,
+      keepKeyMs,
+      masterKey: spec.master && randomUUID(),
+    };
+    const shard = this.cluster.layout.submissionShard(user, key);
+    return this.ids.next(shard, (above) => this.cluster.caller.ask(shard, "job.submit", { ...submission, above }));
+  }
+
+  /** Rejects unless the user may draw on the reservation that the job names, if any. The job then goes to its queue. */
+  async withReservation(user: string, spec: JobSpec): Promise<JobSpec> {
+    if (spec.reservation === undefined) return spec;
+    const asked = { name: spec.reservation, user, queue: spec.queue };
+    const { id, queue, killAt } = await this.cluster.caller.ask("control", "reservation.use", asked);
+    const placed = { ...spec, queue, reservation: String(id) };
+    return killAt ? withLifetimeCap(placed, Math.max(1, killAt - Date.now())) : placed;
+  }
+
+  /** For clients that need a job's id before they submit it. */
+  reserveId(user: string): Promise<JobId> {
+    const { caller, layout } = this.cluster;
+    const shard = layout.jobShard(1 + randomInt(layout.jobShards.length));
+    return this.ids.next(shard, (above) => caller.ask(shard, "job.reserve", { above, user }));
+  }
+
+  /** Throws while the disk is too full for a new job. */
+  checkDisk(): void {
+    this.disk.check();
+  }
+}
