@@ -29,7 +29,11 @@ function widthOf(text: string): number {
 /** Aligns the columns. On a terminal, a first row in capitals is bold and states have colours. */
 export function table(rows: (string | number)[][]): string {
   const texts = rows.map((row) => row.map((cell) => printable(String(cell))));
-  const cells = texts.map((row) => row.map((text) => ({ text, width: widthOf(text) })));
+  // Nothing follows the last column, so it needs no width.
+  const lastColumn = texts.reduce((last, row) => Math.max(last, row.length - 1), 0);
+  const cells = texts.map((row) =>
+    row.map((text, column) => ({ text, width: column < lastColumn ? widthOf(text) : 0 })),
+  );
   const columnWidths: number[] = [];
   for (const row of cells) {
     for (const [column, { width }] of row.entries()) columnWidths[column] = Math.max(columnWidths[column] ?? 0, width);
