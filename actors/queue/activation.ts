@@ -9,10 +9,10 @@ interface ParallelLimit {
   /** With a user, `queue` is the root. */
   queue: Queue;
   user?: string;
-  limit: number;
+  most: number;
 }
 
-/** The waiting jobs of one user in one leaf. The same limits hold them all, so only the first is ever tried. */
+/** The waiting jobs of one user in one leaf. The same limits apply to all, so only the first is ever tried. */
 class WaitingClass extends Ranked {
   readonly jobs = new Line<QueuedJob>();
   readonly limits: ParallelLimit[];
@@ -30,11 +30,14 @@ const keyOf = ({ queue, user }: Pick<ParallelLimit, "queue" | "user">): string =
   user === undefined ? queue.path : ` ${user}`;
 const activeAt = ({ queue, user }: ParallelLimit): number =>
   (user === undefined ? queue.counts : queue.countsByUser.get(user))?.activeJobs ?? 0;
-const isFull = (gate: ParallelLimit): boolean => activeAt(gate) >= gate.limit;
+const isFull = (limit: ParallelLimit): boolean => activeAt(limit) >= limit.most;
 
 /**
- * Lets admitted jobs become active within the limits on parallel jobs, by priority and then age. A waiting is parked at
- * the gate that stopped it, and looked at again only when a job leaves that gate.
+ * Lets admitted jobs become active within the limits on parallel jobs, by priority and then age.
+ *
+ * Trying every waiting job whenever one ends would cost as much as there are jobs. So jobs wait in classes, and a class
+ * is parked at the limit that stopped it. A job that leaves opens the limits that counted it, and only the classes that
+ * are parked at those are tried again.
  */
 export class Activation {
   private readonly config: QueueConfig;
@@ -47,28 +50,28 @@ export class Activation {
   }
 
   /** Returns false if no limit applies to the job, which may then be active at once. */
-  enqueue(member: QueuedJob): boolean {
-    const limits = this.limitsOf(member);
+  enqueue(queued: QueuedJob): boolean {
+    const limits = this.limitsOf(queued);
     if (limits.length === 0) return false;
-    const waiting = this.classes.get(classKey(member)) ?? new WaitingClass(limits);
-    this.classes.set(classKey(member), waiting);
-    this.reorder(waiting, () => waiting.jobs.add(member), UNTRIED);
-    member.isQueued = true;
+    const waiting = this.classes.get(classKey(queued)) ?? new WaitingClass(limits);
+    this.classes.set(classKey(queued), waiting);
+    this.reorder(waiting, () => waiting.jobs.add(queued), UNTRIED);
+    queued.isQueued = true;
     this.opened.add(UNTRIED);
     return true;
   }
 
-  dequeue(member: QueuedJob): void {
-    const waiting = member.isQueued && this.classes.get(classKey(member));
+  dequeue(queued: QueuedJob): void {
+    const waiting = queued.isQueued && this.classes.get(classKey(queued));
     if (!waiting) return;
-    member.isQueued = false;
-    this.reorder(waiting, () => waiting.jobs.remove(member));
-    if (waiting.jobs.members.length === 0) this.classes.delete(classKey(member));
+    queued.isQueued = false;
+    this.reorder(waiting, () => waiting.jobs.remove(queued));
+    if (waiting.jobs.members.length === 0) this.classes.delete(classKey(queued));
   }
 
   /** An active job is leaving its queue. */
-  released(member: QueuedJob): void {
-    if (this.classes.size > 0) for (const gate of this.limitsOf(member)) this.opened.add(keyOf(gate));
+  released(queued: QueuedJob): void {
+    if (this.classes.size > 0) for (const limit of this.limitsOf(queued)) this.opened.add(keyOf(limit));
   }
 
   /** The next job that may become active. The caller counts it as such before asking again. */
@@ -85,29 +88,32 @@ export class Activation {
     return undefined;
   }
 
-  reasons(member: QueuedJob): Reason[] {
-    return (member.isQueued ? this.limitsOf(member) : []).filter(isFull).map((gate): Reason => {
+  reasons(queued: QueuedJob): Reason[] {
+    return (queued.isQueued ? this.limitsOf(queued) : []).filter(isFull).map((limit): Reason => {
       const [who, setting] =
-        gate.user === undefined
-          ? [gate.queue.path, `maxParallelApplications (max-parallel-apps) of ${gate.queue.path}`]
-          : [`user ${gate.user}`, `users.${gate.user}.maxParallelApplications (user.${gate.user}.max-parallel-apps)`];
-      const message = `${who} has ${activeAt(gate)} of the ${gate.limit} jobs that may be active at once`;
+        limit.user === undefined
+          ? [limit.queue.path, `maxParallelApplications (max-parallel-apps) of ${limit.queue.path}`]
+          : [
+              `user ${limit.user}`,
+              `users.${limit.user}.maxParallelApplications (user.${limit.user}.max-parallel-apps)`,
+            ];
+      const message = `${who} has ${activeAt(limit)} of the ${limit.most} jobs that may be active at once`;
       return { code: "parallel-limit", message, remedy: `wait for one to end, or raise ${setting}` };
     });
   }
 
-  /** The best waiting among those whose gate has room. */
+  /** The best class among those parked at a limit that is no longer reached. */
   private firstClass(): WaitingClass | undefined {
     const firsts = [...this.opened].flatMap((key) => {
       const waiting = this.parked.get(key)?.members[0];
-      if (waiting && !waiting.limits.some((gate) => keyOf(gate) === key && isFull(gate))) return [waiting];
+      if (waiting && !waiting.limits.some((limit) => keyOf(limit) === key && isFull(limit))) return [waiting];
       this.opened.delete(key);
       return [];
     });
     return firsts.sort((a, b) => a.load - b.load || a.since - b.since || a.serial - b.serial)[0];
   }
 
-  /** A waiting ranks as its first job does. */
+  /** A class ranks as its first job does. */
   private reorder(waiting: WaitingClass, change: () => void, parkAt = waiting.parkedAt): void {
     const before = this.parked.get(waiting.parkedAt);
     if (waiting.jobs.members.length > 0) before?.remove(waiting);
@@ -124,12 +130,12 @@ export class Activation {
   private limitsOf({ queue: leaf, user }: QueuedJob): ParallelLimit[] {
     const limits: ParallelLimit[] = [];
     for (const queue of leaf.lineage) {
-      const limit = queue.spec.maxParallelApplications;
-      if (limit !== undefined) limits.push({ queue, limit });
+      const most = queue.spec.maxParallelApplications;
+      if (most !== undefined) limits.push({ queue, most });
     }
-    const limit =
+    const most =
       ownValue(this.config.users, user)?.maxParallelApplications ?? this.config.maxParallelApplicationsPerUser;
-    if (limit !== undefined) limits.push({ queue: leaf.lineage.at(-1) ?? leaf, user, limit });
+    if (most !== undefined) limits.push({ queue: leaf.lineage.at(-1) ?? leaf, user, most });
     return limits;
   }
 }

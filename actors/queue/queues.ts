@@ -15,13 +15,19 @@ import { Queue } from "./queue.ts";
 import { QueuedJob } from "./queued-job.ts";
 import { Tree } from "./tree.ts";
 
-/** The queue actors of the tree. They save no jobs: the applications report who is in which. */
+/**
+ * The queue actors of the tree: admission. A new job is placed in a leaf, checked against the lists and limits there,
+ * and given its terms. It becomes active, and may ask the scheduler, once the limits on parallel jobs allow.
+ *
+ * No job is saved here. After a takeover the job shards report which job is in which queue, so nothing is admitted until
+ * every report is in. Each job is counted in its leaf and all queues above, between `addToQueue` and `removeFromQueue`.
+ */
 export class Queues {
   tree: Tree;
   private readonly effects: Effects;
   private readonly created: CreatedQueues;
   private activation: Activation;
-  private readonly members = new Map<JobId, QueuedJob>();
+  private readonly byId = new Map<JobId, QueuedJob>();
   private readonly jobMemory = new Holdings();
   /** New jobs, and those that ask for a change. */
   private applicants = new Map<JobId, AdmissionRequest>();
@@ -41,7 +47,7 @@ export class Queues {
   reconfigure(config: QueueConfig, dryRun = false): Refusal | undefined {
     const tree = new Tree(config);
     this.created.attachTo(tree);
-    for (const { id, queue } of this.members.values()) {
+    for (const { id, queue } of this.byId.values()) {
       if (tree.byPath.get(queue.path)?.isLeaf || !this.tree.byPath.has(queue.path)) continue;
       const fix = "keep it as a leaf (with state stopped, to drain it) until its jobs have ended or are moved";
       return refusal("conflict", `the queue ${queue.path} still has unfinished jobs, such as ${id}; ${fix}`);
@@ -50,10 +56,10 @@ export class Queues {
     for (const queue of tree.byPath.values()) queue.totals = this.tree.byPath.get(queue.path)?.totals ?? queue.totals;
     this.tree = tree;
     this.activation = new Activation(config);
-    for (const member of this.members.values()) {
-      member.isQueued = false;
-      member.queue = this.queueAt(member.queue.path);
-      this.addToQueue(member);
+    for (const queued of this.byId.values()) {
+      queued.isQueued = false;
+      queued.queue = this.queueAt(queued.queue.path);
+      this.addToQueue(queued);
     }
     this.created.adopt(tree);
     return undefined;
@@ -61,24 +67,24 @@ export class Queues {
 
   apply(request: AdmissionRequest): void {
     const { job, stage, change } = request;
-    const member = this.members.get(job);
+    const queued = this.byId.get(job);
     if (stage === "new") this.forget(job);
-    else if (!member) this.enter(new QueuedJob(request, this.queueAt(request.queue ?? "")));
+    else if (!queued) this.enter(new QueuedJob(request, this.queueAt(request.queue ?? "")));
     // Of a job that is known, this shard has the later word on all else: a verdict may be on its way.
-    else this.alter(member, { dormant: request.dormant === true });
+    else this.alter(queued, { dormant: request.dormant === true });
     if (stage === "new" || change) this.applicants.set(job, request);
   }
 
   started(job: JobId): void {
-    const member = this.members.get(job);
-    if (!member || member.started) return;
-    member.queue.count(member, -1);
-    member.started = true;
-    member.queue.count(member, 1);
+    const queued = this.byId.get(job);
+    if (!queued || queued.started) return;
+    queued.queue.count(queued, -1);
+    queued.started = true;
+    queued.queue.count(queued, 1);
   }
 
   leave({ job, state }: Leave): void {
-    if (state && state !== "pending" && state !== "running") this.members.get(job)?.queue.tally(state);
+    if (state && state !== "pending" && state !== "running") this.byId.get(job)?.queue.tally(state);
     this.forget(job);
   }
 
@@ -89,18 +95,18 @@ export class Queues {
   }
 
   forgetJobs(shard: Peer): void {
-    for (const job of this.members.keys()) if (this.effects.layout.jobShard(job) === shard) this.forget(job);
+    for (const job of this.byId.keys()) if (this.effects.layout.jobShard(job) === shard) this.forget(job);
   }
 
   /** Call it only while every shard's report is in. */
   admit(): void {
     for (const request of this.applicants.values()) {
       const { job, change } = request;
-      const member = this.members.get(job);
-      const outcome = member && change ? this.change(member, request, change) : this.accept(request);
+      const queued = this.byId.get(job);
+      const outcome = queued && change ? this.change(queued, request, change) : this.accept(request);
       // Under a key of its own, so that it replaces no verdict that has yet to leave.
       if (outcome)
-        this.effects.send(this.effects.layout.jobShard(job), member ? `change/${job}` : job, {
+        this.effects.send(this.effects.layout.jobShard(job), queued ? `change/${job}` : job, {
           kind: "verdict",
           job,
           outcome,
@@ -108,9 +114,9 @@ export class Queues {
         });
     }
     this.applicants = new Map();
-    for (let member = this.activation.next(); member; member = this.activation.next())
-      this.alter(member, { active: true });
-    for (const member of this.touched) this.sendVerdict(member);
+    for (let queued = this.activation.next(); queued; queued = this.activation.next())
+      this.alter(queued, { active: true });
+    for (const queued of this.touched) this.sendVerdict(queued);
     this.touched = new Set();
     this.created.settle(this.tree);
   }
@@ -124,12 +130,12 @@ export class Queues {
 
   /** Every unfinished job. */
   jobs(): Iterable<QueuedJob> {
-    return this.members.values();
+    return this.byId.values();
   }
 
   reasons(job: JobId): Reason[] {
-    const member = this.members.get(job);
-    return member ? this.activation.reasons(member) : [];
+    const queued = this.byId.get(job);
+    return queued ? this.activation.reasons(queued) : [];
   }
 
   private accept(job: AdmissionRequest): Refusal | undefined {
@@ -141,77 +147,77 @@ export class Queues {
     const tooLarge = refuseJobMemory(tree.config, budgetFor("jobs", this.effects), this.jobMemory, job);
     if (tooLarge) return tooLarge;
     this.created.add(tree, leaf);
-    const member = new QueuedJob(job, leaf);
-    member.grant(termsFor(tree.config, leaf, job, priority));
+    const queued = new QueuedJob(job, leaf);
+    queued.grant(termsFor(tree.config, leaf, job, priority));
     leaf.tally("submitted");
-    this.enter(member);
+    this.enter(queued);
     return undefined;
   }
 
   private change(
-    member: QueuedJob,
+    queued: QueuedJob,
     job: AdmissionRequest,
     { serial, queue, priority: asked, by }: NonNullable<AdmissionRequest["change"]>,
   ): Refusal | undefined {
     const { tree } = this;
-    const leaf = queue === undefined ? member.queue : tree.resolve(queue, true);
+    const leaf = queue === undefined ? queued.queue : tree.resolve(queue, true);
     if (isRefusal(leaf)) return leaf;
-    const isMove = leaf !== member.queue;
+    const isMove = leaf !== queued.queue;
     const refused =
       isMove &&
       ((by && by.role !== "administrator" && refuseAccess(tree.config, leaf, by)) ||
-        refuseEntry(tree, leaf, job, member.queue));
+        refuseEntry(tree, leaf, job, queued.queue));
     if (refused) return refused;
-    const priority = priorityIn(tree.config, leaf, job, asked ?? member.priority);
+    const priority = priorityIn(tree.config, leaf, job, asked ?? queued.priority);
     if (isRefusal(priority)) return priority;
     this.created.add(tree, leaf);
-    this.removeFromQueue(member);
-    member.queue = leaf;
+    this.removeFromQueue(queued);
+    queued.queue = leaf;
     // What has not started waits for its turn in the new queue, like any other job there.
-    if (isMove && !member.started) member.active = false;
-    member.grant(termsFor(tree.config, leaf, job, priority));
-    member.changeSerial = serial;
-    this.addToQueue(member);
-    this.touched.add(member);
+    if (isMove && !queued.started) queued.active = false;
+    queued.grant(termsFor(tree.config, leaf, job, priority));
+    queued.changeSerial = serial;
+    this.addToQueue(queued);
+    this.touched.add(queued);
     return undefined;
   }
 
-  private enter(member: QueuedJob): void {
-    this.members.set(member.id, member);
-    this.jobMemory.add(member.user, member.bytes);
-    this.addToQueue(member);
+  private enter(queued: QueuedJob): void {
+    this.byId.set(queued.id, queued);
+    this.jobMemory.add(queued.user, queued.bytes);
+    this.addToQueue(queued);
   }
 
   private forget(job: JobId): void {
-    const member = this.members.get(job);
+    const queued = this.byId.get(job);
     this.applicants.delete(job);
-    if (!member) return;
-    this.removeFromQueue(member);
-    this.members.delete(job);
-    this.jobMemory.add(member.user, -member.bytes);
-    this.touched.delete(member);
+    if (!queued) return;
+    this.removeFromQueue(queued);
+    this.byId.delete(job);
+    this.jobMemory.add(queued.user, -queued.bytes);
+    this.touched.delete(queued);
   }
 
-  private alter(member: QueuedJob, change: Partial<Pick<QueuedJob, "active" | "dormant">>): void {
-    this.removeFromQueue(member);
-    this.addToQueue(Object.assign(member, change));
-    this.touched.add(member);
+  private alter(queued: QueuedJob, change: Partial<Pick<QueuedJob, "active" | "dormant">>): void {
+    this.removeFromQueue(queued);
+    this.addToQueue(Object.assign(queued, change));
+    this.touched.add(queued);
   }
 
-  private addToQueue(member: QueuedJob): void {
-    if (!member.active) {
-      this.touched.add(member);
-      member.active = !member.dormant && !this.activation.enqueue(member);
+  private addToQueue(queued: QueuedJob): void {
+    if (!queued.active) {
+      this.touched.add(queued);
+      queued.active = !queued.dormant && !this.activation.enqueue(queued);
     }
-    member.queue.count(member, 1);
-    this.created.observe(member.queue);
+    queued.queue.count(queued, 1);
+    this.created.observe(queued.queue);
   }
 
-  private removeFromQueue(member: QueuedJob): void {
-    if (member.active) this.activation.released(member);
-    else this.activation.dequeue(member);
-    member.queue.count(member, -1);
-    this.created.observe(member.queue);
+  private removeFromQueue(queued: QueuedJob): void {
+    if (queued.active) this.activation.released(queued);
+    else this.activation.dequeue(queued);
+    queued.queue.count(queued, -1);
+    this.created.observe(queued.queue);
   }
 
   /** The queue of a job that was accepted. If it is gone, the job waits outside the tree, from where it can be moved. */
@@ -222,9 +228,9 @@ export class Queues {
     return leaf;
   }
 
-  private sendVerdict(member: QueuedJob): void {
-    const { id: job, queue, active, terms, changeSerial } = member;
-    const [waiting] = this.activation.reasons(member);
+  private sendVerdict(queued: QueuedJob): void {
+    const { id: job, queue, active, terms, changeSerial } = queued;
+    const [waiting] = this.activation.reasons(queued);
     const outcome = { queue: queue.path, active, terms, ...(waiting && { waiting }) };
     this.effects.send(this.effects.layout.jobShard(job), job, { kind: "verdict", job, outcome, serial: changeSerial });
   }

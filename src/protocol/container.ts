@@ -3,7 +3,7 @@ import type { ProcessSettings, Program } from "../model/job.ts";
 import type { Resources } from "../model/resources.ts";
 import type { SignalTarget } from "../model/signals.ts";
 
-/** Room on a node, as the scheduler granted it. */
+/** Resources on a node, as the scheduler granted it. */
 export interface Allocation {
   id: ContainerId;
   job: JobId;
@@ -22,7 +22,7 @@ export interface Allocation {
   master?: true;
   timeLimitMs?: number;
   tags?: string[];
-  /** It uses room that guaranteed containers leave idle: the agent may queue it, and displace it for one of those. */
+  /** It uses capacity that guaranteed containers leave idle: the agent may queue it, and displace it for one of those. */
   opportunistic?: true;
   /** Raised each time `resources` or `opportunistic` changes. Absent counts as 0. */
   version?: number;
@@ -105,7 +105,7 @@ export const END_REASONS = [
   "unstartable",
   // Its node or its supervisor vanished, so nobody knows how it ended.
   "lost",
-  // The agent found no room for it in time. It never started.
+  // The agent found no free capacity for it in time. It never started.
   "returned",
 ] as const;
 export type EndReason = (typeof END_REASONS)[number];
@@ -123,6 +123,8 @@ export interface ContainerEnd {
   memoryLimitMiB?: number;
   /** With the reason `returned`: this node cannot run the task, and another may. It costs the task no retry. */
   nodeFault?: true;
+  /** It ended while its inputs were fetched. Its `startedAt` counts that time as use, but its command never ran. */
+  commandNeverRan?: true;
 }
 
 export interface MeasuredUse {
@@ -144,7 +146,7 @@ export type LogStream = "stdout" | "stderr";
 export interface RunOrder {
   kind: "run";
   allocation: Allocation;
-  /** Without it the room is only held, and the agent hears nothing yet. A lost node is still reported. */
+  /** Without it the resources are only set aside, and the agent hears nothing yet. A lost node is still reported. */
   launch?: Launch;
   /** Which task this is, and which try of it. They stand apart so that a group's tasks can share one launch. */
   index?: number;

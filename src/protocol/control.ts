@@ -75,7 +75,7 @@ export interface Terms {
 export interface Admission {
   /** The leaf's full path. */
   queue: string;
-  /** Only an active job may ask the scheduler for room. */
+  /** Only an active job may ask the scheduler for containers. */
   active: boolean;
   /** Why it is not active, as of the verdict. `queues.why` has the present numbers. */
   waiting?: Reason;

@@ -246,7 +246,7 @@ export interface OwnerCalls {
   "job.cancelTask": OwnerCall<{ token: string; group?: string; task: number }>;
   /** Stops all running tasks, or those of that group and index, and runs them again. A repeat has the same `token`. */
   "job.requeue": OwnerCall<{ token: string; group?: string; task?: number }>;
-  /** It takes effect once the scheduler has the room. */
+  /** It takes effect once the scheduler has the free capacity. */
   "job.resize": OwnerCall<{ container: ContainerId; resources: Resources; opportunistic?: boolean }>;
   "job.masterKey": { request: { id: JobId; by: Principal }; reply: { key: string } };
 }

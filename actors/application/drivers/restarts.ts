@@ -33,8 +33,8 @@ function doubled(firstMs: number, count: number, longestMs: number): number {
 }
 
 /** Nobody knows how far a lost container got: its node may have died before it could report the start. */
-export function mayHaveStarted({ startedAt }: ContainerRecord, { reason }: ContainerEnd): boolean {
-  return reason === "lost" || (startedAt !== undefined && reason !== "returned");
+export function mayHaveStarted({ startedAt }: ContainerRecord, { reason, commandNeverRan }: ContainerEnd): boolean {
+  return reason === "lost" || (startedAt !== undefined && reason !== "returned" && !commandNeverRan);
 }
 
 /** `isNewFault` says that the end names a fault of a node that the job did not avoid yet. */
