@@ -20,17 +20,17 @@ export function evictions(node: Node, already: ReadonlyMap<ContainerId, Stop>, n
 
 /** Masters stay first, then the oldest. The agent alone knows how much opportunistic work fits, if any can. */
 function excess({ capacity }: Node, staying: Allocation[]): Allocation[] {
-  const room = { ...capacity };
+  const free = { ...capacity };
   const inOrder = staying.toSorted((a, b) => Number(b.master ?? 0) - Number(a.master ?? 0) || a.id - b.id);
   return inOrder.filter((allocation) => {
-    if (!fits(allocation, allocation.opportunistic ? capacity : room)) return true;
-    if (!allocation.opportunistic) addResources(room, allocation.resources, -1);
+    if (!fits(allocation, allocation.opportunistic ? capacity : free)) return true;
+    if (!allocation.opportunistic) addResources(free, allocation.resources, -1);
     return false;
   });
 }
 
-function fits({ resources, overcommit }: Allocation, room: Resources): boolean {
+function fits({ resources, overcommit }: Allocation, free: Resources): boolean {
   return Object.entries(resources).every(
-    ([name, amount]) => amount === 0 || amount <= (room[name] ?? 0) || (overcommit && name === "vcores"),
+    ([name, amount]) => amount === 0 || amount <= (free[name] ?? 0) || (overcommit && name === "vcores"),
   );
 }

@@ -1,3 +1,12 @@
+/**
+ * One machine's actor. It stands between the jobs and the agent, and keeps the latest word of each on every container:
+ * `claims` is what the jobs want, and `seen` what the agent reports. It passes a claim on only where the agent's report
+ * differs from it, and every status on to the container's job.
+ *
+ * Neither map is saved. After a takeover the job shards and the agent report again, and no order goes out before the
+ * agent's report has come. Once a container is given up for lost its claim becomes a stop, so it can never start after
+ * its task has moved. One that runs without a claim stays charged to the node until it is gone.
+ */
 import type { ContainerId, NodeName } from "../../src/model/ids.ts";
 import { capacityOf, layered, type NodeSettings } from "../../src/model/node-settings.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
@@ -13,7 +22,6 @@ import type { OperatorSettings } from "./operator-settings.ts";
 
 type Claim = Exclude<Order, { kind: "forget" }>;
 
-/** One machine. It sets what the applications want of it beside what its agent sees, and tells each the other's. */
 export class Node {
   readonly name: NodeName;
   contact: "heard" | "silent" | "lost" = "silent";
@@ -30,7 +38,7 @@ export class Node {
   private readonly agent: Peer;
   /** Whether `seen` and `machine` come from the agent's present link. */
   private hasReport = false;
-  /** Running containers that no job holds. They stay charged until they are gone. */
+  /** Running containers that no job claims. They stay charged until they are gone. */
   private readonly unclaimed = new Set<ContainerId>();
   /** Those that the node itself is stopping, whatever their jobs want. */
   private readonly evicted = new Map<ContainerId, Stop>();
@@ -58,7 +66,7 @@ export class Node {
     return this.machine?.unhealthy && `unhealthy: ${this.machine.unhealthy}`;
   }
 
-  /** The containers that hold room or wait for it. */
+  /** The containers that have resources or wait for them. */
   *live(): Generator<Allocation> {
     for (const [id, { allocation }] of this.claims) if (!this.seen.get(id)?.end) yield allocation;
     for (const id of this.unclaimed) {
@@ -282,8 +290,18 @@ export class Node {
     const { incarnation, host, opportunisticBound = DEFAULT_OPPORTUNISTIC_BOUND } = this.machine;
     const { partition, rack, attributes } = this.settings;
     const { capacity, closedBecause } = this;
-    const place = { host, partition, rack, attributes };
-    return { incarnation, capacity, unclaimed, open: !closedBecause, closedBecause, ...place, opportunisticBound };
+    return {
+      incarnation,
+      capacity,
+      unclaimed,
+      open: !closedBecause,
+      closedBecause,
+      host,
+      partition,
+      rack,
+      attributes,
+      opportunisticBound,
+    };
   }
 
   private setContact(contact: Node["contact"]): void {

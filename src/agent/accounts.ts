@@ -19,7 +19,7 @@ export function switchesUsers({ sameUser }: Settings): boolean {
 }
 
 /** The start of a command line that runs the rest as this user, with their groups. */
-export function becoming({ name, gid }: Account): string[] {
+export function runAsUser({ name, gid }: Account): string[] {
   const setpriv = ["/usr/bin/setpriv", "/bin/setpriv"].find(existsSync);
   if (!setpriv)
     throw new NodeFault("running tasks as their users needs setpriv; install util-linux, or use --same-user");

@@ -1,3 +1,11 @@
+/**
+ * The agent's side of its link to the shard that holds its node: heartbeats and statuses out, orders in.
+ *
+ * Until the shard has answered this agent's own epoch, it follows nothing, since another agent may have the name. Each
+ * time that the link starts anew it reports the machine and every container, so neither side needs the other's
+ * history. An agent that was expelled for silence links again with a higher epoch; one that was superseded kills its
+ * tasks, which the cluster has given to others. It does no I/O of its own.
+ */
 import type { NodeName } from "../model/ids.ts";
 import { capacityOf } from "../model/node-settings.ts";
 import type { Resources } from "../model/resources.ts";
@@ -9,7 +17,8 @@ import type { AgentCalls, Machine } from "../protocol/nodes.ts";
 import { CallServer } from "../runtime/calls/call-server.ts";
 import { Links } from "../runtime/links/links.ts";
 import type { Bus, Cancel, Clock } from "../runtime/ports.ts";
-import { Reconciler, type SharingPolicy } from "./reconciler.ts";
+import type { SharingPolicy } from "./admission.ts";
+import { Reconciler } from "./reconciler.ts";
 import type { AgentMemory, Runner } from "./runner.ts";
 
 /** An agent has one link, to whichever shard holds its node. This is its name for that end. */
@@ -37,7 +46,6 @@ export interface AgentParts {
   failed(cause: string, isStoppingTasks: boolean): void;
 }
 
-/** The agent's side of its link: heartbeats out, orders in, statuses out. It does no I/O of its own. */
 export class Agent {
   readonly reconciler: Reconciler;
   private readonly parts: AgentParts;
@@ -161,7 +169,7 @@ export class Agent {
   }
 
   private linked(shardEpoch: number): void {
-    // Saved before any order is followed, so that a restart cannot open the door to an earlier owner.
+    // Saved before any order is followed, so that a restart cannot follow the orders of the shard's earlier owner.
     this.parts.memory.join(this.cluster ?? 0, shardEpoch);
     this.reconciler.returnWaiting();
     this.send("machine", this.machine);

@@ -4,7 +4,6 @@ import { codeOf } from "../model/errors.ts";
 import { formatAmount } from "../model/resources.ts";
 import { makeDirectory } from "./directories.ts";
 import { MIB, type Settings } from "./settings.ts";
-import { runCommand } from "./system.ts";
 
 const TRIAL_FILE = ".write-test";
 
@@ -55,14 +54,4 @@ function measureDisk(path: string): { totalMiB: number; freeMiB: number; hasInod
     freeMiB: (bavail * bsize) / MIB,
     hasInodes: files === 0 || ffree > 0,
   };
-}
-
-/** The script finds a fault by failing, or, as in YARN, by printing a line that starts with ERROR. */
-export async function checkScript({ healthScript, healthTimeoutMs, name }: Settings): Promise<string | undefined> {
-  if (healthScript === undefined) return undefined;
-  const { stdout, failure } = await runCommand(["/bin/sh", "-c", healthScript], healthTimeoutMs, { HEDDLE_NODE: name });
-  const lines = stdout.split("\n").map((line) => line.trim().slice(0, 300));
-  const error = lines.find((line) => line.startsWith("ERROR"));
-  if (error) return `its health script says ${error}`;
-  return failure && `its health script ${failure}${lines[0] ? `: ${lines[0]}` : ""}`;
 }

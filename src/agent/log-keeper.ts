@@ -7,7 +7,7 @@ import { MIB } from "./settings.ts";
 const BATCH = { containers: 200, bytes: 4 * MIB };
 
 /** Copies the end of each finished container's logs to the cluster, so that they outlive the node. */
-export class LogKeeper {
+export class LogUploader {
   private readonly logs: Logs;
   private readonly gateway: GatewayLink;
   private readonly keptBytes: number;

@@ -8,7 +8,7 @@ import { detectResources, offeredResources } from "./hardware/detect.ts";
 import { chooseGpus, type Gpu, Gpus } from "./hardware/gpus.ts";
 import { NumaPlacer, readNumaNodes } from "./hardware/numa.ts";
 import { findGpus, workingGpus } from "./hardware/nvidia-smi.ts";
-import { checkScript } from "./health.ts";
+import { checkScript } from "./health-script.ts";
 import { Isolation } from "./isolation/isolation.ts";
 import type { Readiness } from "./readiness.ts";
 import type { Settings } from "./settings.ts";

@@ -7,7 +7,7 @@ import { chmodSync, lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../model/errors.ts";
 import type { JobId } from "../model/ids.ts";
-import { becoming, switchesUsers } from "./accounts.ts";
+import { runAsUser, switchesUsers } from "./accounts.ts";
 import { cacheDirectoryOn, type Directories } from "./directories.ts";
 import { checkDisk } from "./health.ts";
 import type { Cgroup } from "./isolation/cgroup.ts";
@@ -154,14 +154,14 @@ export class Readiness {
     if (ofFetcher !== undefined) return `it cannot start the process that fetches inputs: ${ofFetcher}`;
     if (!switchesUsers(settings)) return undefined;
     const root = { name: "root", uid: 0, gid: 0, home: "/", shell: "/bin/sh" };
-    const { failure } = await runCommand([...becoming(root), "getent", "passwd", "root"], TRIAL_MS);
+    const { failure } = await runCommand([...runAsUser(root), "getent", "passwd", "root"], TRIAL_MS);
     return failure && `it cannot run tasks as their users: setpriv with getent ${failure}`;
   }
 }
 
 /** Does what a supervisor does: it starts bash, enters a cgroup and forks. */
 async function tryShell(group: Cgroup | undefined): Promise<string | undefined> {
-  const bash = ["bash", "--noprofile", "--norc", "-c", TRIAL_SCRIPT, "heddle-trial", ...(group?.doors ?? [])];
+  const bash = ["bash", "--noprofile", "--norc", "-c", TRIAL_SCRIPT, "heddle-trial", ...(group?.procsPaths ?? [])];
   const { failure } = await runCommand(["/usr/bin/env", "-i", ...bash], TRIAL_MS);
   if (failure?.startsWith("ended with 127")) return "it has no bash in /bin or /usr/bin";
   if (failure?.startsWith(`ended with ${CANNOT_ENTER}`)) {

@@ -3,11 +3,11 @@ import { addResources, type Resources, shortResource } from "../model/resources.
 import type { Allocation } from "../protocol/container.ts";
 import type { LiveUse } from "../protocol/nodes.ts";
 
-/** A container that has processes, as far as room goes. */
-export interface Occupant {
+/** A container that was started and has not ended, as far as resources go. */
+export interface StartedContainer {
   allocation: Allocation;
   paused?: boolean;
-  /** It has been told to stop, so its room is on its way back. */
+  /** It has been told to stop, so its resources will soon be free. */
   stopping?: boolean;
   use?: LiveUse;
 }
@@ -19,44 +19,44 @@ export function needOf({ resources, overcommit }: Allocation): Resources {
   return overcommit ? { ...resources, vcores: 0 } : resources;
 }
 
-/** Who occupies a node, in the order of their starts, and who must go when it runs short. */
-export class Room {
+/** A node's capacity, the containers that use it in the order of their starts, and which must go when it runs short. */
+export class NodeResources {
   capacity: Resources;
   private readonly byUse: boolean;
-  private readonly occupants = new Map<ContainerId, Occupant & { charge: Resources }>();
+  private readonly containers = new Map<ContainerId, StartedContainer & { charge: Resources }>();
   private readonly guaranteed: Resources = {};
   private readonly charged: Resources = {};
 
-  /** With `byUse`, memory and cores that a container leaves unused are room for opportunistic ones. */
+  /** With `byUse`, memory and cores that a container leaves unused count as free for opportunistic ones. */
   constructor(capacity: Resources, byUse: boolean) {
     this.capacity = capacity;
     this.byUse = byUse;
   }
 
-  get(id: ContainerId): Readonly<Occupant> | undefined {
-    return this.occupants.get(id);
+  get(id: ContainerId): Readonly<StartedContainer> | undefined {
+    return this.containers.get(id);
   }
 
-  all(): Readonly<Occupant>[] {
-    return [...this.occupants.values()];
+  all(): Readonly<StartedContainer>[] {
+    return [...this.containers.values()];
   }
 
-  /** Adds an occupant, or changes one, which keeps its place in the order. */
-  put(occupant: Occupant): void {
-    const { allocation, paused, stopping, use } = occupant;
+  /** Adds a container, or changes one, which keeps its place in the order. */
+  put(container: StartedContainer): void {
+    const { allocation, paused, stopping, use } = container;
     this.count(allocation.id, -1);
-    this.occupants.set(allocation.id, { allocation, paused, stopping, use, charge: this.chargeOf(occupant) });
+    this.containers.set(allocation.id, { allocation, paused, stopping, use, charge: this.chargeOf(container) });
     this.count(allocation.id, 1);
   }
 
-  change(id: ContainerId, change: Partial<Occupant>): void {
-    const occupant = this.occupants.get(id);
-    if (occupant) this.put({ ...occupant, ...change });
+  change(id: ContainerId, change: Partial<StartedContainer>): void {
+    const container = this.containers.get(id);
+    if (container) this.put({ ...container, ...change });
   }
 
   remove(id: ContainerId): void {
     this.count(id, -1);
-    this.occupants.delete(id);
+    this.containers.delete(id);
   }
 
   get free(): Resources {
@@ -73,18 +73,18 @@ export class Room {
 
   /**
    * The opportunistic containers that must go for `need` to fit: the newest, and no more than are needed. `grown` names
-   * the occupant whose need it is, if it already runs.
+   * the container whose need it is, if it already runs.
    */
-  toDisplace(need: Resources, grown?: ContainerId): Occupant[] {
-    const room = addResources(this.free, this.occupants.get(grown ?? -1)?.charge ?? {});
-    const occupants = [...this.occupants.values()];
-    for (const { stopping, charge } of occupants) if (stopping) addResources(room, charge);
-    const candidates = occupants.filter(({ allocation, stopping }) => allocation.opportunistic && !stopping);
-    for (const { charge } of candidates) addResources(room, charge);
-    if (shortResource(need, room) !== undefined) return [];
+  toDisplace(need: Resources, grown?: ContainerId): StartedContainer[] {
+    const available = addResources(this.free, this.containers.get(grown ?? -1)?.charge ?? {});
+    const containers = [...this.containers.values()];
+    for (const { stopping, charge } of containers) if (stopping) addResources(available, charge);
+    const candidates = containers.filter(({ allocation, stopping }) => allocation.opportunistic && !stopping);
+    for (const { charge } of candidates) addResources(available, charge);
+    if (shortResource(need, available) !== undefined) return [];
     return candidates.filter(({ charge }) => {
-      if (shortResource(need, addResources(room, charge, -1)) === undefined) return false;
-      addResources(room, charge);
+      if (shortResource(need, addResources(available, charge, -1)) === undefined) return false;
+      addResources(available, charge);
       return true;
     });
   }
@@ -93,12 +93,13 @@ export class Room {
    * Who must go because the containers together use more memory than the node has: those over their request first,
    * opportunistic before guaranteed, newest first.
    */
-  overflow(): Occupant[] {
+  overflow(): StartedContainer[] {
     const staying = this.all().filter(({ stopping }) => !stopping);
     // A node that was made smaller still owes what it has promised.
     const limitMiB = Math.max(this.capacity.memory ?? 0, this.guaranteed.memory ?? 0);
     let excessMiB = staying.reduce((sum, { use }) => sum + (use?.memoryMiB ?? 0), -limitMiB);
-    const rank = (one: Occupant): number => (isOverRequest(one) ? 2 : 0) + (one.allocation.opportunistic ? 1 : 0);
+    const rank = (one: StartedContainer): number =>
+      (isOverRequest(one) ? 2 : 0) + (one.allocation.opportunistic ? 1 : 0);
     const candidates = staying.filter((one) => one.use && rank(one) > 0).reverse();
     return candidates
       .sort((a, b) => rank(b) - rank(a))
@@ -109,7 +110,7 @@ export class Room {
       });
   }
 
-  private chargeOf({ allocation, paused, use }: Occupant): Resources {
+  private chargeOf({ allocation, paused, use }: StartedContainer): Resources {
     if (!paused && !use) return needOf(allocation);
     const charge = { ...needOf(allocation) };
     if (this.byUse && use) {
@@ -121,13 +122,13 @@ export class Room {
   }
 
   private count(id: ContainerId, times: number): void {
-    const occupant = this.occupants.get(id);
-    if (!occupant) return;
-    addResources(this.charged, occupant.charge, times);
-    if (!occupant.allocation.opportunistic) addResources(this.guaranteed, needOf(occupant.allocation), times);
+    const container = this.containers.get(id);
+    if (!container) return;
+    addResources(this.charged, container.charge, times);
+    if (!container.allocation.opportunistic) addResources(this.guaranteed, needOf(container.allocation), times);
   }
 }
 
-export function isOverRequest({ allocation, use }: Occupant): boolean {
+export function isOverRequest({ allocation, use }: StartedContainer): boolean {
   return (use?.memoryMiB ?? 0) > (allocation.resources.memory ?? 0);
 }

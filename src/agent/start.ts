@@ -10,6 +10,7 @@ import { systemClock } from "../runtime/system-clock.ts";
 import { Agent } from "./agent.ts";
 import { directoriesFor } from "./directories.ts";
 import { GatewayLink } from "./gateway-link.ts";
+import { DeviceAllocator } from "./hardware/device-allocator.ts";
 import { Gpus } from "./hardware/gpus.ts";
 import { NumaPlacer } from "./hardware/numa.ts";
 import { Isolation } from "./isolation/isolation.ts";
@@ -40,14 +41,15 @@ export async function startAgent(
   const { host, directories, isolation, gpus, numa } = machine;
   const gateway = new GatewayLink(settings.name, bus, subjects);
   const measured = useReporter(gateway);
-  const runner = new ProcessRunner({ settings, state, directories, host, isolation, gpus, numa, gateway, measured });
+  const devices = new DeviceAllocator(gpus, numa);
+  const runner = new ProcessRunner({ settings, state, directories, host, isolation, devices, gateway, measured });
   machine.consult(runner.readiness);
   const leftovers = new Leftovers(() => describe());
   let maySweep = false;
   const describe = (): void => {
     const described = machine.describe();
     const warnings = leftovers.warning ? [...(described.warnings ?? []), leftovers.warning] : described.warnings;
-    agent.describe({ ...described, warnings, unhealthy: leftovers.trouble ?? described.unhealthy });
+    agent.describe({ ...described, warnings, unhealthy: leftovers.unhealthy ?? described.unhealthy });
   };
   // Only once it is admitted: until then, what it finds may belong to a live agent of the same name.
   const clearUp = async (): Promise<void> => {
@@ -129,8 +131,7 @@ export async function stopTasks(directory: string): Promise<void> {
     directories: directoriesFor(settings, state),
     host: "",
     isolation: new Isolation(settings, state.id, { cpuset: false, devices: false }),
-    gpus: new Gpus([]),
-    numa: new NumaPlacer([]),
+    devices: new DeviceAllocator(new Gpus([]), new NumaPlacer([])),
     gateway,
     measured() {},
   });

@@ -46,6 +46,8 @@ test("a card in MIG mode is its instances, named by nvidia-smi -L or else by the
     ["MIG-GPU-0/6/0", 1, 4000],
     ["GPU-1", 2, 16_000],
   ]);
+  const oddProcess = "<processes><process_info><process_name>a<b&\x01</process_name></process_info></processes>";
+  expect(readGpus(listing(card(0, oddProcess)))).toMatchObject([{ id: "GPU-0", failed: false }]);
   expect(() => readGpus(listing(card(0)).slice(0, -30))).toThrow("not a whole");
 });
 

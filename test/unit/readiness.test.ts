@@ -16,7 +16,7 @@ function node(fetcherFault) {
     settings: withDefaults({ name: "node-1", directory, sameUser: true, diskEnoughMiB: 0 }),
     stateDirectory: directory,
     directories: { work: [join(directory, "work")], logs: join(directory, "logs"), mode: 0o700 },
-    isolation: { parent: { create: () => ({ doors: [join(cgroup, "tasks")], remove: async () => {} }) } },
+    isolation: { parent: { create: () => ({ procsPaths: [join(cgroup, "tasks")], remove: async () => {} }) } },
     restoreState() {},
     freeSpace() {},
     tryFetcher: async () => fetcherFault,

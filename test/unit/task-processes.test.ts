@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Leftovers } from "../../src/agent/isolation/leftovers.ts";
-import { MARK, processes } from "../../src/agent/isolation/process-table.ts";
+import { processes, SUPERVISOR_VARIABLE } from "../../src/agent/isolation/process-table.ts";
 import { setsTrap, TrapSearch } from "../../src/agent/tasks/shell-traps.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -44,7 +44,7 @@ function leftoverSearch() {
   const tag = randomBytes(5).toString("hex");
   return {
     search: { tag, recordsDirectory: "/nowhere", adopted: new Set() },
-    startMarked: () => startBash(["-c", "echo ready; read x"], { [MARK]: `${tag}0123456789ab` }),
+    startMarked: () => startBash(["-c", "echo ready; read x"], { [SUPERVISOR_VARIABLE]: `${tag}0123456789ab` }),
   };
 }
 
@@ -53,10 +53,10 @@ test("a process that takes an agent's mark after its first look does not keep th
   const first = await startMarked();
   const leftovers = new Leftovers(() => {});
   const stopped = leftovers.stop(search);
-  expect(leftovers.trouble).toContain("earlier agent");
+  expect(leftovers.unhealthy).toContain("earlier agent");
   const second = await startMarked();
   first.stdin.end();
-  await expect.poll(() => leftovers.trouble).toBeUndefined();
+  await expect.poll(() => leftovers.unhealthy).toBeUndefined();
   expect([processes.facts(second.pid) !== undefined, leftovers.warning]).toEqual([true, undefined]);
   second.stdin.end();
   await stopped;
@@ -67,5 +67,5 @@ test("a leftover that does not die becomes a warning at the deadline", async () 
   await startMarked();
   const leftovers = new Leftovers(() => {});
   await leftovers.stop(search, 1);
-  expect([leftovers.trouble, leftovers.warning]).toEqual([undefined, expect.stringContaining("do not die")]);
+  expect([leftovers.unhealthy, leftovers.warning]).toEqual([undefined, expect.stringContaining("do not die")]);
 });

@@ -86,7 +86,7 @@ export class Gpus {
     return set;
   }
 
-  hold(id: ContainerId, gpus: string[]): void {
+  assign(id: ContainerId, gpus: string[]): void {
     for (const gpu of gpus) this.holders.set(gpu, id);
   }
 

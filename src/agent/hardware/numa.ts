@@ -67,12 +67,12 @@ export class NumaPlacer {
     };
     for (let size = 1; size <= free.length; size++) {
       const set = cheapestSet(free.slice(0, Math.max(size, MOST_COMPARED)), size, costsOf);
-      if (set) return this.hold(id, divide(set, vcores, memory));
+      if (set) return this.assign(id, divide(set, vcores, memory));
     }
     return undefined;
   }
 
-  hold(id: ContainerId, shares: NumaShare[]): NumaShare[] {
+  assign(id: ContainerId, shares: NumaShare[]): NumaShare[] {
     this.held.set(id, shares);
     return shares;
   }
@@ -104,11 +104,11 @@ export class NumaPlacer {
 /** Fills the nodes in order. */
 function divide(free: NumaShare[], cores: number, memoryMiB: number): NumaShare[] {
   const left = { cores, memoryMiB };
-  return free.map((room) => {
+  return free.map((node) => {
     const share = {
-      ...room,
-      cores: Math.min(room.cores, left.cores),
-      memoryMiB: Math.min(room.memoryMiB, left.memoryMiB),
+      ...node,
+      cores: Math.min(node.cores, left.cores),
+      memoryMiB: Math.min(node.memoryMiB, left.memoryMiB),
     };
     left.cores -= share.cores;
     left.memoryMiB -= share.memoryMiB;

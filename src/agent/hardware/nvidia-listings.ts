@@ -1,42 +1,44 @@
 import { stripVTControlCharacters } from "node:util";
-import { XMLParser } from "fast-xml-parser";
+import { parseXml, XmlElement } from "@rgrove/parse-xml";
 import type { Gpu } from "./gpus.ts";
-
-interface Memory {
-  fb_memory_usage?: { total?: string };
-}
-
-interface Card extends Memory {
-  uuid?: string;
-  product_name?: string;
-  minor_number?: string;
-  mig_mode?: { current_mig?: string };
-  mig_devices?: { mig_device?: (Memory & { index: string; gpu_instance_id: string; compute_instance_id: string })[] };
-  remapped_rows?: { remapped_row_failure?: string };
-}
 
 /** From the output of `nvidia-smi -q -x`. Only `nvidia-smi -L`, as `names`, has the UUIDs of MIG instances. */
 export function readGpus(xml: string, names = ""): Gpu[] {
-  const isArray = (_: string, path: unknown): boolean => /^nvidia_smi_log\.gpu$|\.mig_device$/.test(String(path));
-  const parser = new XMLParser({ parseTagValue: false, processEntities: false, isArray });
   // The driver may print warnings around the document.
   const document = /<nvidia_smi_log[\s\S]*<\/nvidia_smi_log>/.exec(xml)?.[0];
   if (!document) throw new Error("its output is not a whole nvidia_smi_log");
-  const cards: Card[] = parser.parse(document).nvidia_smi_log.gpu ?? [];
+  // It names each process that uses a GPU, and a user's name for one need not be well-formed XML.
+  const { root } = parseXml(document.replace(/<process_name>[\s\S]*?<\/process_name>/g, ""));
   const migIds = readMigIds(names);
-  return cards.flatMap((card, index): Gpu[] => {
-    const { uuid = "", product_name: model, remapped_rows } = card;
+  return elementsAt(root, "gpu").flatMap((card, index): Gpu[] => {
+    const uuid = textAt(card, "uuid") ?? "";
     if (!uuid.startsWith("GPU-")) return [];
     const failed =
-      /GPU is lost|GPU requires reset/i.test(JSON.stringify(card)) || remapped_rows?.remapped_row_failure === "Yes";
-    const whole = { card: uuid, index, model, minor: numberIn(card.minor_number), failed };
-    if (card.mig_mode?.current_mig !== "Enabled") return [{ ...whole, id: uuid, memoryMiB: memoryOf(card) }];
-    return (card.mig_devices?.mig_device ?? []).map((mig) => ({
-      ...whole,
-      id: migIds.get(`${uuid} ${mig.index}`) ?? `MIG-${uuid}/${mig.gpu_instance_id}/${mig.compute_instance_id}`,
-      memoryMiB: memoryOf(mig),
-    }));
+      /GPU is lost|GPU requires reset/i.test(card.text) ||
+      textAt(card, "remapped_rows", "remapped_row_failure") === "Yes";
+    const model = textAt(card, "product_name");
+    const whole = { card: uuid, index, model, minor: numberIn(textAt(card, "minor_number")), failed };
+    if (textAt(card, "mig_mode", "current_mig") !== "Enabled")
+      return [{ ...whole, id: uuid, memoryMiB: memoryOf(card) }];
+    return elementsAt(card, "mig_devices", "mig_device").map((mig) => {
+      const instance = `${textAt(mig, "gpu_instance_id")}/${textAt(mig, "compute_instance_id")}`;
+      const id = migIds.get(`${uuid} ${textAt(mig, "index")}`) ?? `MIG-${uuid}/${instance}`;
+      return { ...whole, id, memoryMiB: memoryOf(mig) };
+    });
   });
+}
+
+/** The elements that a path of names leads to. */
+function elementsAt(parent: XmlElement | null, ...[name, ...rest]: string[]): XmlElement[] {
+  if (!parent) return [];
+  if (name === undefined) return [parent];
+  return parent.children.flatMap((child) =>
+    child instanceof XmlElement && child.name === name ? elementsAt(child, ...rest) : [],
+  );
+}
+
+function textAt(parent: XmlElement, ...path: string[]): string | undefined {
+  return elementsAt(parent, ...path)[0]?.text.trim();
 }
 
 function readMigIds(listing: string): Map<string, string> {
@@ -49,8 +51,8 @@ function readMigIds(listing: string): Map<string, string> {
   return ids;
 }
 
-function memoryOf({ fb_memory_usage }: Memory): number | undefined {
-  return numberIn(fb_memory_usage?.total);
+function memoryOf(device: XmlElement): number | undefined {
+  return numberIn(textAt(device, "fb_memory_usage", "total"));
 }
 
 function numberIn(text: string | undefined): number | undefined {

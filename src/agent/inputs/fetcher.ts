@@ -116,7 +116,7 @@ export class Fetcher {
     const name = `fetcher-${randomBytes(6).toString("hex")}`;
     this.group = parent?.create(name, { ...limits, hardMiB: this.hardMiB, processes });
     const heapMiB = this.hardMiB ?? Math.max(limits.softMiB, LEAST.memoryMiB);
-    const args = [process.execPath, String(heapMiB), MAIN, ...(this.group?.doors ?? [])];
+    const args = [process.execPath, String(heapMiB), MAIN, ...(this.group?.procsPaths ?? [])];
     const shell = spawn("/bin/sh", ["-c", SCRIPT, "heddle-fetcher", ...args], {
       cwd: "/",
       env: Object.fromEntries(Object.entries(process.env).filter(([variable]) => !variable.startsWith("HEDDLE_"))),

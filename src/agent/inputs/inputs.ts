@@ -1,3 +1,10 @@
+/**
+ * Puts a container's input files into its private directory.
+ *
+ * Each input is named by its user and its content: an upload's hash, or a URL and its version. The cache is asked for
+ * that name, and on a miss the task's fetcher process fills the entry. A small file is then copied into the directory,
+ * and anything else is linked. The directory belongs to the agent until all inputs are in place.
+ */
 import { constants } from "node:fs";
 import { chmod, copyFile, lchown, mkdir, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -47,7 +54,6 @@ export interface Delivery {
   signal: AbortSignal;
 }
 
-/** Puts a container's input files into its private directory. */
 export class Inputs {
   private readonly parts: InputsParts;
   /** By work disk. New inputs go to the first good one. */

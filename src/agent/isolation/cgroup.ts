@@ -5,7 +5,7 @@ import { codeOf } from "../../model/errors.ts";
 import { MIB } from "../settings.ts";
 import { attempt, fieldOf, namesIn, readSmall } from "../system.ts";
 import { DIALECTS, type Setting, settingsOf } from "./cgroup-files.ts";
-import type { Enclosure, Limits } from "./enclosure.ts";
+import type { Limits, ProcessSet } from "./enclosure.ts";
 import { type Controller, childOf, delegate, directoriesOf, type GroupPaths } from "./hierarchy.ts";
 
 const FRESH_BYTES = 8 * MIB;
@@ -36,7 +36,7 @@ function make(paths: GroupPaths): boolean {
 }
 
 /** The cgroup of one supervisor and its tasks. */
-export class Cgroup implements Enclosure {
+export class Cgroup implements ProcessSet {
   readonly paths: GroupPaths;
   /** Set once it has been started. */
   supervisor: number;
@@ -49,8 +49,8 @@ export class Cgroup implements Enclosure {
     this.dialect = DIALECTS[paths.version];
   }
 
-  /** A process enters by writing 0 to each of them. */
-  get doors(): string[] {
+  /** Its `cgroup.procs` files, or in v1 its `tasks` files. A process joins by writing 0 to each. */
+  get procsPaths(): string[] {
     return directoriesOf(this.paths).map((directory) => join(directory, this.dialect.join));
   }
 

@@ -16,7 +16,7 @@ export interface Limits {
 }
 
 /** The processes under one supervisor: a cgroup, or else a tree that is watched. */
-export interface Enclosure {
+export interface ProcessSet {
   /** Its living processes, without the supervisor. */
   members(): number[];
   residentBytes(): number;

@@ -1,7 +1,7 @@
 /**
  * Finds the processes of tasks whose records are gone, as after a wiped state directory. A supervisor's name starts
  * with its agent's tag, which follows from the node's name and the directory's path and so outlives a wipe. Every task
- * has that name in its environment, and its cgroup is named after it. The supervisors of the first release have no tag;
+ * has that name in its environment, and its cgroup is named after it. The supervisors of release 0.1 have no tag;
  * they are known by their working directory, which was the agent's. A process that has cleared its environment is
  * found through its cgroup, or else through its session or its parent.
  *
@@ -16,10 +16,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { signal } from "../../runtime/processes.ts";
 import { attempt, readSmall } from "../system.ts";
 import { Cgroup } from "./cgroup.ts";
-import type { Enclosure } from "./enclosure.ts";
+import type { ProcessSet } from "./enclosure.ts";
 import { type GroupPaths, locateGroup } from "./hierarchy.ts";
 import { processes } from "./process-table.ts";
-import { Forest } from "./watched-tree.ts";
+import { ProcessTracker } from "./watched-tree.ts";
 
 const KILL_AGAIN_MS = { beforeDeadline: 100, after: 5000 };
 const DEADLINE_MS = 30_000;
@@ -40,38 +40,38 @@ export interface LeftoverSearch {
 
 export class Leftovers {
   /** Why the node must take no work yet. */
-  trouble: string | undefined;
+  unhealthy: string | undefined;
   /** Set while some outlive the deadline. */
   warning: string | undefined;
   private readonly changed: () => void;
-  private readonly forest = new Forest();
-  private readonly enclosures: Enclosure[] = [];
-  /** Those of `enclosures` that no other user can have faked. */
-  private readonly verified: Enclosure[] = [];
+  private readonly tracker = new ProcessTracker();
+  private readonly processSets: ProcessSet[] = [];
+  /** Those of `processSets` that no other user can have faked. */
+  private readonly verified: ProcessSet[] = [];
   /** The birth of each process that the first look found, by its pid. */
   private readonly found = new Map<number, string | undefined>();
 
-  /** `changed` is called when `trouble` or `warning` has. */
+  /** `changed` is called when `unhealthy` or `warning` has. */
   constructor(changed: () => void) {
     this.changed = changed;
   }
 
   /**
    * Call it before this agent starts a supervisor of its own. By the time that it returns its promise, the first kill
-   * is sent and `trouble` is set. It settles when they are gone, or at the deadline.
+   * is sent and `unhealthy` is set. It settles when they are gone, or at the deadline.
    */
   async stop(search: LeftoverSearch, deadlineMs = DEADLINE_MS): Promise<void> {
     const deadline = performance.now() + deadlineMs;
     this.find(search);
     let killed = this.kill();
-    if (killed.certain > 0) this.tell({ trouble: "it is stopping the tasks that an earlier agent left" });
+    if (killed.certain > 0) this.tell({ unhealthy: "it is stopping the tasks that an earlier agent left" });
     while (killed.all > 0 && performance.now() < deadline) {
       await delay(KILL_AGAIN_MS.beforeDeadline, undefined, { ref: false });
       killed = this.kill();
       if (killed.certain === 0) this.tell({});
     }
     if (killed.certain > 0) void this.warnUntilGone();
-    else await this.removeEnclosures();
+    else await this.removeProcessSets();
   }
 
   private async warnUntilGone(): Promise<void> {
@@ -79,16 +79,16 @@ export class Leftovers {
     do await delay(KILL_AGAIN_MS.after, undefined, { ref: false });
     while (this.kill().certain > 0);
     this.tell({});
-    await this.removeEnclosures();
+    await this.removeProcessSets();
   }
 
-  private async removeEnclosures(): Promise<void> {
-    await Promise.all(this.enclosures.map((enclosure) => enclosure.remove()));
+  private async removeProcessSets(): Promise<void> {
+    await Promise.all(this.processSets.map((processSet) => processSet.remove()));
   }
 
-  private tell({ trouble, warning }: { trouble?: string; warning?: string }): void {
-    if (trouble === this.trouble && warning === this.warning) return;
-    this.trouble = trouble;
+  private tell({ unhealthy, warning }: { unhealthy?: string; warning?: string }): void {
+    if (unhealthy === this.unhealthy && warning === this.warning) return;
+    this.unhealthy = unhealthy;
     this.warning = warning;
     this.changed();
   }
@@ -110,19 +110,19 @@ export class Leftovers {
       if (!isOurs) continue;
       for (const pid of pids) this.found.set(pid, processes.facts(pid)?.birth);
       const group = groupOf(supervisor ?? pids[0] ?? 0, name);
-      const enclosure = group ? new Cgroup(group) : this.forest.plant(supervisor ?? 0, name);
+      const processSet = group ? new Cgroup(group) : this.tracker.track(supervisor ?? 0, name);
       const proof = group ? group.directories.memory : supervisor && `/proc/${supervisor}`;
-      this.enclosures.push(enclosure);
-      if (proof && isOwnedByAgent(proof)) this.verified.push(enclosure);
+      this.processSets.push(processSet);
+      if (proof && isOwnedByAgent(proof)) this.verified.push(processSet);
     }
   }
 
   /** Kills what still lives. Returns how many processes that was, and how many of them may keep the node from work. */
   private kill(): { all: number; certain: number } {
-    this.forest.look();
-    const certain = new Set(this.verified.flatMap((enclosure) => enclosure.members()));
+    this.tracker.scan();
+    const certain = new Set(this.verified.flatMap((processSet) => processSet.members()));
     for (const [pid, birth] of this.found) if (birth && processes.facts(pid)?.birth === birth) certain.add(pid);
-    const all = new Set([...certain, ...this.enclosures.flatMap((enclosure) => enclosure.members())]);
+    const all = new Set([...certain, ...this.processSets.flatMap((processSet) => processSet.members())]);
     certain.delete(process.pid);
     all.delete(process.pid);
     for (const pid of all) signal(pid, "SIGKILL");

@@ -6,7 +6,7 @@ const TICKS_A_SECOND = 100;
 const hasProc = existsSync("/proc/self/stat");
 
 /** In the environment of every task, so that one that has left its session and its parent is still known. */
-export const MARK = "HEDDLE_SUPERVISOR";
+export const SUPERVISOR_VARIABLE = "HEDDLE_SUPERVISOR";
 
 export interface ProcessFacts {
   parent: number;
@@ -43,7 +43,7 @@ const procSource: ProcessSource = {
   mark(pid) {
     let environment = "";
     attempt(() => (environment = readFileSync(`/proc/${pid}/environ`, "latin1")));
-    return new RegExp(`(?:^|\0)${MARK}=([^\0]*)`).exec(environment)?.[1];
+    return new RegExp(`(?:^|\0)${SUPERVISOR_VARIABLE}=([^\0]*)`).exec(environment)?.[1];
   },
   memory(pid, exact) {
     const status = readSmall(`/proc/${pid}/status`);

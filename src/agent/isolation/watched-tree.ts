@@ -1,29 +1,36 @@
-import type { Enclosure } from "./enclosure.ts";
+/**
+ * Follows a task's processes on a machine without cgroups.
+ *
+ * Each scan lists the machine's processes, and assigns each new one to a task: by its session or parent, or else by the
+ * supervisor's name in its environment. The assignment stays when the process later leaves its session or loses its
+ * parent. A process is known by its pid and its start time, so a reused pid is not taken for it.
+ */
+import type { ProcessSet } from "./enclosure.ts";
 import { type ProcessFacts, type ProcessSource, processes } from "./process-table.ts";
 
 /** Without cgroups: sorts the machine's processes into trees. Each process is looked at once, when it is new. */
-export class Forest {
+export class ProcessTracker {
   readonly source: ProcessSource;
-  private readonly trees = new Set<WatchedTree>();
-  /** Null for a stranger. */
-  private owners = new Map<number, WatchedTree | null>();
+  private readonly trees = new Set<ProcessTree>();
+  /** Null for a process of no task. */
+  private owners = new Map<number, ProcessTree | null>();
 
   constructor(source = processes) {
     this.source = source;
   }
 
-  plant(supervisor: number, mark: string): WatchedTree {
-    const tree = new WatchedTree(this.source, supervisor, mark, () => this.trees.delete(tree));
+  track(supervisor: number, mark: string): ProcessTree {
+    const tree = new ProcessTree(this.source, supervisor, mark, () => this.trees.delete(tree));
     this.trees.add(tree);
     return tree;
   }
 
   /** Brings every tree's members up to date. */
-  look(): void {
+  scan(): void {
     if (this.trees.size === 0) return;
     const earlier = this.owners;
-    const owners = new Map<number, WatchedTree | null>();
-    const ownerOf = (pid: number): WatchedTree | null => {
+    const owners = new Map<number, ProcessTree | null>();
+    const ownerOf = (pid: number): ProcessTree | null => {
       const known = owners.has(pid) ? owners.get(pid) : earlier.get(pid);
       owners.set(pid, known ?? null);
       const facts = known === undefined && pid > 1 ? this.source.facts(pid) : undefined;
@@ -37,32 +44,32 @@ export class Forest {
     this.owners = owners;
   }
 
-  private marked(pid: number): WatchedTree | null {
+  private marked(pid: number): ProcessTree | null {
     const mark = this.source.mark(pid);
     return (mark && this.find((tree) => tree.mark === mark)) || null;
   }
 
-  private find(matches: (tree: WatchedTree) => boolean): WatchedTree | undefined {
+  private find(matches: (tree: ProcessTree) => boolean): ProcessTree | undefined {
     for (const tree of this.trees) if (matches(tree)) return tree;
     return undefined;
   }
 }
 
 /** It limits nothing by itself: the agent measures it, and kills it when it is over. */
-export class WatchedTree implements Enclosure {
+export class ProcessTree implements ProcessSet {
   readonly mark: string;
   /** The task's process group, for systems that tell no session. */
   group: number | undefined;
   private readonly source: ProcessSource;
   private readonly supervisor: number;
-  private readonly uproot: () => void;
+  private readonly untrack: () => void;
   private readonly births = new Map<number, string>();
 
-  constructor(source: ProcessSource, supervisor: number, mark: string, uproot: () => void) {
+  constructor(source: ProcessSource, supervisor: number, mark: string, untrack: () => void) {
     this.source = source;
     this.supervisor = supervisor;
     this.mark = mark;
-    this.uproot = uproot;
+    this.untrack = untrack;
   }
 
   isRootOf({ parent, group, session }: ProcessFacts): boolean {
@@ -103,6 +110,6 @@ export class WatchedTree implements Enclosure {
   limit(): void {}
 
   async remove(): Promise<void> {
-    this.uproot();
+    this.untrack();
   }
 }

@@ -1,9 +1,18 @@
+/**
+ * Writes the bash with which a supervisor starts one task.
+ *
+ * The script exports the variables that differ from the supervisor's last task, and forks. The child enters the
+ * directory, opens the input and the output, sets the umask and the limits, and becomes the command. A step that fails
+ * writes its cause to the task's start report and exits with 126 or 127. Where the task runs as another user, all of
+ * those steps run in a second bash that is already that user, so root never opens a path that a job names. Every text
+ * of the job's passes through `quote`.
+ */
 import { dirname, isAbsolute } from "node:path";
 import { withoutStarter } from "../../formats/job-file/script-command.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import type { Launch } from "../../protocol/container.ts";
-import { type Account, becoming } from "../accounts.ts";
-import { MARK } from "../isolation/process-table.ts";
+import { type Account, runAsUser } from "../accounts.ts";
+import { SUPERVISOR_VARIABLE } from "../isolation/process-table.ts";
 import type { LogPlace } from "../logs.ts";
 import type { CompletedLaunch } from "./node-environment.ts";
 import { reportFormat, type StartReport } from "./start-report.ts";
@@ -12,7 +21,7 @@ import { ulimitCommands } from "./ulimits.ts";
 /** Names that bash would refuse, evaluate or rewrite. They are set by `env`, at the price of one more exec. */
 const SPECIAL_TO_BASH =
   /^(__heddle.*|BASH.*|COMP_.*|HIST.*|EPOCH.*|S?RANDOM|SECONDS|LINENO|OPT(IND|ERR)|E?UID|PPID|GROUPS|SHELLOPTS|FUNCNAME|DIRSTACK|PIPESTATUS|MAILCHECK|POSIXLY_CORRECT|IGNOREEOF|EXECIGNORE|IFS|TMOUT)$/;
-const NOT_PASSED_ON = new Set(["PWD", "OLDPWD", "_", MARK]);
+const NOT_PASSED_ON = new Set(["PWD", "OLDPWD", "_", SUPERVISOR_VARIABLE]);
 const LOGS_FAULT = "its node could not write its log files";
 const FOR_EVER_SECONDS = 2 ** 31 - 1;
 
@@ -44,7 +53,7 @@ export function launchScript(launch: CompletedLaunch, places: LaunchPlaces): str
   const fork = (body: string): string => `{ exec 3>&-; ${body}; } & __heddle_pid=$!`;
   const asUser = (user: Account): string => {
     const rootLogs = isOpenedByRoot ? ` 7>>${quote(`${logs.prefix}stdout`)} 8>>${quote(`${logs.prefix}stderr`)}` : "";
-    const shell = `${becoming(user).map(quote).join(" ")} "$BASH" --noprofile --norc -s`;
+    const shell = `${runAsUser(user).map(quote).join(" ")} "$BASH" --noprofile --norc -s`;
     const openFiles = new Reporter(`>${id}.error`).orBlameNode(`exec 4>${id}.error${rootLogs}`, LOGS_FAULT);
     return `${openFiles}; exec ${shell} <<<${quote(`{ ${[...variables, ...steps].join("; ")}; }`)}`;
   };

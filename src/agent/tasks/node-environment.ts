@@ -59,7 +59,7 @@ export function completeLaunch(launch: Launch, facts: NodeFacts): CompletedLaunc
 }
 
 /**
- * The command of the first release copies its whole environment, in which TMPDIR and CUDA_VISIBLE_DEVICES describe
+ * The command of release 0.1 copies its whole environment, in which TMPDIR and CUDA_VISIBLE_DEVICES describe
  * another machine. It sends a directory, and no umask. Today's command sends a umask, and leaves those two out.
  */
 function hasCopiedEnvironment({ env, umask, directory }: Launch): boolean {

@@ -28,7 +28,7 @@ export async function feedInput(
       holder !== undefined && state.taken < wanted ? write(pipe, bytes.subarray(state.taken - offset)) : 0;
     state.taken += written;
     if (holder !== undefined && state.taken >= wanted) {
-      if (end && task.enclosure.members().includes(holder)) signal(holder, "SIGKILL");
+      if (end && task.processSet.members().includes(holder)) signal(holder, "SIGKILL");
       state.closed = end;
       break;
     }

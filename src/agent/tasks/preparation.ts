@@ -2,7 +2,7 @@ import { chownSync } from "node:fs";
 import type { Allocation, Launch } from "../../protocol/container.ts";
 import { type Account, Accounts, switchesUsers } from "../accounts.ts";
 import { freePorts } from "../free-ports.ts";
-import type { Gpus } from "../hardware/gpus.ts";
+import type { DeviceAllocator } from "../hardware/device-allocator.ts";
 import { Fetcher } from "../inputs/fetcher.ts";
 import { Inputs, type InputsParts } from "../inputs/inputs.ts";
 import type { Limits } from "../isolation/enclosure.ts";
@@ -15,7 +15,7 @@ import { type CompletedLaunch, completeLaunch, loginVariables } from "./node-env
 
 const MKFIFO_MS = 30_000;
 
-/** A container on its way to its start. Nothing of it is on record yet, so after a crash it is simply ordered again. */
+/** A container on its way to its start. */
 export interface Preparation {
   allocation: Allocation;
   launch: Launch;
@@ -34,7 +34,7 @@ export interface Preparation {
 
 export interface PreparerParts extends InputsParts {
   isolation: Isolation;
-  gpus: Gpus;
+  devices: DeviceAllocator;
 }
 
 /** The slow steps before a start: the account, input files, ports and the input's pipe. Most tasks need none. */
@@ -82,7 +82,7 @@ export class Preparer {
       work,
       temporary: this.shortPaths.of(work),
       logDirectory: launch.logDirectory ? logs.prefix.slice(0, -1) : undefined,
-      gpus: this.parts.gpus.devices.length > 0 ? gpus : undefined,
+      gpus: this.parts.devices.hasGpus ? gpus : undefined,
       ports,
     });
   }

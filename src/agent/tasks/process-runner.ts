@@ -1,21 +1,25 @@
+/**
+ * Runs containers as processes that outlive the agent.
+ *
+ * A container passes through three stages. `PendingStarts` has it while it is prepared. `launch` then writes its record
+ * and hands it to a supervisor, a small shell that forks it and notes its exit code with or without the agent.
+ * `TaskWatch` has it from there until its last process is gone, when `finish` records its end and frees what it had.
+ * Each step is on record before it is taken or reported, so the next agent can adopt the container at any point after
+ * its launch, and never starts it twice.
+ */
 import { existsSync, mkdirSync } from "node:fs";
 import type { ContainerId } from "../../model/ids.ts";
 import type { Allocation, Launch, Stop } from "../../protocol/container.ts";
 import type { Request, Result } from "../../protocol/messages.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
-import type { Cancel } from "../../runtime/ports.ts";
-import { birthOf } from "../../runtime/processes.ts";
-import { systemClock } from "../../runtime/system-clock.ts";
 import type { Directories } from "../directories.ts";
 import { freePorts } from "../free-ports.ts";
 import type { GatewayLink } from "../gateway-link.ts";
-import type { Gpus } from "../hardware/gpus.ts";
-import type { NumaPlacer, NumaShare } from "../hardware/numa.ts";
-import { Cgroup } from "../isolation/cgroup.ts";
+import type { DeviceAllocator } from "../hardware/device-allocator.ts";
+import type { NumaShare } from "../hardware/numa.ts";
 import type { Limits } from "../isolation/enclosure.ts";
 import type { Isolation } from "../isolation/isolation.ts";
-import { processes } from "../isolation/process-table.ts";
-import { LogKeeper } from "../log-keeper.ts";
+import { LogUploader } from "../log-keeper.ts";
 import { Logs, settleLogs } from "../logs.ts";
 import { Readiness } from "../readiness.ts";
 import type { Adopted, Runner, RunnerEvents } from "../runner.ts";
@@ -23,9 +27,10 @@ import { Scratch } from "../scratch.ts";
 import type { Settings } from "../settings.ts";
 import type { StateDirectory } from "../state-directory.ts";
 import { attempt } from "../system.ts";
-import { enforceTimeLimit } from "../time-limit.ts";
-import { type Blame, type EarlyEnd, endOfFailure, returnedFor, review } from "./failed-start.ts";
+import { adoptTask, describeAdopted, rewriteRecord } from "./adoption.ts";
+import { review } from "./failed-start.ts";
 import { launchScript } from "./launch-script.ts";
+import { PendingStarts } from "./pending-starts.ts";
 import { feedInput } from "./piped-input.ts";
 import { type Preparation, Preparer } from "./preparation.ts";
 import { Records, type TaskRecord } from "./records.ts";
@@ -39,13 +44,11 @@ export interface RunnerParts {
   directories: Directories;
   host: string;
   isolation: Isolation;
-  gpus: Gpus;
-  numa: NumaPlacer;
+  devices: DeviceAllocator;
   gateway: GatewayLink;
   measured(uses: ReadonlyMap<ContainerId, LiveUse>): void;
 }
 
-/** Runs containers as processes that outlive the agent. */
 export class ProcessRunner implements Runner {
   readonly logs: Logs;
   readonly scratch: Scratch;
@@ -55,9 +58,9 @@ export class ProcessRunner implements Runner {
   private readonly records: Records;
   private readonly supervisors: Supervisors;
   private readonly preparer: Preparer;
-  private readonly keeper: LogKeeper;
+  private readonly logUploader: LogUploader;
   private readonly watch: TaskWatch;
-  private readonly preparing = new Map<ContainerId, Preparation>();
+  private readonly pending: PendingStarts;
   private events: RunnerEvents | undefined;
   private hasSwept = false;
 
@@ -78,9 +81,20 @@ export class ProcessRunner implements Runner {
     this.scratch = new Scratch(directories);
     this.scratch.avoided = badDisks;
     this.records = new Records(state.path);
-    this.keeper = new LogKeeper(this.logs, gateway, settings.keptLogMiB);
+    this.logUploader = new LogUploader(this.logs, gateway, settings.keptLogMiB);
     this.supervisors = new Supervisors(this.records.directory, isolation, (name) => this.logs.closeStreams(name));
     this.preparer = new Preparer({ ...parts, secret: state.secret, badDisks, inUse: () => this.cachedInUse() });
+    this.pending = new PendingStarts({
+      host: parts.host,
+      preparer: this.preparer,
+      scratch: this.scratch,
+      devices: parts.devices,
+      readiness: this.readiness,
+      events: () => this.events,
+      pipeOf: (id) => this.records.path(id, ".stdin"),
+      removePipe: (id) => this.records.removeExtras(id),
+      launch: (preparation) => this.launch(preparation),
+    });
     this.watch = new TaskWatch(
       {
         rulesOf: ({ record }) => ({
@@ -94,7 +108,7 @@ export class ProcessRunner implements Runner {
           parts.measured(uses);
         },
       },
-      this.supervisors.forest,
+      this.supervisors.tracker,
       this.records,
     );
   }
@@ -107,40 +121,18 @@ export class ProcessRunner implements Runner {
   attach(events: RunnerEvents): Adopted[] {
     this.events = events;
     return this.records.all().map((record) => {
-      const { allocation, startedAt, assigned, end, timeLimit, lastSignal } = record;
-      if (end) this.keeper.keep(allocation.job, allocation.id);
+      if (record.end) this.logUploader.keep(record.allocation.job, record.allocation.id);
       else this.adopt(record);
-      const status = {
-        kind: "status",
-        allocation,
-        startedAt,
-        ...assigned,
-        paused: record.paused || undefined,
-        end,
-      } as const;
-      return { status, timeLimit, lastSignal, stopping: record.stop !== undefined };
+      return describeAdopted(record);
     });
   }
 
   start(allocation: Allocation, launch: Launch): void {
-    const { id, resources } = allocation;
-    const gpus = this.parts.gpus.take(id, resources.gpu ?? 0)?.map((gpu) => gpu.id);
-    const preparation: Preparation = { allocation, launch, work: "", gpus: gpus ?? [], cached: [] };
-    this.preparing.set(id, preparation);
-    const fault = gpus ? this.readiness.checkBeforeStart() : "a GPU has failed";
-    try {
-      if (fault) this.abandon(preparation, returnedFor(`its node cannot start it: ${fault}`));
-      else if (this.preparer.isNeeded(launch))
-        this.prepare(preparation).catch((error) => this.fail(preparation, error));
-      else this.launch(Object.assign(preparation, { work: this.scratch.create() }));
-    } catch (error) {
-      this.fail(preparation, error);
-    }
+    this.pending.start(allocation, launch);
   }
 
   stop(id: ContainerId, stop: Stop): void {
-    const preparation = this.preparing.get(id);
-    if (preparation) this.abandon(preparation, { reason: stop.reason, message: stop.message });
+    this.pending.stop(id, stop);
     this.change(id, (task) => task.stop(stop));
   }
 
@@ -152,36 +144,36 @@ export class ProcessRunner implements Runner {
   }
 
   resize(allocation: Allocation): void {
-    Object.assign(this.preparing.get(allocation.id) ?? {}, { allocation });
+    this.pending.change(allocation.id, { allocation });
     this.change(allocation.id, (task) => {
       const { numa, limits } = this.place(allocation, task.record.assigned.gpus ?? []);
       this.records.amend(task.record, { allocation, numa: numa ?? [] });
       // If it uses more than its new limit the kernel may refuse, and the next sample kills it.
-      attempt(() => task.enclosure.limit(limits));
+      attempt(() => task.processSet.limit(limits));
     });
   }
 
   pause(id: ContainerId, paused: boolean): void {
-    Object.assign(this.preparing.get(id) ?? {}, { paused });
+    this.pending.change(id, { paused });
     this.change(id, (task) => this.records.amend(task.record, { paused }));
   }
 
   /** Its record stays until its logs are kept, so that a crash in between loses nothing. */
   forget(id: ContainerId): void {
-    this.keeper.whenKept(id, () => this.records.remove(id));
+    this.logUploader.whenKept(id, () => this.records.remove(id));
   }
 
   async feed(request: Request<"stdin.write">): Promise<Result<"stdin.write">> {
     const task = this.watch.tasks.get(request.container);
-    if (!task) return { taken: request.offset, closed: !this.preparing.has(request.container) };
-    this.supervisors.forest.look();
+    if (!task) return { taken: request.offset, closed: !this.pending.has(request.container) };
+    this.supervisors.tracker.scan();
     return feedInput(task, this.records.path(request.container, ".stdin"), request);
   }
 
   /** Removes old logs, and what a crash has left. */
   async sweep(): Promise<void> {
     const records = this.runningRecords();
-    if (records.length === 0 && this.preparing.size === 0) this.parts.isolation.parent?.sweep();
+    if (records.length === 0 && this.pending.all().length === 0) this.parts.isolation.parent?.sweep();
     this.preparer.shortPaths.sweep();
     const closingLogs = this.hasSwept ? undefined : this.logs.closeToOthers();
     this.hasSwept = true;
@@ -195,13 +187,11 @@ export class ProcessRunner implements Runner {
 
   /** Leaves the tasks running. */
   async close(): Promise<void> {
-    const preparations = [...this.preparing.values()];
     this.events = undefined;
     if (this.running === 0) this.preparer.shortPaths.remove();
     this.watch.close();
     this.scratch.dropSpares();
-    for (const preparation of preparations) this.abandon(preparation, { reason: "returned" });
-    await Promise.all([this.supervisors.close(), ...preparations.map(({ fetcher }) => fetcher?.close())]);
+    await Promise.all([this.pending.close(), this.supervisors.close()]);
   }
 
   private runningRecords(): TaskRecord[] {
@@ -214,14 +204,12 @@ export class ProcessRunner implements Runner {
     if (existsSync(this.records.directory)) return;
     mkdirSync(this.records.directory, { mode: 0o700 });
     this.supervisors.replaceAll();
-    this.supervisors.forest.look();
-    for (const task of this.watch.tasks.values()) {
-      this.records.amend(task.record, { ...task.record, pid: task.record.pid ?? mainProcessOf(task) });
-    }
+    this.supervisors.tracker.scan();
+    for (const task of this.watch.tasks.values()) rewriteRecord(task, this.records);
   }
 
   private cachedInUse(): Set<string> {
-    return new Set([...this.preparing.values(), ...this.runningRecords()].flatMap(({ cached = [] }) => cached));
+    return new Set([...this.pending.all(), ...this.runningRecords()].flatMap(({ cached = [] }) => cached));
   }
 
   private change(id: ContainerId, change: (task: Task) => void): void {
@@ -232,43 +220,9 @@ export class ProcessRunner implements Runner {
     this.watch.attend(task);
   }
 
-  private async prepare(preparation: Preparation): Promise<void> {
-    const { id } = preparation.allocation;
-    const abort = new AbortController();
-    Object.assign(preparation, { abort, work: this.scratch.create() });
-    const cancelTimeLimit = preparation.launch.files?.length ? this.startClock(preparation) : undefined;
-    try {
-      await this.preparer.prepare(preparation, this.records.path(id, ".stdin"), abort.signal);
-    } finally {
-      cancelTimeLimit?.();
-      preparation.abort = undefined;
-      if (abort.signal.aborted) this.discard(preparation);
-    }
-    if (!abort.signal.aborted) this.launch(preparation);
-  }
-
-  /** Once the task has a process, the reconciler takes over its time limit, and counts from the same moment. */
-  private startClock(preparation: Preparation): Cancel | undefined {
-    const { timeLimit } = preparation.launch;
-    preparation.startedAt = Date.now();
-    if (!timeLimit) return undefined;
-    return enforceTimeLimit(systemClock, preparation.startedAt, timeLimit, {
-      signal() {},
-      stop: ({ reason, message }) =>
-        this.abandon(preparation, { reason, message: `${message} while its inputs were fetched and unpacked` }),
-    });
-  }
-
-  private place(allocation: Allocation, held: string[]): { numa?: NumaShare[]; limits: Limits } {
-    const { isolation, gpus, numa: placer } = this.parts;
-    const near = gpus.devices.flatMap(({ id, numaNode }) => (held.includes(id) ? (numaNode ?? []) : []));
-    const numa = placer.place(allocation.id, allocation.resources, near);
-    const limits = {
-      ...isolation.limitsOf(allocation),
-      cpuset: placer.cpusetOf(numa),
-      deniedGpus: gpus.deniedTo(held),
-    };
-    return { numa, limits };
+  private place(allocation: Allocation, gpus: string[]): { numa?: NumaShare[]; limits: Limits } {
+    const { numa, limits } = this.parts.devices.bind(allocation, gpus);
+    return { numa, limits: { ...this.parts.isolation.limitsOf(allocation), ...limits } };
   }
 
   private launch(preparation: Preparation): void {
@@ -281,13 +235,19 @@ export class ProcessRunner implements Runner {
         ? this.logs.openDirectory(job, id, account)
         : this.logs.openStreams(job, id, supervisor.record.name, account);
       const assigned = { host: this.parts.host, ports, gpus: gpus.length > 0 ? gpus : undefined };
-      const origin = {
+      const record: TaskRecord = {
+        allocation,
         supervisor: supervisor.record,
         // Lowered by what its fetcher has used, which so counts as the task's.
         earlierCpuSeconds: supervisor.cpuSeconds - (preparation.fetcher?.use?.cpuSeconds ?? 0),
         startedAt: preparation.startedAt ?? Date.now(),
+        work,
+        logs,
+        assigned,
+        numa,
+        cached,
+        timeLimit: launch.timeLimit,
       };
-      const record = { allocation, ...origin, work, logs, assigned, numa, cached, timeLimit: launch.timeLimit };
       const places = {
         id,
         logs,
@@ -297,9 +257,8 @@ export class ProcessRunner implements Runner {
         exported: supervisor.environment,
       };
       this.records.create(record, launchScript(this.preparer.complete(preparation, logs), places));
-      const task = new Task(record, this.records, supervisor.enclosure, supervisor);
+      const task = new Task(record, this.records, supervisor.processSet, supervisor);
       task.hasExtras = account !== undefined || launch.stdin === "piped";
-      this.preparing.delete(id);
       this.track(task);
       supervisor.run(id, {
         exited: (exitCode) => {
@@ -319,19 +278,8 @@ export class ProcessRunner implements Runner {
   }
 
   private adopt(record: TaskRecord): void {
-    const { allocation, supervisor, assigned, numa, exitCode } = record;
-    // After a reboot the pids and the groups are other processes'.
-    const isThisBoot = allocation.incarnation === this.parts.state.incarnation;
-    const enclosure =
-      supervisor.group && isThisBoot
-        ? new Cgroup(supervisor.group, supervisor.pid)
-        : this.supervisors.forest.plant(isThisBoot && !isReused(supervisor) ? supervisor.pid : 0, supervisor.name);
-    const task = new Task(record, this.records, enclosure);
-    if (!isThisBoot && exitCode === undefined)
-      task.exit = { reason: "lost", message: "its node was restarted", at: Date.now() };
-    task.isAnnounced = true;
-    this.parts.gpus.hold(allocation.id, assigned.gpus ?? []);
-    if (numa) this.parts.numa.hold(allocation.id, numa);
+    const task = adoptTask(record, this.parts.state.incarnation, this.records, this.supervisors.tracker);
+    this.parts.devices.adopt(record.allocation.id, record.assigned.gpus ?? [], record.numa);
     this.track(task);
     this.watch.inspect(task);
   }
@@ -349,28 +297,28 @@ export class ProcessRunner implements Runner {
   }
 
   private finish(task: Task): void {
-    const { record, supervisor, enclosure, exit } = task;
+    const { record, supervisor, processSet, exit } = task;
     const { id, job } = record.allocation;
     if (!exit) return;
     const logBytes = settleLogs(record.logs, this.parts.directories.mode);
     const end = { ...task.conclude(exit, this.parts.isolation.hardLimitMiB(record.allocation)), logBytes };
-    // Only its node gives back a task that already had a supervisor.
+    // A task that had a supervisor is given back only if its node failed to start it.
     if (end.reason === "returned") end.nodeFault = true;
     // On record before the supervisor is lent again, since its log files and its group then speak of another task.
     this.records.amend(record, { end });
     this.logs.untrack(id);
     const isPlain = end.reason === "exited" && task.isOrdinary;
-    if (supervisor) this.supervisors.giveBack(supervisor, isPlain && enclosure.isFresh());
-    else this.supervisors.remove(record.supervisor.name, enclosure.remove());
+    if (supervisor) this.supervisors.giveBack(supervisor, isPlain && processSet.isFresh());
+    else this.supervisors.remove(record.supervisor.name, processSet.remove());
     if (!isPlain || !supervisor || task.hasExtras) this.records.removeExtras(id);
-    if (logBytes.stdout + logBytes.stderr > 0 || !record.logs.endPrefix) this.keeper.keep(job, id);
+    if (logBytes.stdout + logBytes.stderr > 0 || !record.logs.endPrefix) this.logUploader.keep(job, id);
     this.scratch.release(record.work, supervisor !== undefined && !task.hasExtras);
     if (record.cached?.length) {
       this.preparer.inputs.trim();
       // Only an adopted task can have used the legacy cache.
       if (!supervisor) void this.preparer.inputs.retireLegacy(this.runningRecords());
     }
-    this.release(id);
+    this.parts.devices.release(id);
     if (end.nodeFault) {
       void review(end, "suspected", record.allocation, this.readiness).then((reviewed) => {
         this.records.amend(record, { end: reviewed });
@@ -382,48 +330,4 @@ export class ProcessRunner implements Runner {
     this.announce(task);
     this.events?.ended(id, end);
   }
-
-  private fail(preparation: Preparation, error: unknown): void {
-    const { end, blame } = endOfFailure(error, preparation.allocation);
-    this.abandon(preparation, end, blame);
-  }
-
-  /** Ends a container that never had a process of its own, once its fetcher is gone. */
-  private abandon(preparation: Preparation, early: EarlyEnd, blame?: Blame): void {
-    const { allocation, fetcher, startedAt } = preparation;
-    if (!this.preparing.delete(allocation.id)) return;
-    if (preparation.abort) preparation.abort.abort();
-    else this.discard(preparation);
-    this.release(allocation.id);
-    setImmediate(async () => {
-      await fetcher?.close();
-      const end = blame ? await review(early, blame, allocation, this.readiness) : early;
-      // So that the time that it has spent on its inputs counts as its use.
-      const hasUsedNode = startedAt !== undefined && end.reason !== "returned";
-      if (hasUsedNode) this.events?.started(allocation.id, startedAt, { host: this.parts.host });
-      const logBytes = { stdout: 0, stderr: 0 };
-      this.events?.ended(allocation.id, { ...end, at: Date.now(), logBytes, use: fetcher?.use });
-    });
-  }
-
-  private discard({ allocation, work, cached }: Preparation): void {
-    this.records.removeExtras(allocation.id);
-    if (work) this.scratch.release(work);
-    if (cached.length > 0) this.preparer.inputs.trim();
-  }
-
-  private release(id: ContainerId): void {
-    this.parts.gpus.release(id);
-    this.parts.numa.release(id);
-  }
-}
-
-/** Its supervisor's youngest child. An older one only holds a piped input open. */
-function mainProcessOf({ enclosure, record }: Task): number | undefined {
-  const children = enclosure.members().filter((pid) => processes.facts(pid)?.parent === record.supervisor.pid);
-  return children.length > 0 ? Math.max(...children) : undefined;
-}
-
-function isReused({ pid, birth }: TaskRecord["supervisor"]): boolean {
-  return (birthOf(pid) ?? birth) !== birth;
 }

@@ -22,7 +22,7 @@ export interface TaskRecord {
   allocation: Allocation;
   startedAt: number;
   supervisor: SupervisorRecord;
-  /** What its enclosure had used before it. */
+  /** What its process set had used before it. */
   earlierCpuSeconds: number;
   work: string;
   logs: LogPlace;

@@ -18,7 +18,7 @@ export function reportFormat(kind: keyof StartReport): string {
 export function parseStartReport(text: string): StartReport {
   const report: StartReport = {};
   for (const entry of text.split("\0")) {
-    // A task that an agent of the first release has started writes a bare error.
+    // A task that an agent of release 0.1 has started writes a bare error.
     const [, kind = "error", message = ""] = /^(?:(notice|error|fault):)?(.*)$/s.exec(entry) ?? [];
     if (message === "") continue;
     const earlier = kind === "notice" && report.notice ? `${report.notice}; ` : "";

@@ -4,9 +4,9 @@ import { messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import { birthOf, signal } from "../../runtime/processes.ts";
 import type { Cgroup } from "../isolation/cgroup.ts";
-import type { Enclosure } from "../isolation/enclosure.ts";
-import { MARK } from "../isolation/process-table.ts";
-import type { Forest } from "../isolation/watched-tree.ts";
+import type { ProcessSet } from "../isolation/enclosure.ts";
+import { SUPERVISOR_VARIABLE } from "../isolation/process-table.ts";
+import type { ProcessTracker } from "../isolation/watched-tree.ts";
 import type { SupervisorRecord } from "./records.ts";
 
 const CANNOT_ENTER = 3;
@@ -18,7 +18,7 @@ const CANNOT_RUN = 4;
  * finishes the task that it has, and exits.
  */
 const SCRIPT = `
-for __heddle_door; do echo 0 >"$__heddle_door" || exit ${CANNOT_ENTER}; done
+for __heddle_procs; do echo 0 >"$__heddle_procs" || exit ${CANNOT_ENTER}; done
 for __heddle_file in /dev/fd/*; do
   __heddle_file=\${__heddle_file##*/}
   [[ $__heddle_file == [0-3*] ]] || eval "exec $__heddle_file>&-"
@@ -48,23 +48,23 @@ export interface SupervisorEvents {
 /** A small shell that runs one task after another. Forking the agent, or moving a process to a cgroup, costs far more. */
 export class Supervisor {
   readonly record: SupervisorRecord;
-  readonly enclosure: Enclosure;
+  readonly processSet: ProcessSet;
   /** Settles when its process has exited. */
   readonly gone: Promise<void>;
   /** The variables that it exports. A script sets only those that differ. */
   readonly environment = new Map<string, string>();
-  /** What its enclosure had used when its last task ended. */
+  /** What its process set had used when its last task ended. */
   cpuSeconds = 0;
   isAlive = true;
   private readonly shell: ChildProcess;
   private readonly socket: Socket | undefined;
   private events: SupervisorEvents | undefined;
 
-  constructor(name: string, directory: string, within: Cgroup | Forest) {
-    const group = "doors" in within ? within : undefined;
-    const bash = ["bash", "--noprofile", "--norc", "-c", SCRIPT, "heddle-supervisor", ...(group?.doors ?? [])];
+  constructor(name: string, directory: string, within: Cgroup | ProcessTracker) {
+    const group = "procsPaths" in within ? within : undefined;
+    const bash = ["bash", "--noprofile", "--norc", "-c", SCRIPT, "heddle-supervisor", ...(group?.procsPaths ?? [])];
     // Its own session and an empty environment: no signal for the agent, and no secret of the agent's, reaches a task.
-    this.shell = spawn("/usr/bin/env", ["-i", `${MARK}=${name}`, ...bash], {
+    this.shell = spawn("/usr/bin/env", ["-i", `${SUPERVISOR_VARIABLE}=${name}`, ...bash], {
       cwd: directory,
       env: {},
       detached: true,
@@ -72,7 +72,7 @@ export class Supervisor {
     });
     const pid = this.shell.pid ?? 0;
     this.record = { name, pid, birth: birthOf(pid), group: group?.paths };
-    this.enclosure = "doors" in within ? Object.assign(within, { supervisor: pid }) : within.plant(pid, name);
+    this.processSet = "procsPaths" in within ? Object.assign(within, { supervisor: pid }) : within.track(pid, name);
     this.socket = this.shell.stdio?.[3] as Socket | undefined;
     this.socket?.on("error", () => {}).on("data", (line) => this.take()?.exited(Number.parseInt(String(line), 10)));
     this.gone = new Promise((resolve) => {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { messageOf } from "../../model/errors.ts";
 import type { Limits } from "../isolation/enclosure.ts";
 import type { Isolation } from "../isolation/isolation.ts";
-import { Forest } from "../isolation/watched-tree.ts";
+import { ProcessTracker } from "../isolation/watched-tree.ts";
 import { NodeFault } from "../node-fault.ts";
 import { Supervisor } from "./supervisor.ts";
 
@@ -13,7 +13,7 @@ const STRANDED = "stranded";
 
 /** Lends out supervisors. One is used again, cgroup and all, by the next task of the same user and limits. */
 export class Supervisors {
-  readonly forest = new Forest();
+  readonly tracker = new ProcessTracker();
   private readonly directory: string;
   private readonly isolation: Isolation;
   private readonly retired: (name: string) => void;
@@ -56,7 +56,7 @@ export class Supervisors {
     for (const supervisor of this.kinds.keys()) this.kinds.set(supervisor, STRANDED);
   }
 
-  /** For an enclosure whose supervisor is on its way out. */
+  /** For a process set whose supervisor is on its way out. */
   remove(name: string, removal: Promise<void>): void {
     this.retired(name);
     this.removals.add(removal);
@@ -73,7 +73,7 @@ export class Supervisors {
   private create(limits: Limits): Supervisor {
     const name = `${this.isolation.tag}${randomBytes(6).toString("hex")}`;
     try {
-      return new Supervisor(name, this.directory, this.isolation.parent?.create(name, limits) ?? this.forest);
+      return new Supervisor(name, this.directory, this.isolation.parent?.create(name, limits) ?? this.tracker);
     } catch (error) {
       throw new NodeFault(messageOf(error));
     }
@@ -92,7 +92,7 @@ export class Supervisors {
     supervisor.dismiss();
     this.remove(
       supervisor.record.name,
-      supervisor.gone.then(() => supervisor.enclosure.remove()),
+      supervisor.gone.then(() => supervisor.processSet.remove()),
     );
   }
 }

@@ -1,8 +1,15 @@
+/**
+ * Looks after the running tasks, with timers that all of them share. None runs while there is no task.
+ *
+ * A *pass* calls `enforce` on the tasks that have something to do, and repeats with a back-off until they have not. A
+ * *sample* measures every task, and kills one that is over its memory. An *announcement* reports the start of the tasks
+ * that have lasted some milliseconds; a shorter one is reported only once, at its end.
+ */
 import { statSync } from "node:fs";
 import type { ContainerId } from "../../model/ids.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { birthOf, signal } from "../../runtime/processes.ts";
-import type { Forest } from "../isolation/watched-tree.ts";
+import type { ProcessTracker } from "../isolation/watched-tree.ts";
 import type { Records } from "./records.ts";
 import type { MemoryRules, Task } from "./task.ts";
 
@@ -24,11 +31,10 @@ export interface WatchOwner {
   measured(uses: ReadonlyMap<ContainerId, LiveUse>): void;
 }
 
-/** Looks after the running tasks. No timer runs while there is none. */
 export class TaskWatch {
   readonly tasks = new Map<ContainerId, Task>();
   private readonly owner: WatchOwner;
-  private readonly forest: Forest;
+  private readonly tracker: ProcessTracker;
   private readonly records: Records;
   private readonly urgent = new Set<Task>();
   private readonly killTimers = new Map<Task, NodeJS.Timeout>();
@@ -36,9 +42,9 @@ export class TaskWatch {
   private isPassRequested = false;
   private retryMs = RETRY_MS.first;
 
-  constructor(owner: WatchOwner, forest: Forest, records: Records) {
+  constructor(owner: WatchOwner, tracker: ProcessTracker, records: Records) {
     this.owner = owner;
-    this.forest = forest;
+    this.tracker = tracker;
     this.records = records;
   }
 
@@ -90,7 +96,7 @@ export class TaskWatch {
 
   private pass(): void {
     this.isPassRequested = false;
-    if (this.urgent.size > 0) this.forest.look();
+    if (this.urgent.size > 0) this.tracker.scan();
     for (const task of [...this.urgent]) {
       if (this.tasks.get(task.record.allocation.id) !== task) this.urgent.delete(task);
       else if (task.enforce()) this.finish(task);
@@ -124,7 +130,7 @@ export class TaskWatch {
     const uses = new Map<ContainerId, LiveUse>();
     const young = Date.now() - SAMPLE_MS / 2;
     const starting = Date.now() - NOTICE_MS;
-    this.forest.look();
+    this.tracker.scan();
     for (const [id, task] of this.tasks) {
       if (task.supervisor) task.supervisor.resume();
       else this.inspect(task);

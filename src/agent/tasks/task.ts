@@ -1,10 +1,18 @@
+/**
+ * One container's processes, from their start until the last is gone.
+ *
+ * Its record says what is wanted: running, paused, or stopped by a certain time. `enforce` brings the processes in line
+ * with that, and may be called any number of times, which is how a new agent takes up a stop that an earlier one began.
+ * A task is over only when its main process has exited and no other is left, so its resources are never freed while
+ * something still uses them.
+ */
 import { formatAmount } from "../../model/resources.ts";
 import type { ContainerEnd, MeasuredUse, Stop } from "../../protocol/container.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { signal } from "../../runtime/processes.ts";
-import type { Enclosure } from "../isolation/enclosure.ts";
+import type { ProcessSet } from "../isolation/enclosure.ts";
 import { processes } from "../isolation/process-table.ts";
-import { WatchedTree } from "../isolation/watched-tree.ts";
+import { ProcessTree } from "../isolation/watched-tree.ts";
 import { MIB } from "../settings.ts";
 import type { Records, TaskRecord } from "./records.ts";
 import { planEndRequest, signalTargets, stopTargets } from "./signal-targets.ts";
@@ -26,16 +34,15 @@ export interface MemoryRules {
 
 const mib = (amount: number): string => formatAmount("memory", amount);
 
-/** One container's processes, from their start until the last is gone. */
 export class Task {
   readonly record: TaskRecord;
-  readonly enclosure: Enclosure;
-  /** An adopted task's supervisor has no line to this agent. */
+  readonly processSet: ProcessSet;
+  /** Undefined for an adopted task: its supervisor's socket closed with the earlier agent. */
   readonly supervisor: Supervisor | undefined;
   exit: Exit | undefined;
   use: LiveUse | undefined;
   isAnnounced = false;
-  /** It has files beside its record. */
+  /** It has a start report or an input pipe beside its record, or ran as another user. */
   hasExtras = false;
   /** Nothing has happened that would keep its supervisor from taking another task. */
   isOrdinary = true;
@@ -49,10 +56,10 @@ export class Task {
   private peakBytes = 0;
   private cpu: { at: number; seconds: number };
 
-  constructor(record: TaskRecord, records: Records, enclosure: Enclosure, supervisor?: Supervisor) {
+  constructor(record: TaskRecord, records: Records, processSet: ProcessSet, supervisor?: Supervisor) {
     this.record = record;
     this.records = records;
-    this.enclosure = enclosure;
+    this.processSet = processSet;
     this.supervisor = supervisor;
     this.isFrozen = record.paused ?? false;
     this.cpu = { at: record.startedAt, seconds: record.earlierCpuSeconds };
@@ -69,7 +76,7 @@ export class Task {
   refresh(): void {
     const { pid, holder, exitCode } = this.records.read(this.record.allocation.id);
     Object.assign(this.record, { pid, holder, exitCode });
-    if (this.enclosure instanceof WatchedTree) this.enclosure.group = pid;
+    if (this.processSet instanceof ProcessTree) this.processSet.group = pid;
   }
 
   /** Returns whether its shell has left a new notice. The task must then be announced, even if it has been before. */
@@ -108,7 +115,7 @@ export class Task {
       ? record.stop.killAt <= Date.now() || this.exit?.reason === "lost"
       : this.exit !== undefined;
     if (!isDue && !this.exit) return false;
-    const members = this.enclosure.members();
+    const members = this.processSet.members();
     if (members.length > 0) this.isOrdinary = false;
     if (isDue && !this.isFinishing(members)) for (const pid of members) signal(pid, "SIGKILL");
     return members.length === 0 && this.exit !== undefined;
@@ -117,16 +124,16 @@ export class Task {
   /** Takes a sample. Returns why the task must be killed, if it must. */
   measure({ hardMiB, virtualRatio }: MemoryRules): string | undefined {
     const now = Date.now();
-    const residentBytes = this.enclosure.residentBytes();
+    const residentBytes = this.processSet.residentBytes();
     let cpus = this.use?.cpus ?? 0;
     if (!this.use || now - this.cpu.at >= RATE_MS) {
-      const seconds = Math.max(this.cpu.seconds, this.enclosure.cpuSeconds());
+      const seconds = Math.max(this.cpu.seconds, this.processSet.cpuSeconds());
       cpus = Math.round(((seconds - this.cpu.seconds) * 100_000) / Math.max(1, now - this.cpu.at)) / 100;
       this.cpu = { at: now, seconds };
     }
     this.peakBytes = Math.max(this.peakBytes, residentBytes);
     this.use = { memoryMiB: Math.ceil(residentBytes / MIB), cpus };
-    if (this.enclosure.ranOutOfMemory() || this.use.memoryMiB > (hardMiB ?? Number.POSITIVE_INFINITY)) {
+    if (this.processSet.ranOutOfMemory() || this.use.memoryMiB > (hardMiB ?? Number.POSITIVE_INFINITY)) {
       return this.memoryMessage(hardMiB);
     }
     return virtualRatio === undefined ? undefined : this.checkVirtual(virtualRatio);
@@ -136,10 +143,10 @@ export class Task {
   conclude(exit: Exit, hardMiB: number | undefined): ContainerEnd {
     const { allocation, stop } = this.record;
     const use = this.totalUse();
-    const mayHaveRunOut = exit.exitCode !== 0 || !this.enclosure.isFresh();
+    const mayHaveRunOut = exit.exitCode !== 0 || !this.processSet.isFresh();
     let end: ContainerEnd = { ...exit, use };
     if (stop) end = { ...end, reason: stop.reason, message: stop.message };
-    else if (mayHaveRunOut && this.enclosure.ranOutOfMemory()) {
+    else if (mayHaveRunOut && this.processSet.ranOutOfMemory()) {
       end = { ...end, reason: "memory", message: this.memoryMessage(hardMiB) };
     } else if (exit.exitCode === 126 || exit.exitCode === 127) {
       const { error, fault } = this.records.readStartReport(allocation.id);
@@ -156,7 +163,7 @@ export class Task {
     for (const { name, isWarning } of this.signals.splice(0)) this.deliver(group, name, isWarning);
     if (!stop || this.isWarned) return;
     this.isWarned = true;
-    const members = this.enclosure.members();
+    const members = this.processSet.members();
     // A SIGTERM that the job chose as its warning leaves the script's shell the time until the limit, like any other.
     const isChosen = stop.reason === "time-limit" && timeLimit?.signal === "SIGTERM" && !timeLimit.target;
     const targets = isChosen ? signalTargets(members, group, "SIGTERM") : stopTargets(members, group);
@@ -164,7 +171,7 @@ export class Task {
   }
 
   private deliver(group: number, name: string, isWarning: boolean): void {
-    const members = this.enclosure.members();
+    const members = this.processSet.members();
     const request = isWarning ? undefined : planEndRequest(members, group, name);
     if (!request) {
       signalAll(signalTargets(members, group, name, isWarning ? this.record.timeLimit?.target : undefined), name);
@@ -187,7 +194,7 @@ export class Task {
     this.isFrozen = frozen;
     const reached = new Set<number>();
     for (let round = 0; round < STOP_ROUNDS; round++) {
-      for (const pid of this.enclosure.members().filter((member) => !reached.has(member))) {
+      for (const pid of this.processSet.members().filter((member) => !reached.has(member))) {
         reached.add(pid);
         signal(pid, frozen ? "SIGSTOP" : "SIGCONT");
       }
@@ -195,8 +202,8 @@ export class Task {
   }
 
   private totalUse(): MeasuredUse | undefined {
-    const kernelPeak = this.enclosure.peakBytes();
-    const seconds = Math.max(this.cpu.seconds, this.enclosure.cpuSeconds());
+    const kernelPeak = this.processSet.peakBytes();
+    const seconds = Math.max(this.cpu.seconds, this.processSet.cpuSeconds());
     if (this.supervisor) this.supervisor.cpuSeconds = seconds;
     if (kernelPeak === undefined && !this.use) return undefined;
     return {
@@ -214,7 +221,7 @@ export class Task {
 
   private checkVirtual(ratio: number): string | undefined {
     const limitMiB = (this.record.allocation.resources.memory ?? 0) * ratio;
-    const mappedMiB = this.enclosure.members().reduce((sum, pid) => sum + processes.memory(pid).virtualBytes / MIB, 0);
+    const mappedMiB = this.processSet.members().reduce((sum, pid) => sum + processes.memory(pid).virtualBytes / MIB, 0);
     if (mappedMiB <= limitMiB) return undefined;
     return `it mapped ${mib(mappedMiB)} of virtual memory, and its node allows ${ratio} times its request: ${mib(limitMiB)}`;
   }
