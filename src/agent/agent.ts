@@ -17,9 +17,9 @@ import type { AgentCalls, Machine } from "../protocol/nodes.ts";
 import { CallServer } from "../runtime/calls/call-server.ts";
 import { Links } from "../runtime/links/links.ts";
 import type { Bus, Cancel, Clock } from "../runtime/ports.ts";
-import type { SharingPolicy } from "./admission.ts";
-import { Reconciler } from "./reconciler.ts";
-import type { AgentMemory, Runner } from "./runner.ts";
+import type { SharingPolicy } from "./reconciler/admission.ts";
+import { Reconciler } from "./reconciler/reconciler.ts";
+import type { AgentMemory, Runner } from "./reconciler/runner.ts";
 
 /** An agent has one link, to whichever shard holds its node. This is its name for that end. */
 const SHARD: Peer = "nodes-0";

@@ -1,4 +1,4 @@
-import type { Adopted, AgentMemory, Runner, RunnerEvents } from "../../src/agent/runner.ts";
+import type { Adopted, AgentMemory, Runner, RunnerEvents } from "../../src/agent/reconciler/runner.ts";
 import type { ContainerId, NodeName } from "../../src/model/ids.ts";
 import type { Resources } from "../../src/model/resources.ts";
 import type { Allocation, ContainerEnd, Launch, Stop } from "../../src/protocol/container.ts";

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { createServer } from "node:http";
 import { onTestFinished } from "vitest";
+import { readSmall } from "../../src/agent/host/system.ts";
 import { processes } from "../../src/agent/isolation/process-table.ts";
-import { readSmall } from "../../src/agent/system.ts";
 
 /** A name on which the pattern `(a+)+` backtracks for longer than any test runs. */
 export const ENDLESS_MATCH = { pattern: "(a+)+", name: `${"a".repeat(60)}!` };

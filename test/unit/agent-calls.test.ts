@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { GatewayLink } from "../../src/agent/gateway-link.ts";
+import { GatewayLink } from "../../src/agent/gateway/gateway-link.ts";
 import { answerAgents, Relay } from "../../src/compat/yarn/relay.ts";
 import { RpcError } from "../../src/compat/yarn/rpc/exceptions.ts";
 import { serveAgents } from "../../src/gateway/agent-service.ts";

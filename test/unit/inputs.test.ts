@@ -15,7 +15,7 @@ import { FileCache } from "../../src/agent/inputs/cache.ts";
 import { Interrupted, SharedWork } from "../../src/agent/inputs/shared-work.ts";
 import { OutOfSpace, SpaceBudget } from "../../src/agent/inputs/space.ts";
 import { unpack } from "../../src/agent/inputs/unpack.ts";
-import { completeLaunch } from "../../src/agent/tasks/node-environment.ts";
+import { completeLaunch } from "../../src/agent/launch/node-environment.ts";
 import { scratch } from "../support/scratch.ts";
 
 const MIB = 2 ** 20;

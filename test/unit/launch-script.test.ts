@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { launchScript } from "../../src/agent/tasks/launch-script.ts";
-import { parseStartReport } from "../../src/agent/tasks/start-report.ts";
+import { launchScript } from "../../src/agent/launch/launch-script.ts";
+import { parseStartReport } from "../../src/agent/launch/start-report.ts";
 import { scratch } from "../support/scratch.ts";
 
 test.each([

@@ -1,11 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Readiness } from "../../src/agent/health/readiness.ts";
+import { CertainNodeFault } from "../../src/agent/host/node-fault.ts";
+import { withDefaults } from "../../src/agent/host/settings.ts";
 import { OutOfSpace } from "../../src/agent/inputs/space.ts";
-import { CertainNodeFault } from "../../src/agent/node-fault.ts";
-import { Readiness } from "../../src/agent/readiness.ts";
-import { withDefaults } from "../../src/agent/settings.ts";
-import { endOfFailure, review } from "../../src/agent/tasks/failed-start.ts";
+import { endOfFailure, review } from "../../src/agent/preparation/failed-start.ts";
 import { scratch } from "../support/scratch.ts";
 
 /** A node whose cgroup is a plain directory, which can be entered once it exists. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Reconciler } from "../../src/agent/reconciler.ts";
+import { Reconciler } from "../../src/agent/reconciler/reconciler.ts";
 import { VirtualClock } from "../../src/simulator/clock/virtual-clock.ts";
 import { SimulatedMachine, simulatedCommand } from "../simulation/machine.ts";
 

@@ -15,9 +15,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { makeDirectory } from "../directories.ts";
-import { NodeFault } from "../node-fault.ts";
-import { attempt, namesIn, removeTree } from "../system.ts";
+import { makeDirectory } from "../host/directories.ts";
+import { NodeFault } from "../host/node-fault.ts";
+import { attempt, namesIn, removeTree } from "../host/system.ts";
 import { SharedWork } from "./shared-work.ts";
 import { OutOfSpace } from "./space.ts";
 

@@ -3,7 +3,7 @@ import { accessSync, constants } from "node:fs";
 import { rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../model/errors.ts";
-import { CertainNodeFault, isLackOfSpace, NodeFault } from "../node-fault.ts";
+import { CertainNodeFault, isLackOfSpace, NodeFault } from "../host/node-fault.ts";
 import type {
   FailureCause,
   FetcherCall,

@@ -1,8 +1,8 @@
 // What an agent and a fetcher process say to each other. One request is open at a time.
 import type { FileSource } from "../../model/input-file.ts";
-import type { Account } from "../accounts.ts";
+import type { Account } from "../host/accounts.ts";
+import type { UrlScheme } from "../host/url-scheme.ts";
 import type { Unpacking } from "./unpack.ts";
-import type { UrlScheme } from "./url-scheme.ts";
 
 export interface FetcherSetup {
   user: string;

@@ -1,6 +1,6 @@
 import { chmodSync, chownSync, existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
-import { attempt, namesIn, removeTree } from "../system.ts";
+import { attempt, namesIn, removeTree } from "../host/system.ts";
 
 /** A running task: its private directory, whose owner is its user, and the entries that it links to. */
 export interface CacheUser {

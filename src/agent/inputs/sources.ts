@@ -9,10 +9,10 @@ import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { codeOf, messageOf } from "../../model/errors.ts";
 import { type FileSource, inlineContent } from "../../model/input-file.ts";
+import type { FetchUrl, UrlContext } from "../host/url-scheme.ts";
 import type { Piece } from "./fetcher-messages.ts";
 import { ENTRY_BYTES, type SpaceBudget } from "./space.ts";
 import { unpack } from "./unpack.ts";
-import type { FetchUrl, UrlContext } from "./url-scheme.ts";
 
 const HEAD_MS = 10_000;
 

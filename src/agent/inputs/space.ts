@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
 import { formatAmount } from "../../model/resources.ts";
-import { CertainNodeFault, NodeFault } from "../node-fault.ts";
+import { CertainNodeFault, NodeFault } from "../host/node-fault.ts";
 
 const MIB = 2 ** 20;
 /** What a file costs even when it is empty. */

@@ -1,5 +1,5 @@
-import { MIB } from "../settings.ts";
-import type { Limits } from "./enclosure.ts";
+import { MIB } from "../host/settings.ts";
+import type { Limits } from "./process-set.ts";
 
 const PERIOD_US = 100_000;
 const NVIDIA_MAJOR = 195;

@@ -2,11 +2,11 @@ import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from "n
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { codeOf } from "../../model/errors.ts";
-import { MIB } from "../settings.ts";
-import { attempt, fieldOf, namesIn, readSmall } from "../system.ts";
+import { MIB } from "../host/settings.ts";
+import { attempt, fieldOf, namesIn, readSmall } from "../host/system.ts";
 import { DIALECTS, type Setting, settingsOf } from "./cgroup-files.ts";
-import type { Limits, ProcessSet } from "./enclosure.ts";
 import { type Controller, childOf, delegate, directoriesOf, type GroupPaths } from "./hierarchy.ts";
+import type { Limits, ProcessSet } from "./process-set.ts";
 
 const FRESH_BYTES = 8 * MIB;
 const REMOVAL_TRIES = 100;

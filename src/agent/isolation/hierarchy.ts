@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, mkdirSync, writeFileSync } from "nod
 import { basename, dirname, join, relative } from "node:path";
 import { codeOf } from "../../model/errors.ts";
 import { readIfPresent } from "../../runtime/processes.ts";
-import { attempt, readSmall } from "../system.ts";
+import { attempt, readSmall } from "../host/system.ts";
 
 const CONTROLLERS = ["memory", "cpu", "cpuacct", "pids", "cpuset", "devices"] as const;
 export type Controller = (typeof CONTROLLERS)[number];

@@ -2,11 +2,11 @@ import { realpathSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import type { Resources } from "../../model/resources.ts";
 import type { Allocation } from "../../protocol/container.ts";
-import type { Settings } from "../settings.ts";
+import type { Settings } from "../host/settings.ts";
 import { ParentGroup } from "./cgroup.ts";
-import type { Limits } from "./enclosure.ts";
 import { claimOwnGroup, claimUnitGroup } from "./hierarchy.ts";
 import { tagOf } from "./leftovers.ts";
+import type { Limits } from "./process-set.ts";
 
 /** The kernel's cap is a backstop. It lies above the capacity, so that the agent chooses who goes before it must. */
 const BACKSTOP = { factor: 1.1, extraMiB: 256 };

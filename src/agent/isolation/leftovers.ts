@@ -14,12 +14,12 @@ import { existsSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { signal } from "../../runtime/processes.ts";
-import { attempt, readSmall } from "../system.ts";
+import { attempt, readSmall } from "../host/system.ts";
 import { Cgroup } from "./cgroup.ts";
-import type { ProcessSet } from "./enclosure.ts";
 import { type GroupPaths, locateGroup } from "./hierarchy.ts";
+import type { ProcessSet } from "./process-set.ts";
 import { processes } from "./process-table.ts";
-import { ProcessTracker } from "./watched-tree.ts";
+import { ProcessTracker } from "./process-tracker.ts";
 
 const KILL_AGAIN_MS = { beforeDeadline: 100, after: 5000 };
 const DEADLINE_MS = 30_000;

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
-import { attempt, fieldOf, namesIn, readSmall } from "../system.ts";
+import { attempt, fieldOf, namesIn, readSmall } from "../host/system.ts";
 
 const TICKS_A_SECOND = 100;
 const hasProc = existsSync("/proc/self/stat");

@@ -2,8 +2,8 @@
 import { birthOf } from "../../runtime/processes.ts";
 import { Cgroup } from "../isolation/cgroup.ts";
 import { processes } from "../isolation/process-table.ts";
-import type { ProcessTracker } from "../isolation/watched-tree.ts";
-import type { Adopted } from "../runner.ts";
+import type { ProcessTracker } from "../isolation/process-tracker.ts";
+import type { Adopted } from "../reconciler/runner.ts";
 import type { Records, TaskRecord } from "./records.ts";
 import { Task } from "./task.ts";
 

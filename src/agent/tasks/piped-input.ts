@@ -2,7 +2,7 @@ import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Request, Result } from "../../protocol/messages.ts";
 import { signal } from "../../runtime/processes.ts";
-import { attempt } from "../system.ts";
+import { attempt } from "../host/system.ts";
 import type { Task } from "./task.ts";
 
 /** Below the time after which a call is sent again. */

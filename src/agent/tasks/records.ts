@@ -3,12 +3,12 @@ import { join } from "node:path";
 import type { ContainerId } from "../../model/ids.ts";
 import type { Allocation, ContainerEnd, Stop, TimeLimit } from "../../protocol/container.ts";
 import { readIfPresent } from "../../runtime/processes.ts";
-import type { NumaShare } from "../hardware/numa.ts";
+import type { NumaShare } from "../devices/numa.ts";
+import { attempt, namesIn, removeFile } from "../host/system.ts";
 import type { GroupPaths } from "../isolation/hierarchy.ts";
-import type { LogPlace } from "../logs.ts";
-import type { Assigned } from "../runner.ts";
-import { attempt, namesIn, removeFile } from "../system.ts";
-import { parseStartReport, type StartReport } from "./start-report.ts";
+import { parseStartReport, type StartReport } from "../launch/start-report.ts";
+import type { LogPlace } from "../logs/logs.ts";
+import type { Assigned } from "../reconciler/runner.ts";
 
 export interface SupervisorRecord {
   name: string;

@@ -4,7 +4,7 @@
  */
 import { closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { signalNumber } from "../../model/signals.ts";
-import { attempt, readSmall } from "../system.ts";
+import { attempt, readSmall } from "../host/system.ts";
 
 /** Where bash keeps the script that it is running open. */
 const SCRIPT_DESCRIPTOR = 255;

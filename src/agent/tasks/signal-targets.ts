@@ -13,8 +13,8 @@
 import { readlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { type SignalTarget, signalNumber } from "../../model/signals.ts";
+import { attempt, readSmall } from "../host/system.ts";
 import { processes } from "../isolation/process-table.ts";
-import { attempt, readSmall } from "../system.ts";
 import { TrapSearch } from "./shell-traps.ts";
 
 const SHELL = /^-?(r?ba|da|a|z|m?k|t?c|fi)?sh$/;

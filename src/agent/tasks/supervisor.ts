@@ -4,9 +4,9 @@ import { messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import { birthOf, signal } from "../../runtime/processes.ts";
 import type { Cgroup } from "../isolation/cgroup.ts";
-import type { ProcessSet } from "../isolation/enclosure.ts";
+import type { ProcessSet } from "../isolation/process-set.ts";
 import { SUPERVISOR_VARIABLE } from "../isolation/process-table.ts";
-import type { ProcessTracker } from "../isolation/watched-tree.ts";
+import type { ProcessTracker } from "../isolation/process-tracker.ts";
 import type { SupervisorRecord } from "./records.ts";
 
 const CANNOT_ENTER = 3;

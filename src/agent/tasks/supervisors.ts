@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { messageOf } from "../../model/errors.ts";
-import type { Limits } from "../isolation/enclosure.ts";
+import { NodeFault } from "../host/node-fault.ts";
 import type { Isolation } from "../isolation/isolation.ts";
-import { ProcessTracker } from "../isolation/watched-tree.ts";
-import { NodeFault } from "../node-fault.ts";
+import type { Limits } from "../isolation/process-set.ts";
+import { ProcessTracker } from "../isolation/process-tracker.ts";
 import { Supervisor } from "./supervisor.ts";
 
 const IDLE_MS = 5000;

@@ -9,7 +9,7 @@ import { statSync } from "node:fs";
 import type { ContainerId } from "../../model/ids.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { birthOf, signal } from "../../runtime/processes.ts";
-import type { ProcessTracker } from "../isolation/watched-tree.ts";
+import type { ProcessTracker } from "../isolation/process-tracker.ts";
 import type { Records } from "./records.ts";
 import type { MemoryRules, Task } from "./task.ts";
 

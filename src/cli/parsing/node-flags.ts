@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/settings.ts";
+import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/host/settings.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { formatAmount, parseAmount, parseResources } from "../../model/resources.ts";

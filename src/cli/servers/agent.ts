@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import type { NodeOptions } from "../../agent/settings.ts";
+import type { NodeOptions } from "../../agent/host/settings.ts";
 import type { YarnAgentOptions } from "../../deploy/processes/yarn-options.ts";
 import { messageOf } from "../../model/errors.ts";
 import { nodeOptionsOf, withNodeFlags } from "../parsing/node-flags.ts";

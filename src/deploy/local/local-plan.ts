@@ -1,4 +1,4 @@
-import type { NodeOptions } from "../../agent/settings.ts";
+import type { NodeOptions } from "../../agent/host/settings.ts";
 import type { YarnGatewayOptions } from "../processes/yarn-options.ts";
 
 export interface UpOptions {

@@ -1,4 +1,4 @@
-import type { AgentSettings } from "../../agent/settings.ts";
+import type { AgentSettings } from "../../agent/host/settings.ts";
 import { startAgent } from "../../agent/start.ts";
 import { Subjects } from "../../protocol/layout.ts";
 import { serve } from "../../runtime/lifetime.ts";

@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
-import { directoriesFor, makeDirectory } from "../../agent/directories.ts";
-import { type AgentSettings, withDefaults } from "../../agent/settings.ts";
-import { StateDirectory } from "../../agent/state-directory.ts";
+import { directoriesFor, makeDirectory } from "../../agent/host/directories.ts";
+import { type AgentSettings, withDefaults } from "../../agent/host/settings.ts";
+import { StateDirectory } from "../../agent/host/state-directory.ts";
 import { RPC_ATTRIBUTE } from "../../compat/yarn/launch/node-files.ts";
 import { startYarnNode } from "../../compat/yarn/node-manager/start.ts";
 import type { Subjects } from "../../protocol/layout.ts";

@@ -1,4 +1,4 @@
-import type { NodeOptions } from "../../../agent/settings.ts";
+import type { NodeOptions } from "../../../agent/host/settings.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
 import { LABEL_PATTERN } from "../../../model/node-settings.ts";
 import { parseAmount, resourceName } from "../../../model/resources.ts";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import type { UrlContext } from "../../../agent/inputs/url-scheme.ts";
+import type { UrlContext } from "../../../agent/host/url-scheme.ts";
 import { codeOf } from "../../../model/errors.ts";
 import { readPropertyValues } from "../config/properties.ts";
 

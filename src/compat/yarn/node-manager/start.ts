@@ -3,9 +3,9 @@ import { chmodSync, existsSync, readFileSync, renameSync, statSync, writeFileSyn
 import { readdir, rm } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { makeDirectory } from "../../../agent/directories.ts";
-import type { UrlScheme } from "../../../agent/inputs/url-scheme.ts";
-import { attempt } from "../../../agent/system.ts";
+import { makeDirectory } from "../../../agent/host/directories.ts";
+import { attempt } from "../../../agent/host/system.ts";
+import type { UrlScheme } from "../../../agent/host/url-scheme.ts";
 import { listenError } from "../../../gateway/http/listen-error.ts";
 import type { NodeName } from "../../../model/ids.ts";
 import type { Subjects } from "../../../protocol/layout.ts";
