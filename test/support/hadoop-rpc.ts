@@ -4,7 +4,7 @@ import { onTestFinished } from "vitest";
 import { splitMessages } from "../../src/compat/yarn/encoding/protobuf.ts";
 import { frameOf } from "../../src/compat/yarn/rpc/connection.ts";
 import { proofOf } from "../../src/compat/yarn/rpc/digest.ts";
-import { wireOf } from "../../src/compat/yarn/rpc/server.ts";
+import { byteStreamOf } from "../../src/compat/yarn/rpc/server.ts";
 import { ADMINISTRATION, AVAILABILITY } from "../../src/compat/yarn/schemas/administration.ts";
 import { CLIENT } from "../../src/compat/yarn/schemas/client.ts";
 import { MASTER } from "../../src/compat/yarn/schemas/master.ts";
@@ -43,7 +43,7 @@ export async function hadoopClient(port, { user = undefined, realUser = undefine
   const socket = connect(port, "127.0.0.1").on("error", () => {});
   onTestFinished(() => void socket.destroy());
   await once(socket, "connect");
-  const wire = wireOf(socket);
+  const wire = byteStreamOf(socket);
   wire.established();
 
   async function exchange(frame) {

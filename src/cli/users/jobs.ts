@@ -25,7 +25,7 @@ export function register(program: Command): void {
     .option("--tag <tag>", "only those with this tag")
     .option("--since <time>", "submitted since then: a duration ago, or a date", moment)
     .option("--until <time>", "submitted before then", moment)
-    .option("--over <resources>", "only running jobs that hold more than any of these", amounts)
+    .option("--over <resources>", "only running jobs that were granted more than any of these", amounts)
     .option("--limit <count>", "jobs a page", wholeNumber(1, 10_000), 100)
     .option("--page <next>", "the page that an earlier one named")
     .addHelpText("after", EXAMPLES)

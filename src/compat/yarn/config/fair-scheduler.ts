@@ -28,7 +28,7 @@ const WHY_NOT: [RegExp, string][] = [
   ],
   [
     /Preemption(Timeout|Threshold)$/,
-    "a queue below its guarantee takes room back after the cluster's one preemption grace",
+    "a queue below its guarantee takes capacity back after the cluster's one preemption grace",
   ],
   [/^reservation-(agent|policy|planner)$/, "Heddle has one built-in way to do this"],
 ];
@@ -120,7 +120,7 @@ export class FairConversion {
     const [apps, resources] = [this.defaults.get("queueMaxAppsDefault"), this.defaults.get("queueMaxResourcesDefault")];
     if (apps && !written.has("maxParallelApplications")) written.set("maxParallelApplications", apps);
     if (resources && !written.has("maximum")) written.set("maximum", resourcesOf(resources));
-    // A policy is not inherited there, and on a parent it orders queues, not jobs.
+    // In the FairScheduler a policy is not inherited, and on a parent it orders queues, not jobs.
     if (written.has("queues")) written.delete("ordering");
     return written;
   }

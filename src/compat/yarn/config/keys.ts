@@ -49,7 +49,7 @@ export class Scope {
     this.prefixes = prefixes;
   }
 
-  /** One that is there, but with the empty value that sets nothing. */
+  /** A key that is present with an empty value, which sets nothing. */
   emptyProperty(key: string): Property | undefined {
     return this.prefixes.map((prefix) => this.keys.peek(prefix + key)).find((found) => found?.value === "");
   }

@@ -7,7 +7,7 @@ import type { Property } from "./properties.ts";
 const WITHOUT_EFFECT: [RegExp, string][] = [
   [
     /per-node-heartbeat\.|rack-locality-full-reset|schedule-asynchronously\./,
-    "Heddle places work when room or demand changes, not on heartbeats",
+    "Heddle places work when free capacity or demand changes, not on heartbeats",
   ],
   [/reservations-continue-look-all-nodes|skip-allocate-on-nodes/, "Heddle always goes on looking at all nodes"],
   [/multi-node-sorting\./, "nodes are chosen by nodeChoice, which multi-node-placement-enabled turns to spread"],

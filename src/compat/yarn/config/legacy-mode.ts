@@ -24,7 +24,8 @@ export function checkLegacyMode(
     const below = children.get(queue.path) ?? [];
     const labels = [DEFAULT_PARTITION, ...(queue.path === "root" ? used : Object.keys(queue.partitions))];
     for (const label of labels) {
-      const fault = faultOfBounds(queue, below, label) ?? faultOfFamily(queue, below, label, mayBeZero.has(queue.path));
+      const fault =
+        faultOfBounds(queue, below, label) ?? faultAmongSiblings(queue, below, label, mayBeZero.has(queue.path));
       if (fault) findings.error(placeOf(queue.path), fault);
     }
   }
@@ -42,7 +43,7 @@ function faultOfBounds(queue: QueueSpec, children: QueueSpec[], label: string): 
   return undefined;
 }
 
-function faultOfFamily(
+function faultAmongSiblings(
   parent: QueueSpec,
   children: QueueSpec[],
   label: string,

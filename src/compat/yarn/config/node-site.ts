@@ -101,7 +101,7 @@ export function readNodeSite(file: SourceFile, environment: Record<string, strin
   return { ...options, topologyScript: values.get("net.topology.script.file.name") || undefined, warnings };
 }
 
-/** The long common prefix must not count as likeness. */
+/** The known key that this one may be a misspelling of. Their long common prefix is left out of the comparison. */
 function misspellingOf(key: string, known: string[]): string | undefined {
   const tail = (name: string): string => name.split(".").slice(2).join(".");
   if (!closest(key.split(".", 2).join("."), ["yarn.nodemanager"])) return undefined;

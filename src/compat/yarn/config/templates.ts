@@ -44,7 +44,7 @@ export function readFlexibleCreation(
   const general = cluster.read("maximum-queue-depth", depth);
   const maxDepth = own.read("maximum-queue-depth", depth) ?? general ?? 2;
   const expiryMs = (limit(cluster, "queue-expiration-time") ?? 300) * 1000;
-  // Below the deepest template, one level that has none stands for all.
+  // Levels below the deepest template are all alike, so one level without a template represents them.
   const endings = keys
     .under(CAPACITY_PREFIX)
     .endings("")

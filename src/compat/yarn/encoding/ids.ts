@@ -5,7 +5,7 @@ import { type ContainerId, type JobId, LARGEST_JOB_ID } from "../../../model/ids
 export const CONTAINER_SERIAL_BITS = 40;
 
 export interface YarnId {
-  /** When the cluster was made. */
+  /** The time at which the cluster was made, where YARN has its ResourceManager's start time. */
   cluster: number;
   job: JobId;
   attempt?: number;

@@ -83,7 +83,7 @@ export function enumeration<const Name extends string>(numbers: Record<Name, num
   };
 }
 
-/** For a message that holds its own kind. */
+/** Refers to a message that is not defined yet, as one that contains itself must. */
 export function nested<T>(schema: () => Schema<T>): Kind<T> {
   return {
     wire: WIRE.bytes,
@@ -136,7 +136,7 @@ export function message<const Table extends Record<string, Field>>(table: Table)
 
 export const Empty = message({});
 
-/** Messages that each follow their length, as in a frame. */
+/** Splits a frame into its messages, each of which is preceded by its length. */
 export function splitMessages(frame: Uint8Array, most: number): Uint8Array[] {
   const reader = protobuf.Reader.create(frame);
   const messages: Uint8Array[] = [];

@@ -2,7 +2,7 @@ import { HeddleError } from "../../../model/errors.ts";
 
 const OPENED = "io lang lang.reflect math net text util util.concurrent util.concurrent.atomic util.zip";
 const EXPORTED = "net.dns net.util security.util security.x509";
-/** The first option lets Java 8 pass over the others. */
+/** Options for newer versions of Java. The first makes Java 8 ignore the rest. */
 const ADD_OPENS = [
   "-XX:+IgnoreUnrecognizedVMOptions",
   ...OPENED.split(" ").map((name) => `--add-opens=java.base/java.${name}=ALL-UNNAMED`),
@@ -19,7 +19,7 @@ export function expand(text: string): string {
     .replaceAll("<LOG_DIR>", () => "${".concat("HEDDLE_LOG_DIR}"));
 }
 
-/** A variable comes after those that its value names. */
+/** Exports the variables in an order in which each comes after those that its value refers to. */
 export function exportLines(environment: ReadonlyMap<string, string>): string[] {
   const lines: string[] = [];
   const seen = new Set<string>();

@@ -1,4 +1,13 @@
-// Turns YARN's launch context into an ordinary launch: input files, and a script that sets the scene as YARN does.
+// Turns YARN's launch context into an ordinary launch, so that the agent needs to know nothing of YARN.
+//
+// Local resources become input files. Everything else becomes one more input file, a bash script, which exports the
+// variables that a NodeManager would, writes the credentials file and then runs the application's command. What only
+// the node knows, such as the container's id and its directories, the script reads from the variables that every task
+// gets.
+//
+// A master's launch is made once, at submission, and serves every attempt. Its token names the attempt, so the script
+// writes those three bytes of the token itself (see `STAND_IN_ATTEMPT`).
+
 import { HeddleError } from "../../../model/errors.ts";
 import type { JobId } from "../../../model/ids.ts";
 import { type InputFile, isLinkName } from "../../../model/input-file.ts";
@@ -22,13 +31,13 @@ const FILE_KINDS = { FILE: "file", ARCHIVE: "archive", PATTERN: "pattern" } as c
 /** An attempt number that takes three bytes. Those bytes are written on the node, once the attempt is known. */
 export const STAND_IN_ATTEMPT = 2 ** 14;
 
-export interface Scene {
+export interface LaunchFacts {
   cluster: number;
   job: JobId;
   user: string;
-  /** Of a container that a master launches. */
+  /** Set for a container that a master launches: that master's attempt. */
   attempt?: number;
-  /** Of the master itself: its token for `STAND_IN_ATTEMPT`. */
+  /** Set for the master's own launch: its token, signed for `STAND_IN_ATTEMPT`. */
   masterToken?: Token;
 }
 
@@ -39,13 +48,13 @@ export interface YarnLaunch {
   logDirectory: true;
 }
 
-export function toLaunch(context: LaunchContext, scene: Scene): YarnLaunch {
+export function toLaunch(context: LaunchContext, facts: LaunchFacts): YarnLaunch {
   if (!context.commands?.length) throw new HeddleError("invalid", "the launch context has no command");
   const environment = new Map(context.environment?.map(({ key = "", value = "" }) => [key, value]));
   const script = [
     "set -e",
-    ...sceneLines(scene),
-    `(umask 077; ${credentialsCommand(context.credentials, scene.masterToken)} >${TOKENS})`,
+    ...environmentLines(facts),
+    `(umask 077; ${credentialsCommand(context.credentials, facts.masterToken)} >${TOKENS})`,
     ...serviceLines(context),
     ...exportLines(environment),
     `exec /bin/bash -c "${expand(context.commands.join(" "))}"`,
@@ -55,9 +64,9 @@ export function toLaunch(context: LaunchContext, scene: Scene): YarnLaunch {
   return { command: ["/bin/bash", SCRIPT], env: {}, files, logDirectory: true };
 }
 
-function sceneLines({ cluster, job, user, attempt, masterToken }: Scene): string[] {
+function environmentLines({ cluster, job, user, attempt, masterToken }: LaunchFacts): string[] {
   const application = applicationIdText(cluster, job);
-  const ofMaster = `export APPLICATION_WEB_PROXY_BASE=/proxy/${application} APP_SUBMIT_TIME_ENV=$(date +%s%3N)`;
+  const masterExports = `export APPLICATION_WEB_PROXY_BASE=/proxy/${application} APP_SUBMIT_TIME_ENV=$(date +%s%3N)`;
   return [
     `attempt=${attempt ?? "$HEDDLE_ATTEMPT"} epoch=$((HEDDLE_CONTAINER_ID >> ${CONTAINER_SERIAL_BITS}))`,
     `if ((epoch)); then printf -v epoch e%02d_ $epoch; else epoch=; fi`,
@@ -70,24 +79,25 @@ function sceneLines({ cluster, job, user, attempt, masterToken }: Scene): string
     "fi",
     'mkdir -p -m 700 "$LOCAL_DIRS" tmp',
     `[[ -O $LOCAL_DIRS && ! -L $LOCAL_DIRS ]] || { echo "$LOCAL_DIRS belongs to another user" >&2; exit 126; }`,
-    ...(masterToken ? [ofMaster] : []),
+    ...(masterToken ? [masterExports] : []),
   ];
 }
 
 /** A builtin prints the bytes, so that no secret shows in a process's arguments. */
-function printing(bytes: Uint8Array): string {
+function printfCommand(bytes: Uint8Array): string {
   return `printf '${Buffer.from(bytes).toString("hex").replace(/../g, "\\x$&")}'`;
 }
 
 function credentialsCommand(submitted: Uint8Array | undefined, masterToken: Token | undefined): string {
   const { tokens, secrets } = readCredentials(submitted);
-  if (!masterToken) return printing(writeCredentials({ tokens, secrets }));
-  // One that the submitter inherited from its own master would be taken for this one's.
+  if (!masterToken) return printfCommand(writeCredentials({ tokens, secrets }));
+  // If the submitter is itself a YARN container, it may pass on a master token, which would be mistaken for the new
+  // one.
   const others = tokens.filter(([alias, { kind }]) => kind !== masterToken.kind && alias !== "");
   const file = writeCredentials({ tokens: [["", masterToken], ...others], secrets });
   const end = file.indexOf(masterToken.identifier) + masterToken.identifier.length;
   const varint = "$((attempt & 127 | 128)) $((attempt >> 7 & 127 | 128)) $((attempt >> 14 & 127))";
-  return `{ ${printing(file.subarray(0, end - 3))}; printf "$(printf '\\\\x%02x' ${varint})"; ${printing(file.subarray(end))}; }`;
+  return `{ ${printfCommand(file.subarray(0, end - 3))}; printf "$(printf '\\\\x%02x' ${varint})"; ${printfCommand(file.subarray(end))}; }`;
 }
 
 function serviceLines({ services = [] }: LaunchContext): string[] {
@@ -99,7 +109,7 @@ function serviceLines({ services = [] }: LaunchContext): string[] {
       );
     }
     const file = `"$LOCAL_DIRS/${SHUFFLE_TOKEN_FILE}"`;
-    return `${printing(value)} >${file}.$$; mv ${file}.$$ ${file}`;
+    return `${printfCommand(value)} >${file}.$$; mv ${file}.$$ ${file}`;
   });
 }
 

@@ -2,9 +2,9 @@
 
 /** The variable that names the agent's directory for YARN. */
 export const YARN_DIRECTORY = "HEDDLE_YARN_DIR";
-/** In it: a script that exports what the node passes on. */
+/** In that directory: a script that exports the variables that the node passes on to containers. */
 export const ENVIRONMENT_FILE = "environment.sh";
-/** In it: a directory for each application, which lasts until the application ends. */
+/** In that directory: a directory for each application, which lasts until the application ends. */
 export const APPLICATIONS = "applications";
 /** In an application's directory: the token with which its reducers sign their requests. */
 export const SHUFFLE_TOKEN_FILE = ".shuffle-token";

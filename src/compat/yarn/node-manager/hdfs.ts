@@ -17,7 +17,7 @@ interface FileStatus {
   pathSuffix: string;
 }
 
-/** The name node is away, or is not the active one. */
+/** The NameNode cannot be reached, or is on standby. */
 class NoAnswer extends Error {}
 
 /** Runs in a task's fetcher process. The context's version is the modification time that the application saw. */
@@ -106,7 +106,7 @@ class WebHdfs {
 }
 
 async function fetchWithCommand(url: URL, target: string, { user, env, save }: UrlContext): Promise<void> {
-  // The command would take these characters for a pattern.
+  // `hadoop fs` would read these characters as a glob.
   const path = decodeURIComponent(url.pathname).replace(/[\\*?[\]{}]/g, "\\$&");
   const child = spawn("hadoop", ["fs", "-cat", `hdfs://${url.host}${path}`], {
     env: { ...env, HADOOP_USER_NAME: user, PATH: env.HADOOP_HOME ? `${env.PATH}:${env.HADOOP_HOME}/bin` : env.PATH },

@@ -26,15 +26,15 @@ const RESTORE_MS = 500;
 
 export interface YarnNodeSettings {
   name: NodeName;
-  /** Its own, which tasks' users can pass through. */
+  /** A directory for YARN's files on this node. Tasks' users must be able to traverse it. */
   directory: string;
   /** The name by which masters reach the node, and the address to listen on if not all. */
   host: string;
   address?: string;
-  /** Without them: those of the last start, or else free ones. */
+  /** The ports to listen on. By default they are those of the last start, or else free ones. */
   port?: number;
   shufflePort?: number;
-  /** Of this, containers are given Java's and Hadoop's variables. */
+  /** The agent's environment, whose variables for Java and Hadoop are passed on to containers. */
   env: NodeJS.ProcessEnv;
 }
 
@@ -70,7 +70,7 @@ export async function startYarnNode(settings: YarnNodeSettings, bus: Bus, subjec
     replaceFile(environmentFile, environmentScript(settings.env, { ...own, ...services }));
   };
   writeFiles();
-  // No container could start after somebody had emptied the directory.
+  // Repeated so that containers can still start after somebody has emptied the directory.
   const restorer = setInterval(
     () => [environmentFile, applications].every(existsSync) || attempt(writeFiles),
     RESTORE_MS,
@@ -110,7 +110,7 @@ async function listenShuffle(address: string, port: number, applications: string
   return { port: (server.address() as AddressInfo).port, stop: () => server.close().closeAllConnections() };
 }
 
-/** Running masters and reducers hold on to a node's ports, so a restart takes the same ones if it can. */
+/** Running masters and reducers remember a node's ports, so a restart takes the same ones if it can. */
 async function listenAgain(
   file: string,
   given: number | undefined,

@@ -22,7 +22,7 @@ export interface AdministrationContext extends UserContext {
 }
 
 export const ADMINISTRATION_QUERIES: Methods<AdministrationContext> = {
-  // Every gateway is active.
+  // Gateways have no standby state, so each reports that it is active.
   getServiceStatus: method(AVAILABILITY.getServiceStatus, async () => ({ state: "active" as const, ready: true })),
   monitorHealth: method(AVAILABILITY.monitorHealth, async () => ({})),
   getGroupsForUser: method(ADMINISTRATION.getGroupsForUser, async ({ user = "" }) => ({

@@ -148,11 +148,15 @@ async function signal(context: UserContext, named: ContainerId | undefined, name
   return {};
 }
 
-async function change(context: UserContext, application: ApplicationId | undefined, wish: JobChange): Promise<JobView> {
+async function change(
+  context: UserContext,
+  application: ApplicationId | undefined,
+  requested: JobChange,
+): Promise<JobView> {
   const { cluster } = context;
   const { id } = await findJob(context, application);
   const by = await authorize(cluster, context.by, { to: "change", job: id });
-  const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: wish });
+  const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: requested });
   if (!job) throw new HeddleError("conflict", `application ${id} has ended`);
   return job;
 }

@@ -14,7 +14,7 @@ import { containerStatus } from "./reports.ts";
 /** YARN's default between SIGTERM and SIGKILL. */
 const STOP_GRACE_MS = 250;
 
-/** From the node token that the connection proved. */
+/** Who calls, according to the node token with which the connection authenticated. */
 export interface NodeContext extends Context {
   id: JobId;
   attempt: number;
@@ -84,7 +84,10 @@ async function findContainer(context: NodeContext, named: ContainerId | undefine
   throw new RpcError("refused", `the container ${id} is not handled by this NodeManager`);
 }
 
-/** One container's refusal does not fail the others. What may pass fails the whole call, which is then repeated. */
+/**
+ * A refusal for one container does not fail the others. A temporary error fails the whole call, so that the client
+ * repeats it.
+ */
 async function forEach<Item extends { id?: ContainerId }>(items: Item[], act: (item: Item) => Promise<unknown>) {
   const succeeded: ContainerId[] = [];
   const failed: ValueOf<typeof Failure>[] = [];

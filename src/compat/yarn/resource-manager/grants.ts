@@ -15,7 +15,11 @@ export function grantedContainer(context: Context, nodes: Nodes, container: Cont
   const address = `${node.host}:${node.port}`;
   const version = container.version ?? 0;
   return {
-    ...{ id, node, resource, version, tags },
+    id,
+    node,
+    resource,
+    version,
+    tags,
     httpAddress: httpAddress(context),
     priority: { value: container.ask?.rank ?? 0 },
     requestId: container.ask?.requestId ?? -1,

@@ -1,4 +1,11 @@
-// The master protocol.
+// The protocol between an ApplicationMaster and the ResourceManager: register, then `allocate` as a heartbeat, then
+// finish.
+//
+// The job's actor keeps what must not be lost: the master's containers, and the numbered events that it has yet to
+// acknowledge. YARN's `responseId` is that number, so a repeated heartbeat gets the same events again. This gateway
+// keeps only a session, with what it needs to translate requests. If it has none, as after a restart or a failover, it
+// tells the master to register again, and the master then repeats all its requests.
+
 import { DEFAULT_RACK } from "../../../model/constraints.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import type { JobId } from "../../../model/ids.ts";
@@ -82,7 +89,7 @@ export const MASTER_METHODS: Methods<MasterContext> = {
     async ({ status = "UNDEFINED", ...rest }, context) => {
       const { id, attempt, cluster } = context;
       await ask(context, "master.finish", { id, attempt, status: OUTCOMES[status], ...rest }).catch(async (error) => {
-        // A repeat may come after the end that the first call brought about.
+        // A repeated call may arrive after the first one has ended the job, and must succeed too.
         if (!(await cluster.job(id)).master?.finalStatus) throw error;
       });
       context.sessions.close(id, attempt);
@@ -112,7 +119,7 @@ async function allocate(request: ValueOf<typeof AllocateRequest>, context: Maste
   const heard = Math.max(0, request.responseId ?? 0);
   const session = context.sessions.find(id, attempt);
   if (!session) {
-    // It will count its replies from 0 again, so what it has heard must be forgotten first.
+    // After registering again it counts replies from 0, so first acknowledge the events that it has already received.
     await ask(context, "master.allocate", { id, attempt, heard });
     throw new RpcError("notRegistered", "this gateway does not know the master's requests; register again");
   }
@@ -129,7 +136,10 @@ async function allocate(request: ValueOf<typeof AllocateRequest>, context: Maste
     context,
     "master.allocate",
     {
-      ...{ id, attempt, heard, waitMs },
+      id,
+      attempt,
+      heard,
+      waitMs,
       asks: [...new Map([...session.obsolete, ...asks].map((one) => [one.key, one])).values()],
       release: request.release?.filter((one) => one.attempt?.application?.id === id).map((one) => one.id ?? 0),
       resize: updates.resize,
@@ -142,8 +152,8 @@ async function allocate(request: ValueOf<typeof AllocateRequest>, context: Maste
   );
   Object.assign(session, { obsolete: [], queue: news.queue });
   const nodes = await clusterCache.nodesWith(news.events.map(({ container }) => container.node));
-  const room = await headroomOf(cluster, session, id);
-  return { ...replyOf(context, session, nodes, news), ...room, updateErrors: updates.errors };
+  const headroom = await headroomOf(cluster, session, id);
+  return { ...replyOf(context, session, nodes, news), ...headroom, updateErrors: updates.errors };
 }
 
 async function checkedAsks(
@@ -165,13 +175,13 @@ async function checkedAsks(
   }));
 }
 
-/** While the scheduler is away, the last answer stands: a heartbeat must not fail for an estimate. */
+/** Headroom is only an estimate, so if the scheduler does not answer, the heartbeat repeats the last value. */
 async function headroomOf({ caller }: Context["cluster"], session: Session, job: JobId): Promise<Reply> {
-  const room = await caller
+  const answer = await caller
     .ask("scheduler", "scheduler.headroom", { job }, { timeoutMs: 1000 })
-    .catch(() => session.room);
-  session.room = room;
-  return { headroom: toResource(room?.headroom), nodeCount: room?.nodes ?? 0 };
+    .catch(() => session.lastHeadroom);
+  session.lastHeadroom = answer;
+  return { headroom: toResource(answer?.headroom), nodeCount: answer?.nodes ?? 0 };
 }
 
 function nodesAt(nodes: Nodes, places: string[] | undefined): string[] | undefined {
@@ -187,7 +197,7 @@ function replyOf(context: MasterContext, session: Session, nodes: Nodes, news: M
   const containers = (kind: MasterEvent["kind"]) =>
     news.events.filter((event) => event.kind === kind).map(({ container }) => container);
   const attempt = attemptId(context, context.id, context.attempt);
-  const doomed = news.wanted.map(({ container, attempt: own = context.attempt }) => ({
+  const toBePreempted = news.wanted.map(({ container, attempt: own = context.attempt }) => ({
     id: { attempt: attemptId(context, context.id, own), id: container },
   }));
   const changed = [...nodes.changes].flatMap(
@@ -210,6 +220,9 @@ function replyOf(context: MasterContext, session: Session, nodes: Nodes, news: M
       ...nodeReport(context, node),
       update: NODE_UPDATES[nodeState(node)] ?? "unusable",
     })),
-    preemption: doomed.length > 0 ? { strict: { containers: doomed }, negotiable: { containers: doomed } } : undefined,
+    preemption:
+      toBePreempted.length > 0
+        ? { strict: { containers: toBePreempted }, negotiable: { containers: toBePreempted } }
+        : undefined,
   };
 }

@@ -10,7 +10,7 @@ export function isNetwork(written: string): boolean {
   return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 6 ? 128 : 32);
 }
 
-/** A test of addresses against others, and against ranges such as `10.0.0.0/8`. */
+/** Returns a test of whether an address is one of these, or lies in one of these ranges, such as `10.0.0.0/8`. */
 export function networkTest(networks: string[]): (address: string) => boolean {
   const list = new BlockList();
   for (const network of networks) {

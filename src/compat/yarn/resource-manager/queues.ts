@@ -11,7 +11,7 @@ import { MOST_APPLICATIONS } from "../translation/search.ts";
 import type { UserContext } from "./context.ts";
 import { applicationReport } from "./reports.ts";
 
-interface Picture {
+interface Snapshot {
   preempts: boolean;
   usage: Map<string, QueueUsage>;
   jobs: JobView[];
@@ -33,14 +33,14 @@ export const QUEUE_QUERIES: Methods<UserContext> = {
         cluster.jobs({ queue: spec.path, state }, MOST_APPLICATIONS),
       );
       const jobs = (await Promise.all(lists)).flat().filter(({ state }) => !isFinished(state));
-      const picture = {
+      const snapshot = {
         preempts: config.preemption.policy !== "off",
         jobs,
         usage: new Map(queues.map((queue) => [queue.path, queue])),
       };
       const children = childrenByParent(config.queues);
       const describe = (queue: QueueSpec, levels: number): QueueInfo => ({
-        ...queueInfo(queue, picture),
+        ...queueInfo(queue, snapshot),
         children: levels > 0 ? children.get(queue.path)?.map((child) => describe(child, levels - 1)) : undefined,
       });
       const applications = withApplications ? jobs.map((job) => applicationReport(context, job)) : undefined;
@@ -63,7 +63,7 @@ export const QUEUE_QUERIES: Methods<UserContext> = {
 };
 
 /** YARN states a queue's shares as fractions of its parent's, by memory. */
-function queueInfo(spec: QueueSpec, { preempts, usage, jobs }: Picture): QueueInfo {
+function queueInfo(spec: QueueSpec, { preempts, usage, jobs }: Snapshot): QueueInfo {
   const { path, capacity, maximum } = spec;
   const [own, parent] = [usage.get(path), usage.get(parentPath(path) ?? path)];
   const ratio = (part?: Resources, whole?: Resources): number =>
@@ -91,9 +91,16 @@ function queueInfo(spec: QueueSpec, { preempts, usage, jobs }: Picture): QueueIn
     maxParallelApplications: spec.maxParallelApplications ?? 2 ** 31 - 1,
     schedulerType: "CapacityScheduler",
     statistics: {
-      ...{ submitted: inside.length, running, pending: inside.length - running, allocatedContainers: own?.containers },
-      ...{ allocatedMemory: used.memory, pendingMemory: pending.memory, availableMemory: available("memory") },
-      ...{ allocatedVcores: used.vcores, pendingVcores: pending.vcores, availableVcores: available("vcores") },
+      submitted: inside.length,
+      running,
+      pending: inside.length - running,
+      allocatedContainers: own?.containers,
+      allocatedMemory: used.memory,
+      pendingMemory: pending.memory,
+      availableMemory: available("memory"),
+      allocatedVcores: used.vcores,
+      pendingVcores: pending.vcores,
+      availableVcores: available("vcores"),
     },
   };
 }

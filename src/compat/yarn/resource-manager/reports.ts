@@ -73,7 +73,10 @@ export function applicationReport(context: UserContext, job: JobView): ValueOf<t
     logAggregation: "disabled",
     timeouts: [{ type: "lifetime", expiry: { type: "lifetime", ...expiry } }],
     usage: usageOf(job),
-    ...{ host: NONE, port: -1, trackingUrl: NONE, originalTrackingUrl: NONE },
+    host: NONE,
+    port: -1,
+    trackingUrl: NONE,
+    originalTrackingUrl: NONE,
   };
   if (!mayAccess(context.by, job, "view") && context.by.role !== "reader") return open;
   const runsItself =
@@ -145,7 +148,11 @@ export function containerReport(
   const { id, resource, diagnostics, exitStatus, execution } = containerStatus(context, container);
   const name = containerIdText(context.timestamp, container.job, states.attemptOfContainer(container), container.id);
   return {
-    ...{ id, resource, diagnostics, exitStatus, execution },
+    id,
+    resource,
+    diagnostics,
+    exitStatus,
+    execution,
     state: states.containerState(container),
     node: nodeId(nodes, container.node),
     priority: { value: container.ask?.rank ?? 0 },

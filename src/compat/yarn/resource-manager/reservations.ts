@@ -29,7 +29,9 @@ export const RESERVATION_QUERIES: Methods<UserContext> = {
         id: id ? reservationIdIn(cluster, id) : undefined,
       });
       const reservations = views.map((view) => ({
-        ...{ id: { id: view.id, clusterTimestamp: timestamp }, user: view.user, acceptedAt: view.acceptedAt },
+        id: { id: view.id, clusterTimestamp: timestamp },
+        user: view.user,
+        acceptedAt: view.acceptedAt,
         ...spanOf(view.slots),
         definition: written(view),
         hasGangs: view.request.stages.some(({ gang }) => gang > 1),

@@ -24,7 +24,7 @@ export interface ServiceSettings extends Pick<AdministrationContext, "reloadQueu
 
 interface UserProtocol {
   queries: Methods<AdministrationContext>;
-  /** These are audited, and take the role. */
+  /** Methods that change something. They are audited, and need `role`. */
   changes: Methods<AdministrationContext>;
   role: "user" | "administrator";
 }

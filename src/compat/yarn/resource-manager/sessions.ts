@@ -9,11 +9,12 @@ export interface Session {
   attempt: number;
   queue: string;
   asks: Asks;
-  /** From before its registration. The first heartbeat withdraws those that it does not state again. */
+  /** Requests from before the master registered again. Its first heartbeat withdraws those that it does not repeat. */
   obsolete: MasterAsk[];
-  /** Of the changes to nodes that it has been told. */
+  /** The version of the node list (`Nodes.version`) up to which the master has been told of changes. */
   nodesVersion: number;
-  room?: Result<"scheduler.headroom">;
+  /** The scheduler's latest estimate of what more the job could get. */
+  lastHeadroom?: Result<"scheduler.headroom">;
 }
 
 /**
@@ -21,7 +22,7 @@ export interface Session {
  * to register again, as after the restart of a ResourceManager, and then repeats all that it wants.
  */
 export class Sessions {
-  /** The one heard longest ago comes first. */
+  /** Ordered by last heartbeat, oldest first, so that expired sessions are found at the front. */
   private readonly byJob = new Map<JobId, { session: Session; heardAt: number }>();
 
   open(id: JobId, session: Session): void {

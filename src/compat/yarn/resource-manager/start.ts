@@ -18,7 +18,7 @@ import { ManagerService, type ServiceSettings } from "./service.ts";
 
 export interface ManagerSettings extends ServiceSettings {
   host: string;
-  /** Each serves every protocol. */
+  /** The ports to listen on. Each serves every protocol. */
   ports: number[];
   webUrl: string;
 }

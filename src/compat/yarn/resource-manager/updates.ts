@@ -36,7 +36,7 @@ export async function readUpdates(
   return updates;
 }
 
-/** Masters know these words. */
+/** YARN's own error codes, which masters compare as text. */
 function faultOf(request: Update, container: ContainerView | undefined, largest: Resources): string | undefined {
   if (!container) return "INVALID_CONTAINER_ID";
   if (request.version !== (container.version ?? 0)) return "INCORRECT_CONTAINER_VERSION_ERROR";

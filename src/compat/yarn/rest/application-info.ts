@@ -43,7 +43,10 @@ export function applicationInfo(names: Names, shares: Shares, job: JobView) {
     vcoreSeconds: Math.floor(resourceSeconds.vcores ?? 0),
     resourceSecondsMap: { entry: repeated(amountEntries(resourceSeconds).entry) },
     // Heddle counts a job's preemptions, but not their sizes.
-    ...{ preemptedResourceMB: 0, preemptedResourceVCores: 0, preemptedMemorySeconds: 0, preemptedVcoreSeconds: 0 },
+    preemptedResourceMB: 0,
+    preemptedResourceVCores: 0,
+    preemptedMemorySeconds: 0,
+    preemptedVcoreSeconds: 0,
     numNonAMContainerPreempted: job.preemptions,
     numAMContainerPreempted: 0,
     preemptedResourceSecondsMap: {},

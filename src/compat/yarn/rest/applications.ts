@@ -152,7 +152,7 @@ export const applicationResources: Route[] = [
         (one) => isPresent || attemptOfContainer(one) === attempt,
       );
       const containers = live.map((container) => containerInfo(names, job, container));
-      // Here alone YARN writes a list of one as its item.
+      // In this answer only, YARN writes a list of one item as that item.
       return { container: containers.length > 1 ? containers : containers[0] };
     },
   }),

@@ -41,12 +41,12 @@ function part(where: { path: string; root: string; bare?: true }, of: (job: JobV
 
 async function change(
   input: { cluster: ClusterAccess; principal: Principal; params: { application: string } },
-  wish: JobChange,
+  requested: JobChange,
 ): Promise<JobView> {
   const { cluster, principal, params } = input;
   const { id } = await findJob(cluster, params.application);
   const by = await authorize(cluster, principal, { to: "change", job: id });
-  const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: wish });
+  const { job } = await cluster.caller.ask(cluster.layout.jobShard(id), "job.change", { id, by, change: requested });
   if (!job) throw new HeddleError("invalid", `${params.application} has ended`);
   return job;
 }

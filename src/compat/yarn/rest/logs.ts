@@ -8,14 +8,17 @@ import type { Principal } from "../../../model/job.ts";
 import type { ContainerView } from "../../../protocol/jobs.ts";
 import { agentPeer } from "../../../protocol/layout.ts";
 import { escaped } from "./formats.ts";
-import { findContainer, mustView } from "./lookup.ts";
+import { findContainer, requireViewAccess } from "./lookup.ts";
 import { integer, optional, refuse } from "./resource.ts";
 
 export const NODE_ROOTS = ["/ws/v1/node", "/nodes/:node/ws/v1/node"];
 const PAGES = ["/node/containerlogs/:container/:user", "/nodes/:node/node/containerlogs/:container/:user"];
 const AGENT = { timeoutMs: 5000 };
 
-/** Once its node has forgotten a container, the cluster still has its two streams. */
+/**
+ * A container's log files. Once its node has removed them or is gone, only the cluster's copies of stdout and stderr
+ * remain.
+ */
 export async function logFiles({ caller }: ClusterAccess, { job, id, node, end }: ContainerView) {
   const kept = Object.entries(end?.logBytes ?? {}).map(([name, size]) => ({ name, size }));
   const listing = caller.ask(agentPeer(node), "logs.list", { job, container: id }, AGENT);
@@ -35,7 +38,7 @@ async function viewable({
   params: { container: string };
 }) {
   const { job, container } = await findContainer(cluster, params.container);
-  await mustView(cluster, principal, job);
+  await requireViewAccess(cluster, principal, job);
   return container;
 }
 

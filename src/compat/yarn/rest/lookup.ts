@@ -51,7 +51,7 @@ export async function findNode(cluster: ClusterAccess, id: string): Promise<Node
 }
 
 /** An application's logs and its own page may hold its secrets. */
-export async function mustView(cluster: ClusterAccess, by: Principal, job: JobView): Promise<void> {
+export async function requireViewAccess(cluster: ClusterAccess, by: Principal, job: JobView): Promise<void> {
   if (by.role === "reader" || !mayAccess(by, job, "view")) await authorize(cluster, by, { to: "read", job: job.id });
 }
 

@@ -52,7 +52,11 @@ export async function clusterMetrics(cluster: ClusterAccess): Promise<object> {
     totalAllocatedContainersAcrossPartition: containers,
     crossPartitionMetricsAvailable: true,
     // These describe parts of YARN that Heddle does not have.
-    ...{ rebootedNodes: 0, shutdownNodes: 0, rmEventQueueSize: 0, schedulerEventQueueSize: 0 },
-    ...{ rmSchedulerBusyPercent: -1, containerAssignedPerSecond: 0 },
+    rebootedNodes: 0,
+    shutdownNodes: 0,
+    rmEventQueueSize: 0,
+    schedulerEventQueueSize: 0,
+    rmSchedulerBusyPercent: -1,
+    containerAssignedPerSecond: 0,
   };
 }

@@ -47,7 +47,9 @@ function nodeInfo(names: Names, node: NodeView) {
     memUtilization: percentOf({ memory: memoryMiB }, capacity),
     cpuUtilization: percentOf({ vcores: cpus }, capacity),
     numRunningOpportContainers: opportunistic.running,
-    ...{ usedMemoryOpportGB: 0, usedVirtualCoresOpport: 0, allocationTags: {} },
+    usedMemoryOpportGB: 0,
+    usedVirtualCoresOpport: 0,
+    allocationTags: {},
     numQueuedContainers: opportunistic.queued,
     nodeLabels: node.partition ? [node.partition] : undefined,
     resourceUtilization: {
@@ -73,11 +75,11 @@ async function labelsOf(cluster: ClusterAccess) {
   );
   return [...names].sort().map((name) => {
     const members = nodes.filter(({ partition }) => partition === name);
-    const room = members.reduce<Resources>(
+    const free = members.reduce<Resources>(
       (sum, node) => addResources(addResources(sum, node.capacity), node.used, -1),
       {},
     );
-    const partitionInfo = { resourceAvailable: resourceInfo(room) };
+    const partitionInfo = { resourceAvailable: resourceInfo(free) };
     return {
       members,
       info: { name, exclusivity: String(isExclusive(config, name)), partitionInfo, activeNMs: members.length },

@@ -14,7 +14,7 @@ import { isFinished } from "../../../model/job.ts";
 import type { JobView } from "../../../protocol/jobs.ts";
 import { isLoopback } from "../../../runtime/loopback.ts";
 import { applicationState, attemptsOf } from "../translation/states.ts";
-import { applicationParams, findJob, idIn, mustView } from "./lookup.ts";
+import { applicationParams, findJob, idIn, requireViewAccess } from "./lookup.ts";
 import { refuse } from "./resource.ts";
 
 const SILENCE_MS = 60_000;
@@ -139,7 +139,7 @@ export const proxyRoutes: Route[] = [
       async handle(input) {
         const { cluster, principal, params, request, reply } = input;
         const job = await findJob(cluster, params.application);
-        await mustView(cluster, principal, job);
+        await requireViewAccess(cluster, principal, job);
         const base = `/proxy/${params.application}`;
         if (!request.url.startsWith(`${base}/`)) return reply.redirect(`${base}/`);
         if (request.headers.authorization !== undefined) return forward(input, job, base);

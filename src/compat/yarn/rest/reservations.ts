@@ -44,12 +44,18 @@ function toDefinition({
   ...written
 }: z.infer<typeof definitionSchema>) {
   return {
-    ...{ arrival, deadline, priority, name: written["reservation-name"], recurrence: written["recurrence-expression"] },
+    arrival,
+    deadline,
+    priority,
+    name: written["reservation-name"],
+    recurrence: written["recurrence-expression"],
     // An absent number reads as 0 in YARN, which is `any`.
     interpreter: requests["reservation-request-interpreter"] ?? 0,
     stages: requests["reservation-request"].map((stage) => ({
       resources: fromResource(stage.capability),
-      ...{ count: stage["num-containers"], gang: stage["min-concurrency"], durationMs: stage.duration },
+      count: stage["num-containers"],
+      gang: stage["min-concurrency"],
+      durationMs: stage.duration,
     })),
   };
 }
@@ -73,7 +79,11 @@ function reservationInfo(cluster: ClusterAccess, view: ReservationView, withAllo
     ),
     "reservation-id": idText(cluster, view.id),
     "reservation-definition": {
-      ...{ arrival, deadline, "reservation-name": name, priority, "recurrence-expression": recurrence },
+      arrival,
+      deadline,
+      "reservation-name": name,
+      priority,
+      "recurrence-expression": recurrence,
       "reservation-requests": {
         "reservation-request-interpreter": interpreter,
         "reservation-request": stages.map(({ resources, gang, count, durationMs }) => ({
@@ -91,14 +101,22 @@ function reservationInfo(cluster: ClusterAccess, view: ReservationView, withAllo
 
 export const reservationResources: Route[] = [
   resource({
-    ...{ method: "POST", path: `${PATH}/new-reservation`, access: "user", root: "new-reservation", bare: true },
+    method: "POST",
+    path: `${PATH}/new-reservation`,
+    access: "user",
+    root: "new-reservation",
+    bare: true,
     summary: "YARN: an id for a later reservation",
     handle: async ({ cluster }) => ({
       "reservation-id": idText(cluster, (await cluster.caller.ask("control", "reservation.newId", {})).id),
     }),
   }),
   resource({
-    ...{ method: "POST", path: `${PATH}/submit`, access: "user", root: "reservation", status: 202 },
+    method: "POST",
+    path: `${PATH}/submit`,
+    access: "user",
+    root: "reservation",
+    status: 202,
     summary: "YARN: make a reservation",
     body: z.object({ queue: z.string(), "reservation-id": z.string(), "reservation-definition": definitionSchema }),
     async handle({ cluster, principal, body }) {
@@ -111,7 +129,11 @@ export const reservationResources: Route[] = [
     },
   }),
   resource({
-    ...{ method: "POST", path: `${PATH}/update`, access: "user", root: "reservation-update-response", bare: true },
+    method: "POST",
+    path: `${PATH}/update`,
+    access: "user",
+    root: "reservation-update-response",
+    bare: true,
     summary: "YARN: change a reservation",
     body: z.object({ "reservation-id": z.string(), "reservation-definition": definitionSchema }),
     async handle({ cluster, principal, body }) {
@@ -125,7 +147,11 @@ export const reservationResources: Route[] = [
     },
   }),
   resource({
-    ...{ method: "POST", path: `${PATH}/delete`, access: "user", root: "reservation-delete-response", bare: true },
+    method: "POST",
+    path: `${PATH}/delete`,
+    access: "user",
+    root: "reservation-delete-response",
+    bare: true,
     summary: "YARN: delete a reservation",
     body: z.object({ "reservation-id": z.string() }),
     async handle({ cluster, principal: by, body }) {
@@ -137,7 +163,11 @@ export const reservationResources: Route[] = [
     },
   }),
   resource({
-    ...{ method: "GET", path: `${PATH}/list`, access: "reader", root: "reservationListInfo", bare: true },
+    method: "GET",
+    path: `${PATH}/list`,
+    access: "reader",
+    root: "reservationListInfo",
+    bare: true,
     summary: "YARN: a queue's reservations",
     query: z.object({
       queue: z.string().default("default"),

@@ -44,18 +44,18 @@ export async function schedulerInfo(cluster: ClusterAccess): Promise<object> {
     findApplications(cluster, { states: ["ACCEPTED", "RUNNING"] }),
   ]);
   return {
-    ...new QueuePicture(config, largest, queues, jobs).describe("root"),
+    ...new QueueSnapshot(config, largest, queues, jobs).describe("root"),
     health: HEALTH,
   };
 }
 
-class QueuePicture {
+class QueueSnapshot {
   private readonly config: QueueConfig;
   private readonly largest: Resources;
   private readonly usage: Map<string, QueueUsage>;
   private readonly specs: Map<string, QueueSpec>;
   private readonly children: Map<string, QueueSpec[]>;
-  /** By queue, with those below it. */
+  /** By queue, including its descendants. */
   private readonly jobs = new Map<string, JobView[]>();
 
   constructor(config: QueueConfig, largest: Resources, queues: QueueUsage[], jobs: JobView[]) {

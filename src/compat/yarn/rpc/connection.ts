@@ -1,3 +1,10 @@
+// Hadoop's IPC protocol, version 9, on one connection.
+//
+// A client sends a seven-byte greeting, proves a token by SASL if it has one, and then sends a context that names its
+// user. Calls follow. Each frame is a four-byte length and then protobuf messages, the first of which is a header with
+// the call's id. Calls run concurrently and their replies may come in any order. A failed call gets an error reply; a
+// fault in the handshake or the framing gets a fatal one, and closes the connection.
+
 import { randomBytes } from "node:crypto";
 import { messageOf } from "../../../model/errors.ts";
 import { joinMessages, splitMessages, type ValueOf } from "../encoding/protobuf.ts";
@@ -21,7 +28,7 @@ const MOST_OPEN_CALLS = 64;
 
 type Header = ValueOf<typeof RequestHeader>;
 
-/** What a connection has shown: a token whose password it knew, or names that nobody checked. */
+/** How a connection authenticated: by proving that it has a token, or by stating a user name that nobody checked. */
 export type Identity = { kind: "token"; identifier: Uint8Array } | { kind: "simple"; user: string; realUser?: string };
 
 export interface Call {
@@ -35,18 +42,18 @@ export interface Call {
 export interface Service {
   /** Whether a bare user name is believed from this address. */
   trusts(address: string): boolean;
-  /** Rejects for an identifier that is of no use here. */
+  /** The password of the token with this identifier. Rejects if this port does not accept that kind of token. */
   passwordOf(identifier: Uint8Array): Promise<Uint8Array>;
   call(call: Call): Promise<Uint8Array>;
 }
 
-export interface Wire {
+export interface ByteStream {
   address: string;
   /** Exactly that many bytes, or undefined at the end of the stream. */
   read(count: number): Promise<Buffer | undefined>;
-  /** Resolves once there is room for more. */
+  /** Resolves once the socket can take more. */
   write(bytes: Uint8Array): Promise<void>;
-  /** The handshake is over. */
+  /** Called when the handshake has succeeded. */
   established(): void;
 }
 
@@ -61,14 +68,14 @@ export function frameOf(...messages: Uint8Array[]): Buffer {
 
 /** The server's side of one Hadoop IPC connection. */
 export class Connection {
-  private readonly wire: Wire;
+  private readonly stream: ByteStream;
   private readonly service: Service;
   private readonly open = new Set<Promise<void>>();
-  /** Of the frame being read, so that a fatal reply names it. */
+  /** The header of the frame being read, kept so that a fatal reply can name its call. */
   private header: Header = { callId: CALL_IDS.unknown };
 
-  constructor(wire: Wire, service: Service) {
-    this.wire = wire;
+  constructor(stream: ByteStream, service: Service) {
+    this.stream = stream;
     this.service = service;
   }
 
@@ -76,7 +83,7 @@ export class Connection {
   async serve(): Promise<void> {
     try {
       const identity = await this.handshake();
-      this.wire.established();
+      this.stream.established();
       for (;;) await this.takeCall(identity);
     } catch (error) {
       if (!(error instanceof Closed)) await this.fail(this.header, "fatal", error);
@@ -94,9 +101,9 @@ export class Connection {
     const identifier = greeting[6] === AUTHENTICATION_BYTES.sasl ? await this.negotiate() : undefined;
     const { users } = ConnectionContext.decode(await this.expect(CALL_IDS.context));
     if (identifier) return { kind: "token", identifier };
-    if (!this.service.trusts(this.wire.address)) {
+    if (!this.service.trusts(this.stream.address)) {
       const fix = "present a file from heddle token create --hadoop in HADOOP_TOKEN_FILE_LOCATION";
-      throw new RpcError("accessDenied", `a user name alone is not accepted from ${this.wire.address}; ${fix}`);
+      throw new RpcError("accessDenied", `a user name alone is not accepted from ${this.stream.address}; ${fix}`);
     }
     if (!users?.effective) throw new RpcError("accessDenied", "the connection names no user");
     return { kind: "simple", user: users.effective, realUser: users.real };
@@ -110,7 +117,7 @@ export class Connection {
     }
     const challenge = Buffer.from(challengeOf(nonce));
     const token = { method: "TOKEN", mechanism: "DIGEST-MD5", protocol: "", serverId: REALM, challenge };
-    const simple = this.service.trusts(this.wire.address) ? [{ method: "SIMPLE", mechanism: "" }] : [];
+    const simple = this.service.trusts(this.stream.address) ? [{ method: "SIMPLE", mechanism: "" }] : [];
     await this.succeed(this.header, Sasl.encode({ state: "negotiate", mechanisms: [token, ...simple] }));
 
     const choice = Sasl.decode(await this.expect(CALL_IDS.sasl));
@@ -133,7 +140,7 @@ export class Connection {
     }
     const { protocol = "", method = "" } = MethodHeader.decode(names);
     const answered: Promise<void> = this.service
-      .call({ identity, address: this.wire.address, protocol, method, request })
+      .call({ identity, address: this.stream.address, protocol, method, request })
       .then(
         (reply) => this.succeed(header, reply),
         (error) => this.fail(header, "error", error),
@@ -168,19 +175,19 @@ export class Connection {
   }
 
   private async take(count: number): Promise<Buffer> {
-    const taken = await this.wire.read(count);
+    const taken = await this.stream.read(count);
     if (!taken) throw new Closed();
     return taken;
   }
 
   private succeed(to: Header, reply: Uint8Array): Promise<void> {
-    return this.wire.write(frameOf(replyHeader(to, { status: "success" }), reply));
+    return this.stream.write(frameOf(replyHeader(to, { status: "success" }), reply));
   }
 
   private fail(to: Header, status: "error" | "fatal", error: unknown): Promise<void> {
     const { exception, message } = asRpcError(error);
     const detail = status === "error" ? "application" : exception === "refused" ? "badHeader" : "unauthorized";
-    return this.wire.write(frameOf(replyHeader(to, { status, exception: EXCEPTIONS[exception], message, detail })));
+    return this.stream.write(frameOf(replyHeader(to, { status, exception: EXCEPTIONS[exception], message, detail })));
   }
 }
 

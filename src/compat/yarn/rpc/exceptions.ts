@@ -13,7 +13,7 @@ export const EXCEPTIONS = {
   notEnabled: `${YARN}.YARNFeatureNotEnabledException`,
   accessDenied: "org.apache.hadoop.security.AccessControlException",
   invalidToken: "org.apache.hadoop.security.token.SecretManager$InvalidToken",
-  /** The only one that is tried again. */
+  /** The only exception after which a client tries again. */
   retriable: "org.apache.hadoop.ipc.RetriableException",
 } as const;
 export type Exception = keyof typeof EXCEPTIONS;
@@ -30,7 +30,10 @@ export class RpcError extends Error {
 
 const BY_CODE: Partial<Record<ErrorCode, Exception>> = { unavailable: "retriable", unauthenticated: "invalidToken" };
 
-/** Whatever is not known to pass becomes a YarnException, which no client repeats. An IOException would be. */
+/**
+ * An error that is not known to be temporary becomes a YarnException. Clients do not retry that, as they would an
+ * IOException.
+ */
 export function asRpcError(error: unknown): RpcError {
   if (error instanceof RpcError) return error;
   return new RpcError((error instanceof HeddleError && BY_CODE[error.code]) || "refused", messageOf(error));

@@ -1,14 +1,17 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { listenError } from "../../../gateway/http/listen-error.ts";
-import { Connection, type Service, type Wire } from "./connection.ts";
+import { type ByteStream, Connection, type Service } from "./connection.ts";
 
 const HANDSHAKE_MS = 60_000;
 /** Clients close after 10 s of idleness, and ping every minute while they wait. */
 const IDLE_MS = 600_000;
 const LINGER_MS = 2000;
 const MOST_CONNECTIONS = 10_000;
-/** Past this the oldest gives way, so that strangers who stall cannot take every connection. */
+/**
+ * With more unfinished handshakes than this, the oldest is closed, so that clients that stall cannot use up every
+ * connection.
+ */
 const MOST_HANDSHAKES = 2000;
 
 export interface Listener {
@@ -28,7 +31,7 @@ export async function listenRpc(host: string, port: number, service: Service): P
     if (oldest && handshaking.size > MOST_HANDSHAKES && handshaking.delete(oldest)) oldest.destroy();
     socket.on("error", () => socket.destroy());
     socket.setTimeout(IDLE_MS, () => socket.destroy());
-    const wire = wireOf(socket, () => handshaking.delete(socket));
+    const wire = byteStreamOf(socket, () => handshaking.delete(socket));
     await new Connection(wire, service).serve();
     // Closing with input unread would reset the connection, and the client would never see why it was refused.
     socket.end().resume();
@@ -57,7 +60,7 @@ function eventOrClose(socket: Socket, event: string): Promise<void> {
   });
 }
 
-export function wireOf(socket: Socket, onEstablished?: () => void): Wire {
+export function byteStreamOf(socket: Socket, onEstablished?: () => void): ByteStream {
   const deadline = setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref();
   socket.on("close", () => clearTimeout(deadline));
   let drained: Promise<void> | undefined;

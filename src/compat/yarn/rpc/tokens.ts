@@ -9,7 +9,10 @@ import { RpcError } from "./exceptions.ts";
 const KINDS = { master: "YARN_AM_RM_TOKEN", node: "NMToken", container: "ContainerToken", user: "RM_DELEGATION_TOKEN" };
 export type Purpose = keyof typeof KINDS;
 
-/** Clients skip these fields. The purpose keeps a token from being used as another kind, which the wire never names. */
+/**
+ * Heddle's additions to a token's identifier, which clients ignore. A handshake does not say what kind of token it
+ * presents, so the signed `purpose` keeps one kind from being used as another.
+ */
 const OWN = {
   purpose: [100, enumeration({ master: 1, node: 2, container: 3, user: 4 })],
   /** Heddle's name of the node, or the id of the user's token. */

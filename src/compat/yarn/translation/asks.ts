@@ -1,3 +1,11 @@
+// Translates a master's resource requests.
+//
+// For each priority and size, YARN sends a total (the request for place `*`) and further counts for single racks and
+// hosts. A heartbeat repeats only the counts that have changed, so those for racks and hosts are remembered here.
+// Heddle takes a count with placement constraints. Racks and hosts become preferences if the total allows any place
+// (`relax`), and strict constraints if it does not. A strict request for particular hosts is split into one request a
+// host.
+
 import type { AttributeRule, Constraint } from "../../../model/constraints.ts";
 import { formatResources } from "../../../model/resources.ts";
 import type { MasterAsk } from "../../../protocol/masters.ts";
@@ -17,32 +25,29 @@ type Places = Map<string, { count: number; relax: boolean }>;
 const tagsKey = (tags: string[] = []): string => JSON.stringify(tags.toSorted());
 const among = (name: string, values: string[]): AttributeRule => ({ kind: "attribute", name, values });
 
-/**
- * What one master has asked for. YARN states a wish as a count for anywhere, with further counts for racks and hosts,
- * and repeats only those that change. Heddle takes a count with rules.
- */
+/** The requests of one master. */
 export class Asks {
   private readonly places = new Map<string, Places>();
-  /** The asks into which each wish was last cut. */
+  /** By the key of each YARN request: the requests into which it was last split. */
   private readonly parts = new Map<string, MasterAsk[]>();
   private readonly tags = new Map<string, string[]>();
-  private readonly standing: NonNullable<ValueOf<typeof Registration>["constraints"]>;
-  private readonly usualLabel: string | undefined;
+  private readonly registeredConstraints: NonNullable<ValueOf<typeof Registration>["constraints"]>;
+  private readonly defaultLabel: string | undefined;
 
-  constructor(registration: ValueOf<typeof Registration>, usualLabel: string | undefined) {
-    this.standing = registration.constraints ?? [];
-    this.usualLabel = usualLabel;
+  constructor(registration: ValueOf<typeof Registration>, defaultLabel: string | undefined) {
+    this.registeredConstraints = registration.constraints ?? [];
+    this.defaultLabel = defaultLabel;
   }
 
   tagsOf(key: string | undefined): string[] | undefined {
     return this.tags.get(key ?? "");
   }
 
-  /** The asks that the request changes. The same request gives the same asks again. */
+  /** The requests that this heartbeat changes. A repeated heartbeat gives the same result. */
   read({ asks = [], schedulingRequests = [] }: ValueOf<typeof AllocateRequest>): MasterAsk[] {
     for (const request of asks) if (request.place !== ANYWHERE) this.notePlace(request);
     const totals = asks.filter(({ place }) => place === ANYWHERE);
-    return [...totals.flatMap((total) => this.cut(total)), ...schedulingRequests.map((one) => this.constrained(one))];
+    return [...totals.flatMap((total) => this.split(total)), ...schedulingRequests.map((one) => this.constrained(one))];
   }
 
   private notePlace(request: ResourceRequest): void {
@@ -55,9 +60,9 @@ export class Asks {
     else this.places.delete(key);
   }
 
-  private cut(total: ResourceRequest): MasterAsk[] {
+  private split(total: ResourceRequest): MasterAsk[] {
     const whole = plainAsk(total);
-    const partition = total.label || this.usualLabel;
+    const partition = total.label || this.defaultLabel;
     const shares = sharesOf(whole.count, total.relax ?? true, this.places.get(whole.key) ?? new Map());
     const parts = shares.map(({ host, count, constraints }) => ({
       ...whole,
@@ -78,8 +83,8 @@ export class Asks {
     const key = tags ? `${ask.key}, tags ${tags.toSorted()}` : ask.key;
     if (tags) this.tags.set(key, tags);
     const constraint =
-      request.constraint ?? this.standing.find((one) => tagsKey(one.tags) === tagsKey(tags))?.constraint;
-    return { ...ask, key, placement: { partition: this.usualLabel, ...toPlacement(constraint, tags) } };
+      request.constraint ?? this.registeredConstraints.find((one) => tagsKey(one.tags) === tagsKey(tags))?.constraint;
+    return { ...ask, key, placement: { partition: this.defaultLabel, ...toPlacement(constraint, tags) } };
   }
 }
 
@@ -95,7 +100,9 @@ function plainAsk({ priority, requestId = -1, resource, execution, count = 0 }: 
   return { key, rank, requestId, resources, count, opportunistic };
 }
 
-/** A wish that holds out for certain hosts, each with its own count, becomes an ask for each. */
+/**
+ * Turns a total and its counts by place into counts with constraints. Strict counts for hosts give one for each host.
+ */
 function sharesOf(
   count: number,
   relax: boolean,

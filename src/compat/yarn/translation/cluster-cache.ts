@@ -10,7 +10,7 @@ const FRESH_MS = 1000;
 const LARGEST_WITHOUT_NODES = { memory: 8192, vcores: 4 };
 
 /** Shares one answer among all who ask within a second. */
-export function briefly<T>(load: () => Promise<T>): (fresh?: boolean) => Promise<T> {
+export function cachedBriefly<T>(load: () => Promise<T>): (fresh?: boolean) => Promise<T> {
   let latest: { at: number; value: Promise<T> } | undefined;
   return (fresh = false) => {
     const at = performance.now();
@@ -36,11 +36,11 @@ export class ClusterCache {
   private known: Nodes = { byName: new Map(), largest: {}, version: 0, changes: new Map() };
 
   constructor(cluster: ClusterAccess) {
-    this.config = briefly(async () => (await cluster.caller.ask("control", "queues.config", {})).config);
-    this.nodes = briefly(async () => this.learn(await cluster.nodes()));
+    this.config = cachedBriefly(async () => (await cluster.caller.ask("control", "queues.config", {})).config);
+    this.nodes = cachedBriefly(async () => this.learn(await cluster.nodes()));
   }
 
-  /** Looks again if one of `names` is new. */
+  /** The nodes, fetched anew if the cached list lacks one of `names`. */
   async nodesWith(names: NodeName[]): Promise<Nodes> {
     const nodes = await this.nodes();
     return names.every((name) => nodes.byName.has(name)) ? nodes : this.nodes(true);

@@ -15,7 +15,9 @@ export function toPlacement(written: Written | undefined, tags: string[] | undef
   return placement;
 }
 
-/** A target that names a partition is noted in `placement`, since that is no rule here. */
+/**
+ * A target that names a partition is written into `placement`, since Heddle does not treat a partition as a constraint.
+ */
 function rulesOf({ simple, composite }: Written, placement: Placement): Constraint[] {
   if (composite?.join === "delayedOr") throw unsupported("DELAYED_OR");
   if (composite) {

@@ -9,7 +9,7 @@ import type { ReservationView } from "../../../protocol/reservations.ts";
 import { slotsFrom, spanOf } from "../../../scheduling/reservations/occurrences.ts";
 import { type PlanStep, planOverTime } from "../../../scheduling/reservations/overview.ts";
 
-/** By YARN's number for each. */
+/** The ways to combine a reservation's stages, indexed by YARN's number for each. */
 const INTERPRETERS = ["any", "all", "order", "order-no-gap"] as const;
 const MOST_STAGES = 32;
 
@@ -61,8 +61,13 @@ function requestOf(definition: Definition | undefined): ReservationRequest {
     throw new HeddleError("invalid", `a reservation has at most ${MOST_STAGES} requests`);
   return {
     // YARN's names need not be unique, and whoever knows a reservation's id may use it.
-    ...{ label: name?.slice(0, 256), users: ["*"], combine, priority, periodMs: Number(recurrence) || undefined },
-    ...{ startAt: arrival === undefined ? undefined : Math.max(0, arrival), deadlineAt: deadline ?? 0 },
+    label: name?.slice(0, 256),
+    users: ["*"],
+    combine,
+    priority,
+    periodMs: Number(recurrence) || undefined,
+    startAt: arrival === undefined ? undefined : Math.max(0, arrival),
+    deadlineAt: deadline ?? 0,
     stages: stages.map(({ resources, count = 1, gang = 1, durationMs = 0 }) => ({
       resources,
       count,
@@ -78,7 +83,7 @@ export function definitionOf({ request, endAt }: ReservationView): Required<Defi
   return { name: label ?? name ?? "", ...timing, interpreter: INTERPRETERS.indexOf(combine), priority, stages };
 }
 
-/** What it holds over its first time. */
+/** The resources that the reservation books over time. For a recurring one, those of its first occurrence. */
 export function allocationsOf(view: ReservationView): PlanStep[] {
   const { startAt, endAt } = spanOf(view.slots);
   return planOverTime([view], startAt, endAt).filter(({ booked }) =>

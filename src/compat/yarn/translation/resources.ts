@@ -16,7 +16,10 @@ export function resourceType(name: string): { name: string; units: string; type:
   return { name: yarnResourceName(name), units: name === "memory" ? "Mi" : "", type: COUNTABLE };
 }
 
-/** A client warns of each type that it was not told about, so others than memory and vcores appear only when held. */
+/**
+ * A client warns of each resource type that it does not know, so types other than memory and vcores appear only if
+ * above 0.
+ */
 export function toResource(resources: Resources = {}): Resource {
   const { memory = 0, vcores = 0, ...others } = resources;
   const named = [

@@ -5,11 +5,11 @@ import { leafName } from "../../../model/queue-config.ts";
 import type { ContainerView, JobView } from "../../../protocol/jobs.ts";
 import { applicationState, applicationType } from "./states.ts";
 
-/** As many as YARN remembers. */
+/** As many finished applications as YARN keeps by default. */
 export const MOST_APPLICATIONS = 10_000;
 const CONTAINER_PAGE = 1000;
 
-/** An empty list allows all. */
+/** Filters on applications. A list that is empty or absent matches everything. */
 export interface ApplicationSearch {
   types?: string[];
   states?: string[];

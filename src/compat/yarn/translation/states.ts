@@ -47,7 +47,7 @@ export function diagnosticsOf(job: JobView): string {
   return job.master?.diagnostics ?? job.message ?? job.waiting?.[0]?.message ?? "";
 }
 
-/** Oldest first. A job without a master has one. */
+/** A job's attempts, oldest first. A job without a master has exactly one. */
 export function attemptsOf(job: JobView): AttemptView[] {
   const only = { attempt: job.master?.attempt ?? 1, startedAt: job.submittedAt, endedAt: job.endedAt };
   return job.master?.attempts.length ? job.master.attempts : [only];
@@ -100,7 +100,7 @@ export function nodeIdText(node: NodeView): string {
   return `${host}:${port}`;
 }
 
-/** Java's pattern for it takes no `Z`. */
+/** A time in ISO 8601 with a numeric offset, since the pattern by which Java's clients parse it does not accept `Z`. */
 export function timeText(at: number): string {
   return new Date(at).toISOString().replace("Z", "+0000");
 }

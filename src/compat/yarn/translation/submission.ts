@@ -6,7 +6,7 @@ import type { JobId } from "../../../model/ids.ts";
 import type { JobSpec, Principal, TaskGroupSpec } from "../../../model/job.ts";
 import { applicationIdText } from "../encoding/ids.ts";
 import type { ValueOf } from "../encoding/protobuf.ts";
-import { type Scene, STAND_IN_ATTEMPT, toLaunch } from "../launch/launch.ts";
+import { type LaunchFacts, STAND_IN_ATTEMPT, toLaunch } from "../launch/launch.ts";
 import { Signer } from "../rpc/tokens.ts";
 import type { SubmissionContext } from "../schemas/client.ts";
 import { Asks, SERVES_RPC } from "./asks.ts";
@@ -59,7 +59,11 @@ export async function submitApplication(
 const positive = (value: string | number | undefined): number | undefined =>
   Number(value) > 0 ? Number(value) : undefined;
 
-export function toJobSpec(submission: YarnSubmission, scene: Scene, { site, needsRpc }: SubmissionOptions): JobSpec {
+export function toJobSpec(
+  submission: YarnSubmission,
+  facts: LaunchFacts,
+  { site, needsRpc }: SubmissionOptions,
+): JobSpec {
   const { name, queue, priority, launch, unmanaged, type, tags, timeouts, reservation } = submission;
   const acl = (access: "view" | "modify") => parseAcl(launch?.acls?.find((one) => one.access === access)?.acl ?? "");
   const usualAttempts = positive(site["yarn.resourcemanager.am.max-attempts"]) ?? DEFAULT_ATTEMPTS;
@@ -70,7 +74,7 @@ export function toJobSpec(submission: YarnSubmission, scene: Scene, { site, need
     // Every client sends this name when its user gave none, and placement rules must still apply.
     queue: queue && queue !== "default" ? queue : undefined,
     env: {},
-    groups: unmanaged ? [] : [masterGroup(submission, scene, needsRpc)],
+    groups: unmanaged ? [] : [masterGroup(submission, facts, needsRpc)],
     master: {
       maxAttempts: unmanaged ? 1 : Math.min(positive(submission.maxAttempts) ?? usualAttempts, mostAttempts),
       failuresValidityMs: positive(submission.failuresValidityMs),
@@ -87,7 +91,7 @@ export function toJobSpec(submission: YarnSubmission, scene: Scene, { site, need
   };
 }
 
-function masterGroup(submission: YarnSubmission, scene: Scene, needsRpc = false): TaskGroupSpec {
+function masterGroup(submission: YarnSubmission, facts: LaunchFacts, needsRpc = false): TaskGroupSpec {
   const { masterRequests = [], label, launch = {} } = submission;
   const anywhere = masterRequests.find(({ place = "*" }) => place === "*");
   const resource = anywhere?.resource ?? submission.resource;
@@ -99,7 +103,7 @@ function masterGroup(submission: YarnSubmission, scene: Scene, needsRpc = false)
     name: "master",
     count: 1,
     resources: fromResource(resource),
-    ...toLaunch(launch, scene),
+    ...toLaunch(launch, facts),
     placement: { partition, constraints: needsRpc ? [SERVES_RPC, ...constraints] : constraints },
   };
 }
