@@ -7,7 +7,7 @@ import { readLimits } from "../../runtime/read-limits.ts";
 const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS"];
 /** They describe the submitter's machine, and a task gets its node's unless the job names them. */
 const OF_THIS_MACHINE = ["TMPDIR", "CUDA_VISIBLE_DEVICES"];
-/** A shell sets these anew. Their absence tells an agent that a TMPDIR was asked for, not inherited. */
+/** A shell sets these anew. */
 const OF_THIS_SHELL = ["PWD", "_"];
 const NOT_INHERITED = ["", ...CREDENTIALS, ...OF_THIS_SHELL, ...TASK_VARIABLES];
 
