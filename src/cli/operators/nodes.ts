@@ -3,14 +3,11 @@ import { note } from "../../deploy/io/notes.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
 import type { NodePatch } from "../../model/node-settings.ts";
 import { parseResources, type Resources } from "../../model/resources.ts";
-import type { NodeView, StandingSettings } from "../../protocol/nodes.ts";
 import { attribute, label } from "../parsing/node-values.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
-import { describeNode, describeNodes, type NodeDetails } from "../printing/node-text.ts";
+import { describeNode, describeNodes } from "../printing/node-text.ts";
 import { report } from "../printing/report.ts";
 import { describeFreeCapacity } from "../printing/waiting-text.ts";
-
-const pathOf = (name: string, scope = "node"): string => `/v1/${scope}s/${encodeURIComponent(name)}`;
 
 export function register(program: Command): void {
   const nodes = clientCommand(program, "nodes", "list the machines, or change one")
@@ -59,8 +56,9 @@ export function register(program: Command): void {
     .argument("<name>")
     .action(async (name: string, _, command: Command) => {
       const { transport } = clientOf(command);
-      await transport.json({ method: "GET", path: pathOf(name) });
-      await transport.json({ method: "DELETE", path: pathOf(name) });
+      // Removing is safe to repeat, so only this lookup reports a name that is not a node's.
+      await transport.call("GET /v1/nodes/:name", { params: { name } });
+      await transport.call("DELETE /v1/nodes/:name", { params: { name } });
       report(command.optsWithGlobals().json, { removed: name }, () => `removed ${name}`);
     });
 }
@@ -69,7 +67,7 @@ async function list(command: Command): Promise<void> {
   const client = clientOf(command);
   const [{ nodes }, { standing }, { partitions: room }] = await Promise.all([
     client.nodes(),
-    client.transport.json<{ standing: StandingSettings[] }>({ method: "GET", path: "/v1/node-settings" }),
+    client.transport.call("GET /v1/node-settings", {}),
     client.room(),
   ]);
   report(
@@ -80,14 +78,14 @@ async function list(command: Command): Promise<void> {
 }
 
 async function show(command: Command, name: string): Promise<void> {
-  const details = await clientOf(command).transport.json<NodeDetails>({ method: "GET", path: pathOf(name) });
+  const details = await clientOf(command).transport.call("GET /v1/nodes/:name", { params: { name } });
   report(command.optsWithGlobals().json, details, describeNode);
 }
 
 async function change(command: Command, name: string, body: NodePatch): Promise<void> {
   const { json, host } = command.optsWithGlobals();
-  const path = pathOf(name, host ? "host" : "node");
-  const changed = await clientOf(command).transport.json<{ nodes: NodeView[] }>({ method: "PATCH", path, body });
+  const route = host ? "PATCH /v1/hosts/:name" : "PATCH /v1/nodes/:name";
+  const changed = await clientOf(command).transport.call(route, { params: { name }, body });
   if (changed.nodes.length === 0) note(`${name} has not joined; this takes effect when it does`);
   if (json || changed.nodes.length > 0) report(json, changed, describeNodes);
 }

@@ -149,7 +149,7 @@ export async function followToEnd(
 /** Tries only once, since the caller has already waited out its retries if the cluster is gone. */
 function isAnswering({ transport }: Client, id: JobId): Promise<boolean> {
   const patienceMs = { unreachable: 0, proxy: 0, unavailable: 0, throttled: 0 };
-  return transport.send({ method: "GET", path: `/v1/jobs/${id}`, query: { waitMs: 0 }, patienceMs }).then(
+  return transport.callRaw("GET /v1/jobs/:id", { params: { id }, query: { waitMs: 0 }, patienceMs }).then(
     () => true,
     () => false,
   );

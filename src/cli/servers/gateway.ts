@@ -1,6 +1,8 @@
 import { type Command, Option } from "commander";
 import type { YarnGatewayOptions } from "../../deploy/processes/yarn-options.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import type { Limits } from "../../gateway/http/limits.ts";
+import { parseAmount } from "../../model/resources.ts";
 import { historyRetentionOption } from "../parsing/history-option.ts";
 import { parsedBy, portOption, wholeNumber } from "../parsing/options.ts";
 import {
@@ -19,8 +21,19 @@ interface GatewayOptions extends RoleOptions, YarnGatewayOptions {
   tlsCert?: string;
   tlsKey?: string;
   requestRate?: number;
+  uploadQuota?: number;
   logRetention?: number;
   historyRetention?: number;
+}
+
+const sizeInBytes = parsedBy((text) => parseAmount("memory", text) * 2 ** 20);
+
+/** Only the limits that were given, since the others keep their defaults. */
+function limitsOf({ requestRate, uploadQuota }: GatewayOptions): Partial<Limits> {
+  const limits: Partial<Limits> = {};
+  if (requestRate !== undefined) limits.requestsPerSecond = requestRate;
+  if (uploadQuota !== undefined) limits.storedUploadBytes = uploadQuota;
+  return limits;
 }
 
 export function register(program: Command): void {
@@ -32,6 +45,11 @@ export function register(program: Command): void {
     .option("--tls-cert <file>", "its certificate chain, in PEM")
     .option("--tls-key <file>", "the certificate's key, in PEM")
     .option("--request-rate <count>", "requests a second that each user may make (default: 2000)", wholeNumber(1, 1e9))
+    .option(
+      "--upload-quota <size>",
+      "of input files that each user may keep in the cluster (default: 50Gi)",
+      sizeInBytes,
+    )
     .option(
       "--log-retention <duration>",
       "how long the logs of finished tasks are kept (default: 7d)",
@@ -47,7 +65,7 @@ export function register(program: Command): void {
         port,
         token,
         tls: tlsOf(options),
-        limits: options.requestRate === undefined ? {} : { requestsPerSecond: options.requestRate },
+        limits: limitsOf(options),
         logRetentionMs: options.logRetention,
         historyRetentionMs: options.historyRetention,
         openReading: options.yarnOpenReading,
