@@ -1,3 +1,9 @@
+/**
+ * Wires an agent together on a real machine. `Agent` speaks to the cluster, reconciler/ decides what starts and stops,
+ * and tasks/ runs the processes. On its way there a container passes through preparation/, which uses devices/ and
+ * inputs/, and gets its script from launch/. isolation/ has cgroups and process trees, logs/ the tasks' output, health/
+ * the checks that mark a node, gateway/ the calls to gateways, and host/ the settings and system calls that all use.
+ */
 import { realpathSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { refusal } from "../model/errors.ts";

@@ -137,6 +137,20 @@ test("a task gets a login's variables and a short TMPDIR, and its node outlasts 
   expect((await rig.client.wait(talker)).exitCode).toBe(7);
 });
 
+test("a task that is drained while its inputs are fetched has not run, even for a job that forbids requeueing", async () => {
+  const { heddle, submit, outputOf, rig } = await clusterWithZip();
+  const web = await webServer(() => {});
+  const input = { source: { url: web.url, version: "1" } };
+  const id = await submit(["printenv", "HEDDLE_RESTART_COUNT"], input, { requeue: false });
+  await expect.poll(() => web.downloads["/"]).toHaveLength(1);
+  await heddle.succeed("nodes", "drain", "node-1", "--deadline", "1ms");
+  await expect.poll(async () => (await rig.node()).state).toBe("drained");
+  await heddle.succeed("nodes", "undrain", "node-1");
+  await expect.poll(() => web.downloads["/"]).toHaveLength(2);
+  web.downloads["/"][1].end("x");
+  expect(await outputOf(id)).toBe("0\n");
+});
+
 test("an hdfs: input reaches a task through its fetcher", async () => {
   const nameNode = await webServer((path, response) => {
     const status = { FileStatus: { type: "FILE", modificationTime: 5 } };

@@ -137,7 +137,7 @@ export class PendingStarts {
       const hasUsedNode = startedAt !== undefined && end.reason !== "returned";
       if (hasUsedNode) events()?.started(allocation.id, startedAt, { host });
       const logBytes = { stdout: 0, stderr: 0 };
-      events()?.ended(allocation.id, { ...end, at: Date.now(), logBytes, use: fetcher?.use });
+      events()?.ended(allocation.id, { ...end, at: Date.now(), logBytes, use: fetcher?.use, commandNeverRan: true });
     });
   }
 
