@@ -1,4 +1,7 @@
+import { packLinkFrame, readFrame } from "../../src/protocol/frames.ts";
+import { bucketOf, Subjects } from "../../src/protocol/layout.ts";
 import type { SimulatedCluster } from "../simulation/cluster.ts";
+import { SimulatedProcess } from "../simulation/process.ts";
 import type { ExecutionJudge } from "./execution-judge.ts";
 
 /** Each brings about one fault, and its end. It returns how long that takes. */
@@ -53,6 +56,23 @@ function killAgent(cluster: SimulatedCluster, name: string, ms: number): void {
   if (machine) cluster.clock.after(ms, () => cluster.startAgent(machine));
 }
 
+/** A machine with credentials of its own claims, in a frame under its own subject, to be a later start of another's agent. */
+const impersonation: Fault = ({ random, agents, network, clock, layout }) => {
+  const victim = random.pick([...agents.keys()]);
+  const names = Array.from({ length: 100 }, (_, number) => `impostor-${number}`);
+  const impostor = names.find((name) => layout.nodeShard(name) === layout.nodeShard(victim)) ?? "";
+  const subjects = new Subjects("simulated");
+  const bus = network.busFor(new SimulatedProcess(clock));
+  const stopListening = bus.subscribe(subjects.agentLink(bucketOf(victim), victim), (bytes) => {
+    stopListening();
+    const frame = readFrame(bytes);
+    if (frame?.kind !== "link") return;
+    const forged = { ...frame, epoch: frame.epoch + 1000, sequence: undefined, body: undefined };
+    bus.publish(subjects.agentLink(bucketOf(impostor), impostor), packLinkFrame(forged, frame.cluster, frame.instance));
+  });
+  return 0;
+};
+
 export const FAULTS: Fault[] = [
   managerFault((cluster, name, ms) => {
     cluster.managers.get(name)?.kill();
@@ -71,6 +91,7 @@ export const FAULTS: Fault[] = [
   }),
   networkFault("outages"),
   networkFault("fullDisks"),
+  impersonation,
   agentFault(killAgent),
   agentFault((cluster, name, ms) => cluster.agents.get(name)?.pause(ms)),
   agentFault((cluster, name, ms) => {

@@ -1,0 +1,75 @@
+// Each mutation takes one safeguard out of the source. The numbers are those of the rules of safety in
+// docs/architecture.md. `find` must stand exactly once in its file. Where a rule is guarded twice, both guards go.
+
+const edit = (file, find, put) => ({ file, find, put });
+
+export const MUTATIONS = [
+  {
+    name: "rule 1: a shard sends before it has saved",
+    edits: [edit("src/runtime/shards/shard.ts", "this.commit(release);", "release(), this.commit(() => {});")],
+  },
+  {
+    name: "rule 2: the journal takes a deposed owner's writes",
+    edits: [edit("src/runtime/journals/fenced-journal.ts", "bytes, this.last)", "bytes)")],
+  },
+  {
+    name: "rule 3: a link hears an earlier epoch",
+    edits: [
+      edit(
+        "src/runtime/links/links.ts",
+        "known ? epoch <= known.peerEpoch : epoch < (this.floors.get(peer) ?? 0)",
+        "epoch === known?.peerEpoch",
+      ),
+    ],
+  },
+  {
+    name: "rule 4: a repeated submission is not recognised",
+    edits: [edit("actors/application/submissions.ts", "kept?.fingerprint === UNUSED ? undefined : kept", "undefined")],
+  },
+  {
+    name: "rule 5: grants under way are not subtracted from a demand",
+    edits: [edit("actors/scheduler/scheduler.ts", "message.lastGrant", "Number.POSITIVE_INFINITY")],
+  },
+  {
+    name: "rule 6: the scheduler grants before every report is in",
+    edits: [edit("actors/scheduler/scheduler.ts", "if (!this.reports.isComplete) return false;", "")],
+  },
+  {
+    name: "rule 6: queues admit before every report is in",
+    edits: [edit("actors/cluster/control.ts", "if (this.reports.isComplete) this.queues", "this.queues")],
+  },
+  {
+    name: "rule 7: a node stops a container that no job has claimed yet",
+    edits: [
+      edit(
+        "actors/node/node.ts",
+        "this.unclaimed.add(id);",
+        `this.unclaimed.add(id), this.effects.send(this.agent, id, {
+          kind: "stop", allocation: seen.allocation, stop: { reason: "abandoned", graceMs: 0, message: "unclaimed" },
+        });`,
+      ),
+    ],
+  },
+  {
+    name: "rule 8: an agent starts a container again when its order is repeated",
+    edits: [edit("src/agent/reconciler.ts", "known ?? (launch && ", "(launch && ")],
+  },
+  {
+    name: "rule 9: a stopped task that exits with 0 is a success",
+    edits: [
+      edit(
+        "src/protocol/container.ts",
+        'if (reason === "exited") return',
+        'if (reason === "exited" || exitCode === 0) return',
+      ),
+    ],
+  },
+  {
+    name: "rule 10: silence counts against a node during an outage",
+    edits: [edit("actors/node/liveness.ts", "Math.max(heardAt, hearingSince)", "heardAt")],
+  },
+  {
+    name: "rule 11: an agent is known by what its frame says",
+    edits: [edit("src/runtime/shards/shard.ts", "this.agentOf(subject);", "frame.from;")],
+  },
+];
