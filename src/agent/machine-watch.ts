@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
+import { parseResources } from "../formats/values/resources.ts";
 import { messageOf } from "../model/errors.ts";
-import { parseResources, type Resources } from "../model/resources.ts";
+import type { Resources } from "../model/resources.ts";
 import type { Machine } from "../protocol/nodes.ts";
 import type { Cancel } from "../runtime/ports.ts";
 import { detectResources, offeredResources } from "./devices/detect.ts";

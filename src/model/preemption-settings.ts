@@ -26,7 +26,7 @@ export interface PreemptionSettings {
   totalPerRound: number;
   /** Stops taking from a queue as soon as any one resource has reached its target. */
   conservativeDrf: boolean;
-  /** Clears room for holds, which YARN calls reserved containers. */
+  /** Frees capacity for the claims of waiting jobs, which YARN calls reserved containers. */
   selectForReservations: boolean;
   /** Also evens out queues that all have their guarantee. */
   balanceBeyondGuarantee: boolean;

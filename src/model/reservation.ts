@@ -37,7 +37,7 @@ export interface ReservationRequest {
   priority?: number;
 }
 
-/** Room that is booked from `startAt` up to `endAt`, for the stage with this index. */
+/** Resources that are booked from `startAt` up to `endAt`, for the stage with this index. */
 export interface Slot {
   stage: number;
   startAt: number;
@@ -57,7 +57,7 @@ export interface Booking {
 export interface Reservation extends Booking {
   /** A leaf's full path. */
   queue: string;
-  /** It holds no room: the plan lost it when the cluster shrank, or it was deleted. */
+  /** It books nothing: the plan dropped it when the cluster shrank, or it was deleted. */
   withdrawn?: { how: "dropped" | "deleted"; at: number };
   /** Why the plan last moved, dropped or restored it. */
   note?: string;

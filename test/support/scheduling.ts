@@ -1,4 +1,4 @@
-import { parseResources } from "../../src/model/resources.ts";
+import { parseResources } from "../../src/formats/values/resources.ts";
 import { simulate } from "./simulate.ts";
 
 export const ADMINISTRATOR = { user: "root", groups: [], role: "administrator" };

@@ -1,6 +1,6 @@
 import { readQueueFile } from "../../src/compat/yarn/config/queue-file.ts";
 import { toJobSpec } from "../../src/formats/job-file/job-file.ts";
-import { parseResources } from "../../src/model/resources.ts";
+import { parseResources } from "../../src/formats/values/resources.ts";
 import { SimulatedCluster } from "../simulation/cluster.ts";
 import { simulatedCommand } from "../simulation/machine.ts";
 

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseDurationMs } from "../../src/formats/values/duration.ts";
+import { parseResources } from "../../src/formats/values/resources.ts";
 import { formatDuration } from "../../src/model/duration.ts";
 import { decodeToken, encodeToken, stableHash } from "../../src/model/ids.ts";
 import { insert, sizeOf, takeLowest } from "../../src/model/ranges.ts";
-import { parseResources } from "../../src/model/resources.ts";
 
 const SEEDED = { seed: 1 };
 

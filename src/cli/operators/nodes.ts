@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { note } from "../../deploy/io/notes.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import type { NodePatch } from "../../model/node-settings.ts";
-import { parseResources, type Resources } from "../../model/resources.ts";
+import type { Resources } from "../../model/resources.ts";
 import { attribute, label } from "../parsing/node-values.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { describeNode, describeNodes } from "../printing/node-text.ts";

@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
 import type { QueueChanges, QueueCheck } from "../../api/queues.ts";
 import { note, printable } from "../../deploy/io/notes.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { parseResources, type Resources } from "../../model/resources.ts";
+import type { Resources } from "../../model/resources.ts";
 import { clientCommand, clientOf, parsedBy } from "../parsing/options.ts";
 import { report } from "../printing/report.ts";
 import { table } from "../printing/table.ts";

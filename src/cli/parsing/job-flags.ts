@@ -4,10 +4,10 @@ import { parseArray } from "../../formats/values/array.ts";
 import { parseConstraints } from "../../formats/values/constraints.ts";
 import { parseDependencies } from "../../formats/values/dependencies.ts";
 import { parseDurationMs, parseLimitMs } from "../../formats/values/duration.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import { parseWarning } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { MOST_TASKS } from "../../model/indices.ts";
-import { parseResources } from "../../model/resources.ts";
 import { parsedBy, wholeNumber } from "./options.ts";
 
 export const priorityNumber = wholeNumber(-(2 ** 31), 2 ** 31 - 1);

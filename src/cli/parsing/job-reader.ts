@@ -6,8 +6,9 @@ import { type JobFile, jobFileSchema, toJobSpec } from "../../formats/job-file/j
 import { type Header, readHeaders } from "../../formats/job-file/script-headers.ts";
 import { parseWith } from "../../formats/text/schema.ts";
 import { onItsLine, parseYaml } from "../../formats/text/yaml.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { DEFAULT_TASK_RESOURCES, formatAmount, parseResources } from "../../model/resources.ts";
+import { DEFAULT_TASK_RESOURCES, formatAmount } from "../../model/resources.ts";
 import { fieldsOf, overlay, withJobFlags } from "./job-flags.ts";
 
 const FIELDS = Object.entries({ ...jobFileSchema.shape, ...jobFileSchema.shape.master.unwrap().shape });

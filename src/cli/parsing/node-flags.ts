@@ -3,8 +3,9 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/host/settings.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseAmount, parseResources } from "../../formats/values/resources.ts";
 import { formatDuration } from "../../model/duration.ts";
-import { formatAmount, parseAmount, parseResources } from "../../model/resources.ts";
+import { formatAmount } from "../../model/resources.ts";
 import { attribute, label } from "./node-values.ts";
 import { parsedBy, wholeNumber } from "./options.ts";
 

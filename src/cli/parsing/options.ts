@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { Client } from "../../client/client.ts";
 import { note } from "../../deploy/io/notes.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { type JobId, LARGEST_JOB_ID } from "../../model/ids.ts";
-import { parseResources } from "../../model/resources.ts";
 
 export function withClientOptions(command: Command): Command {
   return command

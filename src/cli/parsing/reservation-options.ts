@@ -2,10 +2,11 @@ import { type Command, Option } from "commander";
 import type { WrittenReservation } from "../../client/reservations.ts";
 import { splitList } from "../../formats/queue-file/acl.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseAmount, parseResources, splitPairs } from "../../formats/values/resources.ts";
 import { parseFutureMs } from "../../formats/values/time.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { COMBINATIONS, type ReservationRequest } from "../../model/reservation.ts";
-import { parseAmount, parseResources, type Resources, splitPairs } from "../../model/resources.ts";
+import type { Resources } from "../../model/resources.ts";
 import { parsedBy, resourcesOption, wholeNumber } from "./options.ts";
 
 type Stage = WrittenReservation["stages"][number];

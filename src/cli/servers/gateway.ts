@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import type { YarnGatewayOptions } from "../../deploy/processes/yarn-options.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseAmount } from "../../formats/values/resources.ts";
 import type { Limits } from "../../gateway/http/limits.ts";
-import { parseAmount } from "../../model/resources.ts";
 import { historyRetentionOption } from "../parsing/history-option.ts";
 import { parsedBy, portOption, wholeNumber } from "../parsing/options.ts";
 import {

@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
 import { note } from "../../deploy/io/notes.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import { parsePastMs } from "../../formats/values/time.ts";
 import { JOB_STATES } from "../../model/job.ts";
-import { formatResources, parseResources } from "../../model/resources.ts";
+import { formatResources } from "../../model/resources.ts";
 import { clientCommand, clientOf, parsedBy, wholeNumber } from "../parsing/options.ts";
 import { jobTable } from "../printing/job-table.ts";
 import { noteUnknownQueue } from "../printing/queue-usage.ts";

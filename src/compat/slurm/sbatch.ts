@@ -3,11 +3,12 @@ import type { Header } from "../../formats/job-file/script-headers.ts";
 import { parseArray } from "../../formats/values/array.ts";
 import { parseDependencies } from "../../formats/values/dependencies.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseAmount, resourceName } from "../../formats/values/resources.ts";
 import { parseSignal } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { countOf } from "../../model/indices.ts";
 import { LIMIT_NAMES, type LimitName } from "../../model/process-limits.ts";
-import { parseAmount, type Resources, resourceName } from "../../model/resources.ts";
+import type { Resources } from "../../model/resources.ts";
 import { readSbatchOptions, type SbatchOptions } from "./sbatch-options.ts";
 
 function refuse(message: string): never {

@@ -1,9 +1,9 @@
 import { isIPv6 } from "node:net";
 import { agentRights } from "../../runtime/nats/permissions.ts";
 import { newServerCertificate } from "./certificates.ts";
+import { hostAndPort, type Installation, lines, SERVER } from "./installation-record.ts";
 import { natsFile, OLD_NATS } from "./nats-file.ts";
 import { newNatsUser } from "./nats-identities.ts";
-import { hostAndPort, type Installation, lines, SERVER } from "./secrets.ts";
 
 const AGENT = "/etc/heddle/agent";
 const UNITS = "/etc/systemd/system";

@@ -6,8 +6,8 @@ import { readIfPresent } from "../../runtime/processes.ts";
 import { writePrivate } from "../io/private-files.ts";
 import { type Bundle, installScript, machineBundle, serverBundle } from "./bundles.ts";
 import { newAuthority } from "./certificates.ts";
+import { hostAndPort, type Installation } from "./installation-record.ts";
 import { newNatsSeeds } from "./nats-identities.ts";
-import { hostAndPort, type Installation } from "./secrets.ts";
 
 const FILE = "installation.json";
 

@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import { MAX_FILE_STORE_BYTES } from "../../runtime/nats/durability.ts";
+import { hostAndPort, type Installation, lines, SERVER } from "./installation-record.ts";
 import { trustLines } from "./nats-identities.ts";
-import { hostAndPort, type Installation, lines, SERVER } from "./secrets.ts";
 
 /** Debian 12 has 2.9, which refuses to start with a setting that it does not know. */
 export const OLD_NATS = [

@@ -5,11 +5,12 @@
 import { z } from "zod";
 import { countOf, MOST_TASKS } from "../../model/indices.ts";
 import type { Complete, Placement, TaskGroupSpec } from "../../model/job.ts";
-import { DEFAULT_TASK_RESOURCES, parseResources, type Resources } from "../../model/resources.ts";
+import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";
 import { fields, withoutNul } from "../text/schema.ts";
 import { parseArray } from "../values/array.ts";
 import { parseConstraints } from "../values/constraints.ts";
 import { parseDurationMs, parseLimitMs } from "../values/duration.ts";
+import { parseResources } from "../values/resources.ts";
 import { parseWarning } from "../values/signals.ts";
 import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
 import { inputFileSchema } from "./input-file-schema.ts";

@@ -1,5 +1,6 @@
 import type { Capacity, Portion } from "../../model/queue-config.ts";
-import { formatAmount, parseAmount, resourceName, splitPairs } from "../../model/resources.ts";
+import { formatAmount } from "../../model/resources.ts";
+import { parseAmount, resourceName, splitPairs } from "../values/resources.ts";
 import { invalid, parseNumber } from "./codecs.ts";
 
 /** Reads `60%` or `60`, `3w`, or portions by resource such as `memory=512Gi,vcores=50%,gpu=1w`, also in brackets. */

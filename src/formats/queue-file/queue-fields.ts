@@ -15,7 +15,8 @@ import {
   type ReservationLimits,
   WHOLE,
 } from "../../model/queue-config.ts";
-import { formatAmount, formatResources, parseAmount, parseResources, type Resources } from "../../model/resources.ts";
+import { formatAmount, formatResources, type Resources } from "../../model/resources.ts";
+import { parseAmount, parseResources } from "../values/resources.ts";
 import { isClosed, isOpen, parseAcl } from "./acl.ts";
 import { formatCapacity, parseCapacity } from "./capacity.ts";
 import {

@@ -1,6 +1,6 @@
 import type { masterOperations, WrittenAsk } from "../../api/masters.ts";
 import { asText, toCommand, toPlacement, toTaskResources } from "../../formats/job-file/group-file.ts";
-import { parseResources } from "../../model/resources.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import type { MasterAsk } from "../../protocol/masters.ts";
 import { masterKeyOf } from "../auth/master-keys.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";

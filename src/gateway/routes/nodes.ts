@@ -1,7 +1,7 @@
 import type { nodeOperations } from "../../api/nodes.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import type { Principal } from "../../model/job.ts";
 import type { NodePatch } from "../../model/node-settings.ts";
-import { parseResources } from "../../model/resources.ts";
 import type { NodeView } from "../../protocol/nodes.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import type { Handlers } from "../http/route.ts";

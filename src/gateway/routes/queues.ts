@@ -1,5 +1,5 @@
 import type { queueOperations } from "../../api/queues.ts";
-import { parseResources } from "../../model/resources.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import type { QueueFiles } from "../../model/source-files.ts";
 import type { QueueCounts } from "../../protocol/control.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Parsed } from "../../api/operation.ts";
 import type { reservationOperations } from "../../api/reservations.ts";
+import { parseResources } from "../../formats/values/resources.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { WEEK_MS } from "../../model/reservation.ts";
-import { parseResources } from "../../model/resources.ts";
 import type { ReservationView } from "../../protocol/reservations.ts";
 import { planOverTime } from "../../scheduling/reservations/overview.ts";
 import { authorize } from "../auth/authorization.ts";

@@ -1,5 +1,6 @@
+import { resourceName } from "../../formats/values/resources.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
-import { DEFAULT_TASK_RESOURCES, type Resources, resourceName } from "../../model/resources.ts";
+import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";
 import {
   countReason,
   type Trace,

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { parseWith } from "../../formats/text/schema.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
-import { DEFAULT_TASK_RESOURCES, parseResources } from "../../model/resources.ts";
+import { parseResources } from "../../formats/values/resources.ts";
+import { DEFAULT_TASK_RESOURCES } from "../../model/resources.ts";
 import { type Trace, type TraceJob, uniformNodes } from "../../model/trace.ts";
 import { Random } from "../clock/random.ts";
 

@@ -1,7 +1,7 @@
 import type { NodeOptions } from "../../../agent/host/settings.ts";
+import { parseAmount, resourceName } from "../../../formats/values/resources.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
 import { LABEL_PATTERN } from "../../../model/node-settings.ts";
-import { parseAmount, resourceName } from "../../../model/resources.ts";
 import type { SourceFile } from "../../../model/source-files.ts";
 import { closest } from "../../../model/spelling.ts";
 import { readPropertyValues } from "./properties.ts";

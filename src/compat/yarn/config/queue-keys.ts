@@ -10,6 +10,7 @@ import {
   scalar,
   text,
 } from "../../../formats/queue-file/codecs.ts";
+import { resourceName, splitPairs } from "../../../formats/values/resources.ts";
 import { excessOver } from "../../../model/allocation.ts";
 import {
   type Acl,
@@ -24,7 +25,7 @@ import {
   type ReservationLimits,
   WHOLE,
 } from "../../../model/queue-config.ts";
-import { type Resources, resourceName, splitPairs } from "../../../model/resources.ts";
+import type { Resources } from "../../../model/resources.ts";
 import type { Scope } from "./keys.ts";
 import type { AmountReader } from "./site.ts";
 

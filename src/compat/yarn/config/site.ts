@@ -1,8 +1,9 @@
 import { splitList } from "../../../formats/queue-file/acl.ts";
 import { count, fraction, integer, invalid, number, oneOf, text } from "../../../formats/queue-file/codecs.ts";
+import { parseAmount, resourceName } from "../../../formats/values/resources.ts";
 import type { PreemptionSettings } from "../../../model/preemption-settings.ts";
 import { ownValue, type QueueConfig, queueSpec } from "../../../model/queue-config.ts";
-import { parseAmount, type Resources, resourceName } from "../../../model/resources.ts";
+import type { Resources } from "../../../model/resources.ts";
 import type { Keys } from "./keys.ts";
 
 export type AmountReader = (resource: string, written: string) => number;

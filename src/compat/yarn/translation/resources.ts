@@ -1,4 +1,5 @@
-import { type Resources, resourceName } from "../../../model/resources.ts";
+import { resourceName } from "../../../formats/values/resources.ts";
+import type { Resources } from "../../../model/resources.ts";
 import { RpcError } from "../rpc/exceptions.ts";
 import type { Resource } from "../schemas/records.ts";
 
