@@ -3,6 +3,7 @@ import { whileRoomLasts } from "../../src/formats/queue-file/entitlements.ts";
 import { isQueueName } from "../../src/formats/queue-file/queue-checks.ts";
 import { inheritedFrom } from "../../src/formats/queue-file/queue-fields.ts";
 import { guaranteedFractions } from "../../src/formats/queue-file/queue-fractions.ts";
+import { didYouMean } from "../../src/formats/text/spelling.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import {
   type AutoCreation,
@@ -15,7 +16,6 @@ import {
   type QueueSettings,
   type QueueSpec,
 } from "../../src/model/queue-config.ts";
-import { didYouMean } from "../../src/model/spelling.ts";
 import { Queue } from "./queue.ts";
 
 const QUEUES_NAMED_IN_A_REFUSAL = 8;

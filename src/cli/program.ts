@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
+import { didYouMean } from "../formats/text/spelling.ts";
 import { HeddleError, messageOf } from "../model/errors.ts";
-import { didYouMean } from "../model/spelling.ts";
 import { addExamples } from "./help-examples.ts";
 import { withClientOptions } from "./parsing/options.ts";
 

@@ -1,7 +1,7 @@
+import { closest } from "../formats/text/spelling.ts";
 import { RESOURCE_SPELLINGS } from "../formats/values/resources.ts";
 import type { Reason } from "../model/reasons.ts";
 import { formatResources, type Resources } from "../model/resources.ts";
-import { closest } from "../model/spelling.ts";
 import type { ClusterState } from "./cluster-state.ts";
 import type { UnknownName } from "./parked-asks.ts";
 

@@ -1,9 +1,9 @@
 import type { QueuesView } from "../../api/queues.ts";
 import type { Client } from "../../client/client.ts";
 import { note } from "../../deploy/io/notes.ts";
+import { didYouMean } from "../../formats/text/spelling.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { formatResources, type Resources } from "../../model/resources.ts";
-import { didYouMean } from "../../model/spelling.ts";
 import type { Usage } from "../../protocol/scheduler.ts";
 import { table } from "./table.ts";
 

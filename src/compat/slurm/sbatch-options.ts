@@ -1,6 +1,6 @@
 import type { Header } from "../../formats/job-file/script-headers.ts";
+import { didYouMean } from "../../formats/text/spelling.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { didYouMean } from "../../model/spelling.ts";
 
 const SHORT = new Map(
   Object.entries({

@@ -1,7 +1,7 @@
 import { formatDuration } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
-import { closest } from "../../model/spelling.ts";
 import type { Findings, Place } from "../text/findings.ts";
+import { closest } from "../text/spelling.ts";
 import { parseDurationMs } from "../values/duration.ts";
 import { splitList } from "./acl.ts";
 

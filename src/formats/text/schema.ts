@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { FieldError } from "../../model/errors.ts";
-import { didYouMean } from "../../model/spelling.ts";
+import { didYouMean } from "./spelling.ts";
 
 /** Text that can be handed to the kernel as an argument, a variable or a path. */
 export const withoutNul = z.string().regex(/^[^\0]*$/, "cannot hold a NUL character");

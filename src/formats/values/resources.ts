@@ -1,6 +1,6 @@
 import { HeddleError } from "../../model/errors.ts";
 import type { Resources } from "../../model/resources.ts";
-import { didYouMean } from "../../model/spelling.ts";
+import { didYouMean } from "../text/spelling.ts";
 
 const ALIASES = new Map([
   ["mem", "memory"],

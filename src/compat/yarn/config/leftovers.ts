@@ -1,5 +1,5 @@
+import { closest } from "../../../formats/text/spelling.ts";
 import { parentPath, type QueueSpec } from "../../../model/queue-config.ts";
-import { closest } from "../../../model/spelling.ts";
 import { CAPACITY_PREFIX, type Keys } from "./keys.ts";
 import type { Property } from "./properties.ts";
 

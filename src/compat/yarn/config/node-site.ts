@@ -1,9 +1,9 @@
 import type { NodeOptions } from "../../../agent/host/settings.ts";
+import { closest } from "../../../formats/text/spelling.ts";
 import { parseAmount, resourceName } from "../../../formats/values/resources.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
 import { LABEL_PATTERN } from "../../../model/node-settings.ts";
 import type { SourceFile } from "../../../model/source-files.ts";
-import { closest } from "../../../model/spelling.ts";
 import { readPropertyValues } from "./properties.ts";
 
 const NODE = "yarn.nodemanager.";
