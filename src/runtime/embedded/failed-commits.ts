@@ -1,17 +1,22 @@
-/** What lmdb rejects with when a commit fails, as it does on a full disk. */
+/**
+ * When a commit fails, as it does on a full disk, lmdb rejects each write with an error whose `commitError` is a second
+ * promise, and rejects that one with the cause. It also rejects promises of its own, which nobody can handle.
+ */
+
 export function isFailedCommit(error: unknown): boolean {
   return error instanceof Error && "commitError" in error;
 }
 
-function onUnhandled(error: unknown): void {
-  const isCause = error instanceof Error && error.stack?.includes("/lmdb/") && "code" in error;
-  if (!isFailedCommit(error) && !isCause) throw error;
+/** lmdb keeps the function that rejects a `commitError` on the promise itself. */
+function isCommitError(promise: Promise<unknown>): boolean {
+  return Object.hasOwn(promise, "reject");
 }
 
-/**
- * lmdb reports a failed commit to each writer, and also through promises of its own that nobody can handle, which would
- * end the process. Any other unhandled rejection still does.
- */
+function onUnhandled(error: unknown, promise: Promise<unknown>): void {
+  if (!isFailedCommit(error) && !isCommitError(promise)) throw error;
+}
+
+/** Keeps a failed commit from ending the process. Any other unhandled rejection still does. */
 export function surviveFailedCommits(): void {
   process.off("unhandledRejection", onUnhandled).on("unhandledRejection", onUnhandled);
 }
