@@ -1,4 +1,4 @@
-// Real processes under a steady load and faults: `npm run chaos -- [FAULTS] [SEED]`. See docs/operations.md.
+// Real processes under a steady load and faults: `npm run chaos -- [FAULTS] [SEED]`. See docs/testing.md.
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
