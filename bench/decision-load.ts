@@ -132,7 +132,7 @@ export class DecisionLoad {
   private fill(): void {
     const { state } = this.rig.scheduler;
     const fullness = this.load.misfits > 0 ? 0.999 : FULLNESS;
-    const used = (): number => state.partitions.reduce((sum, { root }) => sum + (root.used[VCORES] ?? 0), 0);
+    const used = (): number => state.trees.reduce((sum, { root }) => sum + (root.used[VCORES] ?? 0), 0);
     for (let asked = 0; used() < fullness * this.load.nodes * NODE.vcores; asked += DECISIONS_A_TURN) {
       invariant(asked < 10 * this.load.nodes * NODE.vcores, "the cluster can be filled");
       for (let ask = 0; ask < DECISIONS_A_TURN; ask++) this.askOneMore(this.random.between(1, this.load.jobs));

@@ -1,6 +1,6 @@
 import { ownValue, type QueueConfig } from "../../src/model/queue-config.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { Line, Ranked } from "../../src/scheduling/collections/sorted-list.ts";
+import { SortedList as Line, Ranked } from "../../src/scheduling/common/sorted-list.ts";
 import type { Queue } from "./queue.ts";
 import type { QueuedJob } from "./queued-job.ts";
 

@@ -1,5 +1,5 @@
 import type { AdmissionRequest, Terms } from "../../src/protocol/control.ts";
-import { Ranked } from "../../src/scheduling/collections/sorted-list.ts";
+import { Ranked } from "../../src/scheduling/common/sorted-list.ts";
 import type { Counted, Queue } from "./queue.ts";
 
 /** An unfinished job, as its queue knows it. While it waits to become active it ranks by priority, then age. */

@@ -4,17 +4,19 @@ import type { Vector } from "../../src/model/resource-vector.ts";
 import type { Reply } from "../../src/protocol/messages.ts";
 import type { Proposal } from "../../src/protocol/preemption-snapshot.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
-import type { Queue } from "../../src/scheduling/accounts.ts";
+import type { Queue } from "../../src/scheduling/accounts/queue.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
+import { DirtyFlag } from "../../src/scheduling/common/signal.ts";
+import { preemptionPolicyOf } from "../../src/scheduling/policies/preemption/registry.ts";
 import { Capture } from "../../src/scheduling/preemption/capture.ts";
 import { unpackEvictions, victimsIn } from "../../src/scheduling/preemption/planning/evictions.ts";
 import { Review } from "../../src/scheduling/preemption/review.ts";
-import { Mirror } from "../../src/scheduling/preemption/snapshot-tables.ts";
+import { SnapshotTables } from "../../src/scheduling/preemption/snapshot-tables.ts";
 import type { SyncBarrier } from "../shared/sync-barrier.ts";
 import { Notices } from "./preemptor-notices.ts";
 import { planView } from "./preemptor-view.ts";
 
-/** Short tasks often make room by themselves within this time, and bursts of change share a round. */
+/** Short tasks often free capacity by themselves within this time, and bursts of change share a round. */
 const ROUND_DELAY_MS = 250;
 /** After a round that took nothing, a large cluster rests a millisecond for each this many containers. */
 const CONTAINERS_A_RESTING_MS = 100;
@@ -26,15 +28,20 @@ interface Planned {
   proposal: Proposal;
 }
 
-/** Runs rounds of preemption in the pool, and acts on each proposal as far as it still holds. */
+/**
+ * Runs rounds of preemption, one at a time. A round takes a snapshot (`Capture`), has the pool plan on it, checks each
+ * eviction against the present (`Review`), and warns the victims (`Notices`). Scheduling goes on meanwhile: the snapshot
+ * and the review are cut into slices of one turn each, and are given up if the configuration or a shard's report changes.
+ */
 export class Preemptor {
   private readonly effects: Effects;
   private readonly state: ClusterState;
   private readonly reports: SyncBarrier;
-  private readonly mirror = new Mirror();
+  private readonly tables = new SnapshotTables();
   private readonly notices: Notices;
   private last: Planned | undefined;
-  private plannedAt = -1;
+  /** Cleared when a round starts. */
+  private readonly changed: DirtyFlag;
   private isBusy = false;
   private observed = "";
   private askers: Reply<"scheduler.preemption">[] = [];
@@ -43,8 +50,9 @@ export class Preemptor {
     this.effects = effects;
     this.state = state;
     this.reports = reports;
-    this.notices = new Notices(effects, state, this.mirror);
-    state.watcher = this.mirror;
+    this.changed = new DirtyFlag(state.changed);
+    this.notices = new Notices(effects, state, this.tables);
+    state.containers.watcher = this.tables;
   }
 
   /** As of the last round. Undefined when nothing waits. */
@@ -54,36 +62,37 @@ export class Preemptor {
 
   /** Call it when a pass has placed all that it can. No round runs while nothing changes. */
   consider(): void {
-    const { state, effects, mirror, notices } = this;
+    const { state, effects, tables, notices } = this;
     const { policy, intervalMs, intraQueue, observeOnly } = state.config.preemption;
-    const isWaiting = state.partitionList.some(({ root }) => root.isWaiting);
+    const isWaiting = state.nodes.partitions.some((partition) => state.pending.rootOf(partition).isWaiting);
     notices.withdrawNeedless();
-    if (!isWaiting || policy === "off" || observeOnly) notices.withdraw(mirror.warned);
+    if (!isWaiting || policy === "off" || observeOnly) notices.withdraw(tables.warned);
     if (!isWaiting) this.last = undefined;
     const hasRivals = state.config.queues.length > 2 || intraQueue.enabled;
-    if (!isWaiting || !hasRivals || this.isBusy || this.plannedAt === state.relief) return;
+    if (!isWaiting || !hasRivals || this.isBusy || !this.changed.isSet) return;
     this.isBusy = true;
     const restMs = this.last?.proposal.evictions.length === 0 ? state.containers.size / CONTAINERS_A_RESTING_MS : 0;
-    const delayMs = policy === "targeted" && !observeOnly ? Math.max(ROUND_DELAY_MS, Math.ceil(restMs)) : intervalMs;
+    const isPrompt = policy !== "off" && !observeOnly && !preemptionPolicyOf(state.config.preemption).isPeriodic;
+    const delayMs = isPrompt ? Math.max(ROUND_DELAY_MS, Math.ceil(restMs)) : intervalMs;
     effects.setTimer("preemption", effects.now + delayMs, () => this.round());
   }
 
   /** Call it with each report of a jobs shard. */
-  restoreHolds(): void {
+  restoreClaims(): void {
     this.reports.whenComplete(() => this.notices.restore());
   }
 
   /** Its master's notice has been withdrawn. */
   spared(id: ContainerId): void {
     const container = this.state.containers.get(id);
-    if (container) this.state.markReclaimed(container, undefined);
+    if (container) this.state.containers.markReclaimed(container, undefined);
   }
 
   /** What a round would take now. It takes nothing. */
   preview(reply: Reply<"scheduler.preemption">): void {
     if (this.askers.push(reply) > 1) return;
     this.plan("preemption/preview", (planned) => {
-      const view = planned && planView(this.state, this.mirror, planned.proposal);
+      const view = planned && planView(this.state, this.tables, planned.proposal);
       for (const answer of this.askers.splice(0))
         answer(view ?? refusal("unavailable", "the plan was cut short; try again"));
     });
@@ -91,25 +100,25 @@ export class Preemptor {
 
   /** The snapshot's tables have a row for each guaranteed container, and no name that none of them needs. */
   checkInvariants(): void {
-    const { mirror, state } = this;
+    const { tables, state } = this;
     const guaranteed = state.containers.values().filter(({ opportunistic }) => !opportunistic);
     const rows = new Set(guaranteed.map(({ row }) => row));
     invariant(rows.size === guaranteed.length && !rows.has(-1), "each guaranteed container has a row of its own");
     const warned = guaranteed.filter(({ reclaimedFor }) => reclaimedFor);
-    const isWarned = warned.length === mirror.warned.size && warned.every((victim) => mirror.warned.has(victim));
+    const isWarned = warned.length === tables.warned.size && warned.every((victim) => tables.warned.has(victim));
     invariant(isWarned, "the warned containers are those that are being taken back");
-    const users = new Set(guaranteed.map(({ job }) => job.standing.user));
-    const numbered = mirror.users.keys.filter((user) => user !== undefined);
+    const users = new Set(guaranteed.map(({ job }) => job.info.user));
+    const numbered = tables.users.keys.filter((user) => user !== undefined);
     invariant(numbered.length === users.size, "only users who hold containers are numbered");
   }
 
   private round(): void {
-    this.plannedAt = this.state.relief;
+    this.changed.clear();
     this.plan("preemption", (planned) => {
       const { policy, observeOnly } = this.state.config.preemption;
       const isActing = policy !== "off" && !observeOnly;
       this.last = planned ?? this.last;
-      if (!planned || (isActing && planned.proposal.isPartial)) this.plannedAt = -1;
+      if (!planned || (isActing && planned.proposal.isPartial)) this.changed.set();
       if (planned && observeOnly && policy !== "off") this.observe(planned.proposal);
       this.inSlices("preemption", planned && isActing ? this.act(planned) : [].values(), () => {
         this.isBusy = false;
@@ -119,7 +128,7 @@ export class Preemptor {
 
   /** `done` gets undefined if the pool failed, or the configuration or a shard's report changed meanwhile. */
   private plan(key: string, done: (planned: Planned | undefined) => void): void {
-    const capture = new Capture(this.state, this.mirror);
+    const capture = new Capture(this.state, this.tables);
     const isCurrent = this.whileCurrent();
     this.inSlices(key, capture.take(), (snapshot) => {
       if (!snapshot) done(undefined);
@@ -132,22 +141,22 @@ export class Preemptor {
   }
 
   private *act({ capture, proposal }: Planned): Generator<void> {
-    const { state, mirror, notices } = this;
+    const { state, tables, notices } = this;
     const { evictions, droppedHolds, spared } = proposal;
     notices.withdraw([...spared].flatMap((id) => state.containers.get(id) ?? []));
     for (const hold of capture.holds.filter((one, id) => droppedHolds.includes(id) && state.holds.all.includes(one))) {
       state.holds.end(hold);
     }
     if (evictions.length === 0) return;
-    const review = new Review(state, mirror, (queue) => capture.idealOf(proposal.ideal, queue));
-    let effort = mirror.warned.size;
+    const review = new Review(state, tables, (queue) => capture.idealOf(proposal.ideal, queue));
+    let effort = tables.warned.size;
     for (const eviction of unpackEvictions(evictions)) {
       if (effort >= VICTIMS_A_SLICE) {
         effort = 0;
         yield;
       }
-      const taking = review.check(eviction);
-      if (taking) notices.give(taking);
+      const checked = review.check(eviction);
+      if (checked) notices.give(checked);
       effort += Math.max(1, eviction.victims.length);
     }
   }

@@ -6,7 +6,7 @@ import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import { withShares } from "../../src/scheduling/reservations/shares.ts";
 
 /** The scheduler's side of reservations: it adds the plan's present shares to the queues, and reports the cluster's size. */
-export class ReservedRoom {
+export class ReservedCapacity {
   private readonly effects: Effects;
   private readonly state: ClusterState;
   private config = DEFAULT_QUEUE_CONFIG;
@@ -36,7 +36,7 @@ export class ReservedRoom {
   /** Call it only while every shard's report is in. */
   reportTotal(): void {
     const { reported, state } = this;
-    const { total, open } = state.defaultPartition;
+    const { total, open } = state.nodes.defaultPartition;
     if (reported && isEqual(total, reported.total) && isEqual(open, reported.open)) return;
     this.reported = { total: [...total], open: [...open] };
     this.effects.send("control", "total", {

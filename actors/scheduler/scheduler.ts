@@ -6,30 +6,29 @@ import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message, Request, Result } from "../../src/protocol/messages.ts";
 import type { Changed, Demand, Grant, Holding, SchedulerCalls } from "../../src/protocol/scheduler.ts";
 import type { Effects, ShardActors } from "../../src/runtime/actor.ts";
-import { DEFAULT_THRESHOLDS } from "../../src/runtime/ports.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
+import { Why } from "../../src/scheduling/explain/why.ts";
 import { checkInvariants } from "../../src/scheduling/invariants.ts";
-import type { Container, Placement } from "../../src/scheduling/ledger.ts";
-import { headroom } from "../../src/scheduling/limits.ts";
-import { Why } from "../../src/scheduling/why.ts";
+import type { Container, Placement } from "../../src/scheduling/jobs/job.ts";
+import { headroom } from "../../src/scheduling/policies/limits/headroom.ts";
 import { SyncBarrier } from "../shared/sync-barrier.ts";
 import { malformedInAllocation, malformedInDemand } from "./malformed.ts";
 import { Preemptor } from "./preemptor.ts";
-import { ReservedRoom } from "./reserved-capacity.ts";
-import { SavedUse } from "./saved-use.ts";
+import { ReservedCapacity } from "./reserved-capacity.ts";
+import { SavedOrderings } from "./saved-orderings.ts";
 import { clusterTotals, partitionRoom, queueUsage } from "./views.ts";
 
 /** Container ids are saved as used in blocks, so that a grant rarely waits for a write. */
 const ID_BLOCK = 100_000;
 
-/** The only actor that grants. It saves only its ids and recent use: the rest is rebuilt from the shards' reports. */
+/** The only actor that grants. It saves only its ids and the orderings' records: the rest is rebuilt from the shards' reports. */
 export class Scheduler implements ShardActors {
   readonly state = new ClusterState();
   private readonly effects: Effects;
   private readonly reports: SyncBarrier;
   private readonly preemptor: Preemptor;
-  private readonly reservedRoom: ReservedRoom;
-  private readonly savedUse: SavedUse;
+  private readonly reservedCapacity: ReservedCapacity;
+  private readonly savedOrderings: SavedOrderings;
   private lastId: ContainerId;
   private idLimit: ContainerId;
 
@@ -42,7 +41,7 @@ export class Scheduler implements ShardActors {
     "scheduler.headroom": (request, reply) => this.whenInformed(() => reply(this.headroom(request))),
     "scheduler.room": (_, reply) =>
       this.whenInformed(() =>
-        reply({ partitions: this.state.partitions.map((one) => partitionRoom(this.state, one)) }),
+        reply({ partitions: this.state.nodes.partitions.map((one) => partitionRoom(this.state, one)) }),
       ),
   };
 
@@ -50,8 +49,8 @@ export class Scheduler implements ShardActors {
     this.effects = effects;
     this.reports = new SyncBarrier(effects.layout.peersOf("scheduler"));
     this.preemptor = new Preemptor(effects, this.state, this.reports);
-    this.reservedRoom = new ReservedRoom(effects, this.state);
-    this.savedUse = new SavedUse(effects, this.state.books.recentUse, saved);
+    this.reservedCapacity = new ReservedCapacity(effects, this.state);
+    this.savedOrderings = new SavedOrderings(effects, this.state.pending.orderings.values(), saved);
     this.idLimit = (saved.get(CONTAINER_ID_LIMIT_KEY) as number | undefined) ?? 0;
     this.lastId = this.idLimit;
   }
@@ -59,7 +58,7 @@ export class Scheduler implements ShardActors {
   /** Nothing is granted until its report is in, or that report would free the new grants as unknown. */
   linked(peer: Peer): void {
     this.reports.linked(peer);
-    if (peer === "control") this.reservedRoom.controlLinked();
+    if (peer === "control") this.reservedCapacity.controlLinked();
   }
 
   reported(peer: Peer, messages: Message[]): void {
@@ -76,7 +75,7 @@ export class Scheduler implements ShardActors {
     switch (message.kind) {
       case "release": {
         const container = state.containers.get(message.id);
-        if (container) state.release(container);
+        if (container) state.containers.release(container);
         break;
       }
       case "demand":
@@ -99,10 +98,10 @@ export class Scheduler implements ShardActors {
         state.setNode(message.name, message.offer);
         break;
       case "configuration":
-        this.reservedRoom.configure(message.config);
+        this.reservedCapacity.configure(message.config);
         break;
       case "shares":
-        this.reservedRoom.setShares(message.shares);
+        this.reservedCapacity.setShares(message.shares);
         break;
       case "holding":
         this.preemptor.spared(message.allocation.id);
@@ -114,10 +113,10 @@ export class Scheduler implements ShardActors {
     if (!this.reports.isComplete) return false;
     const { state } = this;
     state.now = this.effects.now;
-    this.reservedRoom.reportTotal();
-    for (const container of state.changes.make()) this.announceChange(container);
+    this.reservedCapacity.reportTotal();
+    for (const container of state.makeResizes()) this.announceChange(container);
     // A pass stops there and goes on in the next turn, so that it never holds up releases or calls.
-    const { grantsPerTurn } = this.effects.thresholds ?? DEFAULT_THRESHOLDS;
+    const { grantsPerTurn } = this.effects.thresholds;
     for (let grants = 0; grants < grantsPerTurn; ) {
       const placements = state.nextPlacements();
       if (!placements) {
@@ -138,8 +137,8 @@ export class Scheduler implements ShardActors {
 
   /** One entry for each container that a node is held for. A judge needs them to tell a hold from idle capacity. */
   holds(): { job: JobId; ask: number; node: NodeName; resources: Resources }[] {
-    const seats = this.state.holds.all.flatMap((hold) => hold.seats);
-    return seats.map(({ ask, node }) => ({
+    const claims = this.state.holds.all.flatMap((hold) => hold.claims);
+    return claims.map(({ ask, node }) => ({
       job: ask.job.id,
       ask: ask.id,
       node: node.name,
@@ -150,9 +149,9 @@ export class Scheduler implements ShardActors {
   private endPass(): void {
     const { state, effects } = this;
     this.preemptor.consider();
-    this.savedUse.saveSoon();
+    this.savedOrderings.saveSoon();
     if (state.choice.relaxesAt === Number.POSITIVE_INFINITY) return;
-    effects.setTimer("locality", state.choice.relaxesAt, () => state.localityDelayPassed());
+    effects.setTimer("locality", state.choice.relaxesAt, () => state.choice.relax());
   }
 
   private grant(placement: Placement): void {
@@ -171,7 +170,7 @@ export class Scheduler implements ShardActors {
     const { resources } = shape;
     const incarnation = node.incarnation;
     const allocation: Allocation = { id, job: job.id, node: node.name, incarnation, resources, ask, grantedAt };
-    if (!this.state.shapes.countsVcores) allocation.overcommit = true;
+    if (!this.state.environment.shapes.countsVcores) allocation.overcommit = true;
     if (opportunistic) allocation.opportunistic = true;
     if (terms.master) allocation.master = true;
     if (terms.partition) allocation.partition = terms.partition;
@@ -202,16 +201,16 @@ export class Scheduler implements ShardActors {
   private headroom({ job: id, partition: label }: Request<"scheduler.headroom">): Result<"scheduler.headroom"> {
     const { state } = this;
     const job = state.jobs.get(id);
-    const name = label ?? state.defaultPartition.queues.get(job?.standing.queue ?? "")?.spec.defaultLabel ?? "";
-    const partition = state.partitions.find((one) => one.name === name);
-    const room = job && partition ? headroom(state.books.stakeOf(job, partition)) : [];
-    const nodes = state.partitions.reduce((sum, one) => sum + one.nodes.size, 0);
-    return { headroom: state.dimensions.resourcesOf(room), nodes };
+    const name = label ?? state.defaultTree.queues.get(job?.info.queue ?? "")?.spec.defaultLabel ?? "";
+    const partition = state.trees.find((tree) => tree.partition.name === name)?.partition;
+    const amount = job && partition ? headroom(state.accounts.usageOf(job, partition)) : [];
+    const nodes = state.nodes.partitions.reduce((sum, one) => sum + one.nodes.size, 0);
+    return { headroom: state.dimensions.resourcesOf(amount), nodes };
   }
 
   private rebuildNodes(shard: Peer, messages: Message[]): void {
     const reported = new Set(messages.map((message) => message.kind === "node" && message.name));
-    for (const name of this.state.nodes.keys()) {
+    for (const { name } of this.state.nodes.values()) {
       if (!reported.has(name) && this.effects.layout.nodeShard(name) === shard) this.state.setNode(name, undefined);
     }
     for (const message of messages) this.received(shard, message);
@@ -227,18 +226,18 @@ export class Scheduler implements ShardActors {
     const isShards = (job: number): boolean => this.effects.layout.jobShard(job) === shard;
     for (const job of state.jobs.values()) if (!live.has(job.id) && isShards(job.id)) state.removeJob(job);
     for (const container of state.containers.values()) {
-      if (!held.has(container.id) && isShards(container.job.id)) state.release(container);
+      if (!held.has(container.id) && isShards(container.job.id)) state.containers.release(container);
     }
     for (const demand of demands) this.takeDemand(demand, Number.POSITIVE_INFINITY);
     for (const holding of holdings.sort((a, b) => a.allocation.id - b.allocation.id)) this.adopt(holding);
-    this.preemptor.restoreHolds();
+    this.preemptor.restoreClaims();
   }
 
   private adopt({ allocation, reclaimedFor }: Holding): void {
     const job = this.state.jobs.get(allocation.job);
     const malformed = malformedInAllocation(allocation);
     if (malformed) this.refuse(allocation.job, malformed);
-    else if (job) this.state.markReclaimed(this.state.adopt(job, allocation), reclaimedFor);
+    else if (job) this.state.containers.markReclaimed(this.state.containers.adopt(job, allocation), reclaimedFor);
   }
 
   private takeDemand(demand: Demand, lastGrant: ContainerId): void {
@@ -251,7 +250,7 @@ export class Scheduler implements ShardActors {
   private refuse(id: JobId, field: string): void {
     const { state, effects } = this;
     const job = state.jobs.get(id);
-    if (job) state.setDemand(job.standing, [], Number.POSITIVE_INFINITY);
+    if (job) state.setDemand(job.info, [], Number.POSITIVE_INFINITY);
     const message = `the scheduler cannot read its ${field}`;
     effects.send(effects.layout.jobShard(id), `unusable/${id}`, { kind: "unusable", job: id, message });
   }

@@ -1,13 +1,14 @@
 import { parentPath } from "../../src/model/queue-config.ts";
-import { add, plus, type Vector, zero } from "../../src/model/resource-vector.ts";
+import { add, atLeastZero, minus, plus, type Vector, zero } from "../../src/model/resource-vector.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import type { Result } from "../../src/protocol/messages.ts";
 import type { PartitionRoom, PartitionUsage, QueueUsage, Usage, UserUsage } from "../../src/protocol/scheduler.ts";
-import type { Queue, User } from "../../src/scheduling/accounts.ts";
+import { currentLimit, type Queue, type User } from "../../src/scheduling/accounts/queue.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
-import type { Ask } from "../../src/scheduling/ledger.ts";
-import { currentLimit, masterLimit, userLimit } from "../../src/scheduling/limits.ts";
-import type { Partition } from "../../src/scheduling/partition.ts";
+import type { Ask } from "../../src/scheduling/jobs/job.ts";
+import type { Partition } from "../../src/scheduling/nodes/partition.ts";
+import { masterLimit } from "../../src/scheduling/policies/limits/master-share.ts";
+import { userAllowance } from "../../src/scheduling/policies/limits/user-limit.ts";
 import { leafPathOf } from "../../src/scheduling/reservations/shares.ts";
 
 const AMOUNTS = ["used", "pending", "reserved", "masters", "resourceSeconds"] as const;
@@ -45,10 +46,10 @@ function listedUsers({ users, idleUsers }: Queue): User[] {
 }
 
 /** The parked asks by queue, parents included. They are in no partition, and their unknown resources are left out. */
-function parkedByQueue({ parked, config, dimensions }: ClusterState): Map<string, Usage> {
+function parkedByQueue({ unknownNames, config, dimensions }: ClusterState): Map<string, Usage> {
   const byPath = new Map<string, Usage>();
-  for (const [{ standing }, demand] of parked.byJob) {
-    const leaf = leafPathOf(config, standing.queue, standing.reservation);
+  for (const [{ info }, demand] of unknownNames.byJob) {
+    const leaf = leafPathOf(config, info.queue, info.reservation);
     for (const { resources, count, opportunistic } of demand.parked) {
       if (count === 0 || opportunistic) continue;
       const known = Object.fromEntries(Object.entries(resources).filter(([name]) => dimensions.isKnown(name)));
@@ -73,20 +74,20 @@ class UsageReport {
   constructor(state: ClusterState) {
     this.state = state;
     this.parked = parkedByQueue(state);
-    for (const { queues } of state.partitions) {
+    for (const { queues } of state.trees) {
       for (const queue of queues.values())
         for (const user of listedUsers(queue)) this.ofUser.set(user, this.held(user));
     }
     for (const { asks } of state.jobs.values())
       for (const ask of asks) if (!ask.isOpportunistic) this.countPending(ask);
-    for (const { ask } of [...state.holds.all.flatMap(({ seats }) => seats), ...state.kept.seats()]) {
-      addResources(this.ofUser.get(ask.stake.user)?.reserved ?? {}, ask.shape.resources);
+    for (const { ask } of state.claims.all()) {
+      addResources(this.ofUser.get(ask.usage.user)?.reserved ?? {}, ask.shape.resources);
     }
-    for (const { root } of state.partitions) this.sum(root);
+    for (const { root } of state.trees) this.sum(root);
   }
 
   queue(path: string): QueueUsage {
-    const accounts = this.state.partitions.flatMap(({ queues }) => queues.get(path) ?? []);
+    const accounts = this.state.trees.flatMap(({ queues }) => queues.get(path) ?? []);
     const partitions = accounts.flatMap((queue) => this.ofQueue.get(queue) ?? []);
     return {
       path,
@@ -104,15 +105,15 @@ class UsageReport {
   }
 
   private held({ used, masters, timedChanges, containers, allocated, released, preempted }: User): Usage {
-    const seconds = plus(zero(), used, this.state.books.seconds);
+    const seconds = plus(zero(), used, this.state.accounts.seconds);
     add(seconds, timedChanges, -1);
     const resourceSeconds = this.named(seconds.map((amount) => Math.max(0, Math.round(amount))));
     const amounts = { used: this.named(used), masters: this.named(masters), resourceSeconds };
     return { ...noUsage(), ...amounts, containers, allocated, released, preempted };
   }
 
-  private countPending({ stake, shape, count }: Ask): void {
-    const usage = this.ofUser.get(stake.user);
+  private countPending({ usage: { user }, shape, count }: Ask): void {
+    const usage = this.ofUser.get(user);
     if (!usage || count === 0) return;
     addResources(usage.pending, shape.resources, count);
     usage.pendingContainers += count;
@@ -124,7 +125,7 @@ class UsageReport {
       ...noUsage(),
       guaranteed: this.named(queue.guaranteed),
       maximum: this.named(queue.maximum),
-      available: this.named(plus(currentLimit(queue), queue.used, -1).map((amount) => Math.max(0, amount))),
+      available: this.named(atLeastZero(minus(currentLimit(queue), queue.used))),
       masterLimit: queue.isLeaf ? this.named(masterLimit(queue)) : undefined,
     };
     for (const user of listedUsers(queue)) addUsage(usage, this.ofUser.get(user) ?? noUsage());
@@ -139,7 +140,7 @@ class UsageReport {
       user: user.name,
       partition: leaf.partition.name,
       ...(this.ofUser.get(user) ?? noUsage()),
-      limit: this.named(userLimit(leaf, user).map((amount) => Math.floor(amount + 1e-6))),
+      limit: this.named(userAllowance(leaf, user).map((amount) => Math.floor(amount + 1e-6))),
       weight: user.weight,
     }));
   }
@@ -149,14 +150,14 @@ export function queueUsage(
   state: ClusterState,
   idealOf: (queue: Queue) => Vector | undefined,
 ): Result<"scheduler.queues"> {
-  const { dimensions } = state;
+  const { dimensions, trees } = state;
   const report = new UsageReport(state);
-  const queues = Array.from(state.defaultPartition.queues.keys(), (path) => {
-    const ideals = state.partitions.map(({ queues }) => queues.get(path)).map((queue) => queue && idealOf(queue));
+  const queues = Array.from(state.defaultTree.queues.keys(), (path) => {
+    const ideals = trees.map(({ queues }) => queues.get(path)).map((queue) => queue && idealOf(queue));
     const ideal = ideals.reduce((sum, one) => (sum && one ? plus(sum, one) : (sum ?? one)));
     return { ...report.queue(path), ideal: ideal && dimensions.resourcesOf(ideal) };
   });
-  return { total: sumOf(state.partitions.map(({ total }) => dimensions.resourcesOf(total))), queues };
+  return { total: sumOf(trees.map(({ partition }) => dimensions.resourcesOf(partition.total))), queues };
 }
 
 export function partitionRoom({ dimensions }: ClusterState, partition: Partition): PartitionRoom {
@@ -164,26 +165,28 @@ export function partitionRoom({ dimensions }: ClusterState, partition: Partition
   const largest: Vector[] = [];
   for (const node of partition.nodes) {
     if (!node.isOpen) continue;
-    const room = plus(node.free, node.held ?? [], -1).map((amount) => Math.max(0, amount));
-    add(free, room, 1);
-    for (const [at, amount] of room.entries()) {
+    const available = atLeastZero(minus(node.free, node.held ?? []));
+    add(free, available, 1);
+    for (const [at, amount] of available.entries()) {
       const best = largest[at];
-      const isRoomier = best && amount === best[at] && room.every((other, of) => other >= (best[of] ?? 0));
-      if (amount > (best?.[at] ?? 0) || isRoomier) largest[at] = room;
+      const isLarger = best && amount === best[at] && available.every((other, of) => other >= (best[of] ?? 0));
+      if (amount > (best?.[at] ?? 0) || isLarger) largest[at] = available;
     }
   }
-  const distinct = new Map(largest.flatMap((room) => [[room.join(), dimensions.resourcesOf(room)] as const]));
+  const distinct = new Map(
+    largest.flatMap((available) => [[available.join(), dimensions.resourcesOf(available)] as const]),
+  );
   return { partition: partition.name, free: dimensions.resourcesOf(free), largest: [...distinct.values()] };
 }
 
 export function clusterTotals(state: ClusterState): Result<"scheduler.totals"> {
-  const { dimensions, partitions, jobs } = state;
+  const { dimensions, trees, jobs } = state;
   const [total, used, pending] = [zero(), zero(), zero()];
   let containers = 0;
-  for (const partition of partitions) {
+  for (const { partition, root } of trees) {
     add(total, partition.total, 1);
-    add(used, partition.root.used, 1);
-    containers += partition.root.containers;
+    add(used, root.used, 1);
+    containers += root.containers;
   }
   for (const { asks } of jobs.values()) for (const { shape, count } of asks) add(pending, shape.vector, count);
   const named = (vector: Vector): Resources => dimensions.resourcesOf(vector);

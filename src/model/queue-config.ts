@@ -40,9 +40,6 @@ export interface PriorityAcl extends Acl {
   defaultPriority?: number;
 }
 
-/** How a leaf orders its jobs. `usage` serves first the user who has used least lately. */
-export type Ordering = "fifo" | "fair" | "usage";
-
 /** The limits on reservations in a reservable leaf. */
 export interface ReservationLimits extends ReservationSettings {
   /** How far ahead the plan is mended when the queue has shrunk. */
@@ -88,7 +85,8 @@ export interface QueueSettings extends PartitionShare {
   labels: string[];
   defaultLabel?: string;
 
-  ordering: Ordering;
+  /** How a leaf orders its jobs: the name of one of `ORDERINGS`. */
+  ordering: string;
   /** With `fair`: a job's use is divided by log2(1 + the memory that it demands, in MiB). */
   sizeBasedWeight: boolean;
   usageHalfLifeMs: number;

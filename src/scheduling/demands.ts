@@ -1,11 +1,23 @@
-import type { ContainerId } from "../model/ids.ts";
+import { invariant } from "../model/errors.ts";
+import type { ContainerId, JobId } from "../model/ids.ts";
 import { DEFAULT_PARTITION } from "../model/queue-config.ts";
 import type { Resources } from "../model/resources.ts";
 import type { AskSpec, JobInfo, NodeOffer } from "../protocol/scheduling-terms.ts";
-import type { ClusterState } from "./cluster-state.ts";
-import { Ask, Job, type Node, type Stake } from "./ledger.ts";
-import { rulesOf } from "./rules.ts";
-import { joinLane, leaveLane, rerankBySize, startWaiting, stopWaiting } from "./waiting.ts";
+import type { Accounts } from "./accounts/accounts.ts";
+import type { JobUsage } from "./accounts/job-usage.ts";
+import type { Holds } from "./claims/holds.ts";
+import type { KeptCapacity } from "./claims/kept-capacity.ts";
+import type { Environment } from "./common/environment.ts";
+import { Signal } from "./common/signal.ts";
+import { type RuleBook, rulesOf } from "./constraints/rule-book.ts";
+import type { Containers } from "./containers.ts";
+import { Ask, Job } from "./jobs/job.ts";
+import type { Neighbours } from "./jobs/neighbours.ts";
+import type { Node } from "./nodes/node.ts";
+import type { Nodes } from "./nodes/nodes.ts";
+import type { Pending } from "./pending/pending.ts";
+import type { UnknownNames } from "./pending/unknown-names.ts";
+import type { Opportunists } from "./placement/opportunists.ts";
 
 function isSameList(a: readonly unknown[] | undefined, b: readonly unknown[] | undefined): boolean {
   return a === b || JSON.stringify(a ?? []) === JSON.stringify(b ?? []);
@@ -17,7 +29,7 @@ function isSameSize(a: Resources, b: Resources): boolean {
   return true;
 }
 
-function isSameStanding(a: JobInfo, b: JobInfo): boolean {
+function isSameInfo(a: JobInfo, b: JobInfo): boolean {
   return (
     a.queue === b.queue &&
     a.reservation === b.reservation &&
@@ -53,112 +65,157 @@ function stillWanted(job: Job, { id, count }: AskSpec, lastGrant: ContainerId): 
   return Math.max(0, left);
 }
 
-/** Keeps each job's asks, and their places in line, as its last demand has them. */
+interface DemandsNeeds {
+  environment: Environment;
+  nodes: Pick<Nodes, "values" | "partition" | "defaultPartition">;
+  accounts: Accounts;
+  pending: Pending;
+  unknownNames: UnknownNames;
+  rules: RuleBook;
+  neighbours: Pick<Neighbours, "track">;
+  holds: Pick<Holds, "endFor">;
+  kept: Pick<KeptCapacity, "isEmpty" | "trim">;
+  opportunists: Pick<Opportunists, "recount" | "forget">;
+  containers: Pick<Containers, "release" | "jobChanged">;
+}
+
+/**
+ * Owns the jobs and their asks. A demand states all that a job wants, so this compares it with the last one and touches only
+ * what differs, which is usually one count. Each ask is in one place: its leaf's pending list, the opportunistic asks,
+ * `unmatched`, or nowhere while its queue may not serve it. An ask with an unknown name is not even made (`UnknownNames`).
+ */
 export class Demands {
-  private readonly state: ClusterState;
+  readonly jobs = new Map<JobId, Job>();
+  /** A job has come, gone or stated its demand, or all have been attached to a new configuration. */
+  readonly changed = new Signal();
+  private readonly needs: DemandsNeeds;
   /** Asks whose required attributes no node has had. Each would otherwise be tried again after every release. */
   private readonly unmatched = new Set<Ask>();
 
-  constructor(state: ClusterState) {
-    this.state = state;
+  constructor(needs: DemandsNeeds) {
+    this.needs = needs;
   }
 
-  set(standing: JobInfo, specs: readonly AskSpec[], lastGrant: ContainerId): Job {
-    const { state } = this;
-    let job = state.jobs.get(standing.id);
+  set(info: JobInfo, specs: readonly AskSpec[], lastGrant: ContainerId): Job {
+    let job = this.jobs.get(info.id);
     if (!job) {
-      job = new Job(standing);
-      state.jobs.set(job.id, job);
-    } else if (!isSameStanding(job.standing, standing)) this.restate(job, standing);
+      job = new Job(info);
+      this.jobs.set(job.id, job);
+    } else if (!isSameInfo(job.info, info)) this.changeInfo(job, info);
     const sorted = specs.length > 1 ? specs.toSorted((a, b) => (a.priority ?? 0) - (b.priority ?? 0)) : specs;
     let known = sorted;
-    if (state.parked.has(job) || !this.hasAsks(job, sorted)) {
+    if (this.needs.unknownNames.has(job) || !this.hasAsks(job, sorted)) {
       known = this.parkUnknown(job, sorted, lastGrant);
       if (!this.hasAsks(job, known)) this.replaceAsks(job, known);
     }
     for (let at = 0; at < known.length; at++) {
       this.setCount(job.asks[at] as Ask, stillWanted(job, known[at] as AskSpec, lastGrant));
     }
-    rerankBySize(job);
+    this.needs.pending.rerankJob(job);
+    this.changed.emit();
     return job;
   }
 
+  granted(ask: Ask): void {
+    invariant(ask.count > 0, "a grant answers an ask that waits");
+    this.setCount(ask, ask.count - 1);
+  }
+
+  remove(job: Job): void {
+    const { accounts, unknownNames, holds, containers } = this.needs;
+    unknownNames.forget(job);
+    this.replaceAsks(job, []);
+    holds.endFor(job);
+    while (job.newest) containers.release(job.newest);
+    for (const usage of job.usages) accounts.detach(usage);
+    accounts.retireIdleUsers();
+    this.jobs.delete(job.id);
+    this.changed.emit();
+  }
+
+  /** Runs `reconfigure` with every job out of the pending lists and off the accounts. */
+  whileDetached(reconfigure: () => void): void {
+    for (const job of this.jobs.values()) this.detach(job);
+    reconfigure();
+    for (const job of this.jobs.values()) this.attach(job);
+    this.needs.accounts.retireIdleUsers();
+    this.wake([...this.needs.unknownNames.byJob.keys()]);
+    this.changed.emit();
+  }
+
   /** States the demands of jobs with parked asks again, since their names may have become known. */
-  wake(jobs: readonly Job[]): void {
+  private wake(jobs: readonly Job[]): void {
     for (const job of jobs) {
       const counts = new Map(job.asks.map(({ id, count }) => [id, count]));
-      const all = this.state.parked.byJob.get(job)?.all ?? [];
+      const all = this.needs.unknownNames.byJob.get(job)?.all ?? [];
       const specs = all.map((spec) => ({ ...spec, count: counts.get(spec.id) ?? spec.count }));
-      this.set(job.standing, specs, Number.POSITIVE_INFINITY);
+      this.set(job.info, specs, Number.POSITIVE_INFINITY);
     }
   }
 
-  /** Call it when a node has joined or changed. Puts the asks in line that waited for a name or attribute that it has. */
+  /** Call it when a node has joined or changed. Enqueues the asks that waited for a name or attribute that it has. */
   wakeFor(node: Node, offer: NodeOffer): void {
-    this.wake(this.state.parked.waitingFor(offer));
+    this.wake(this.needs.unknownNames.waitingFor(offer));
     for (const ask of this.unmatched) {
-      if (!ask.rules || !this.state.rules.hasRequiredAttributes(ask, node)) continue;
+      if (!ask.rules || !this.needs.rules.hasRequiredAttributes(ask, node)) continue;
       this.unmatched.delete(ask);
       ask.rules.isMatched = true;
-      this.line(ask, ask.job.asks.indexOf(ask));
+      this.enqueue(ask, ask.job.asks.indexOf(ask));
     }
   }
 
-  setCount(ask: Ask, count: number): void {
-    const { state } = this;
-    const { lane, rules, count: earlier } = ask;
+  private setCount(ask: Ask, count: number): void {
+    const { environment, pending, kept, opportunists } = this.needs;
+    const { requestClass, rules, count: earlier } = ask;
     if (count === earlier) return;
     ask.count = count;
-    if (earlier === 0 && rules) rules.waitingSince = state.now;
-    if (count < earlier && !state.kept.isEmpty) state.kept.trim(ask);
-    if (lane && earlier === 0) startWaiting(ask, lane);
-    else if (lane && count === 0) stopWaiting(ask, lane);
-    else if (!lane && ask.isOpportunistic && rules?.isMatched !== false) state.opportunists.recount(ask);
+    if (earlier === 0 && rules) rules.waitingSince = environment.now;
+    if (count < earlier && !kept.isEmpty) kept.trim(ask);
+    if (requestClass && earlier === 0) pending.startWaiting(ask, requestClass);
+    else if (requestClass && count === 0) pending.stopWaiting(ask, requestClass);
+    else if (!requestClass && ask.isOpportunistic && rules?.isMatched !== false) opportunists.recount(ask);
   }
 
-  /** Takes the job out of all lines and off all accounts. It keeps its counts. */
-  unseat(job: Job): void {
-    this.state.holds.endFor(job);
-    for (const ask of job.asks) this.unline(ask);
-    for (const stake of job.stakes) this.state.books.close(stake);
+  /** Takes the job out of the pending lists and off the accounts. It keeps its counts. */
+  private detach(job: Job): void {
+    this.needs.holds.endFor(job);
+    for (const ask of job.asks) this.dequeue(ask);
+    for (const usage of job.usages) this.needs.accounts.detach(usage);
   }
 
-  seat(job: Job): void {
-    for (const stake of job.stakes) this.state.books.open(stake);
-    for (const [place, ask] of job.asks.entries()) this.line(ask, place);
-  }
-
-  withdraw(job: Job): void {
-    this.state.parked.forget(job);
-    this.replaceAsks(job, []);
+  private attach(job: Job): void {
+    for (const usage of job.usages) this.needs.accounts.attach(usage);
+    for (const [place, ask] of job.asks.entries()) this.enqueue(ask, place);
   }
 
   /** Returns the asks that are not parked. A gang starts whole, so all of it is parked with any member. */
   private parkUnknown(job: Job, specs: readonly AskSpec[], lastGrant: ContainerId): readonly AskSpec[] {
-    const { state } = this;
-    state.parked.forget(job);
-    const isUnknown = (spec: AskSpec): boolean => state.unknownNamesIn(spec).length > 0;
+    this.needs.unknownNames.forget(job);
+    const isUnknown = (spec: AskSpec): boolean => this.needs.unknownNames.in(spec).length > 0;
     if (!specs.some(isUnknown)) return specs;
     const all = specs.map((spec) => ({ ...spec, count: stillWanted(job, spec, lastGrant) }));
     const parksAll = job.isGang && all.some((spec) => spec.count > 0 && isUnknown(spec));
     const parked = parksAll ? all : all.filter(isUnknown);
-    state.parked.park(job, { all, parked, unknown: parked.flatMap((spec) => state.unknownNamesIn(spec)) });
+    this.needs.unknownNames.park(job, {
+      all,
+      parked,
+      unknown: parked.flatMap((spec) => this.needs.unknownNames.in(spec)),
+    });
     return parksAll ? [] : specs.filter((spec) => !isUnknown(spec));
   }
 
-  private restate(job: Job, standing: JobInfo): void {
-    const { state } = this;
-    this.unseat(job);
-    job.standing = standing;
+  private changeInfo(job: Job, info: JobInfo): void {
+    this.detach(job);
+    job.info = info;
     for (const ask of job.asks) {
-      const waitingSince = ask.rules?.waitingSince ?? state.now;
-      state.rules.forget(ask.rules);
-      ask.rules = rulesOf(ask.spec, standing);
+      const waitingSince = ask.rules?.waitingSince ?? this.needs.environment.now;
+      this.needs.rules.forget(ask.rules);
+      ask.rules = rulesOf(ask.spec, info);
       if (ask.rules) ask.rules.waitingSince = waitingSince;
     }
-    this.seat(job);
-    state.books.retireIdleUsers();
-    for (let held = job.newest; held; held = held.older) state.watcher?.changed(held);
+    this.attach(job);
+    this.needs.accounts.retireIdleUsers();
+    this.needs.containers.jobChanged(job);
   }
 
   private hasAsks(job: Job, specs: readonly AskSpec[]): boolean {
@@ -182,57 +239,54 @@ export class Demands {
     const staying = new Set(asks);
     for (const ask of job.asks) {
       if (!staying.has(ask)) this.drop(ask);
-      this.unline(ask);
+      this.dequeue(ask);
     }
-    if (job.isGang) this.state.holds.endFor(job);
+    if (job.isGang) this.needs.holds.endFor(job);
     job.asks = asks;
-    for (const [place, ask] of asks.entries()) this.line(ask, place);
+    for (const [place, ask] of asks.entries()) this.enqueue(ask, place);
   }
 
   private drop(ask: Ask): void {
     this.setCount(ask, 0);
-    this.state.shapes.release(ask.shape);
-    this.state.rules.forget(ask.rules);
+    this.needs.environment.shapes.release(ask.shape);
+    this.needs.rules.forget(ask.rules);
   }
 
   private newAsk(job: Job, spec: AskSpec): Ask {
-    const { shapes, neighbours } = this.state;
-    const ask = new Ask(this.stakeFor(job, spec.partition), spec, shapes.acquire(spec.resources));
-    ask.rules = rulesOf(spec, job.standing);
+    const { environment, neighbours } = this.needs;
+    const ask = new Ask(job, this.usageFor(job, spec.partition), spec, environment.shapes.acquire(spec.resources));
+    ask.rules = rulesOf(spec, job.info);
     for (const { tag, anyJob } of ask.rules?.neighbourRules ?? []) {
       if (!anyJob || tag === undefined) neighbours.track(job, tag);
     }
     return ask;
   }
 
-  private stakeFor(job: Job, asked: string | undefined): Stake {
-    const { state } = this;
-    const label = asked ?? state.defaultPartition.queues.get(job.standing.queue)?.spec.defaultLabel;
-    return state.books.stakeOf(job, state.partition(label ?? DEFAULT_PARTITION));
+  private usageFor(job: Job, asked: string | undefined): JobUsage {
+    const { accounts, nodes } = this.needs;
+    const label = asked ?? accounts.treeOf(nodes.defaultPartition).queues.get(job.info.queue)?.spec.defaultLabel;
+    return accounts.usageOf(job, nodes.partition(label ?? DEFAULT_PARTITION));
   }
 
-  private line(ask: Ask, place: number): void {
-    ask.stake = this.stakeFor(ask.job, ask.askedPartition);
-    const { user, partition } = ask.stake;
-    if ((ask.spec.partition ?? DEFAULT_PARTITION) !== partition.name)
-      ask.spec = { ...ask.spec, partition: partition.name };
+  private enqueue(ask: Ask, place: number): void {
+    ask.usage = this.usageFor(ask.job, ask.askedPartition);
+    const { name } = ask.usage.partition;
+    if ((ask.spec.partition ?? DEFAULT_PARTITION) !== name) ask.spec = { ...ask.spec, partition: name };
     if (ask.rules?.isMatched === false) ask.rules.isMatched = this.anyNodeMatches(ask);
     if (ask.rules?.isMatched === false) this.unmatched.add(ask);
-    else if (ask.isOpportunistic) this.state.opportunists.recount(ask);
-    else if (user && this.state.isServed(ask)) joinLane(ask, user, place);
-    if (ask.lane && ask.count > 0) startWaiting(ask, ask.lane);
+    else if (ask.isOpportunistic) this.needs.opportunists.recount(ask);
+    else if (ask.isServed) this.needs.pending.add(ask, place);
   }
 
   private anyNodeMatches(ask: Ask): boolean {
-    const { nodes, rules } = this.state;
+    const { nodes, rules } = this.needs;
     for (const node of nodes.values()) if (node.offer && rules.hasRequiredAttributes(ask, node)) return true;
     return false;
   }
 
-  private unline(ask: Ask): void {
+  private dequeue(ask: Ask): void {
     if (ask.rules) this.unmatched.delete(ask);
-    if (ask.lane && ask.count > 0) stopWaiting(ask, ask.lane);
-    leaveLane(ask);
-    this.state.opportunists.forget(ask);
+    this.needs.pending.remove(ask);
+    this.needs.opportunists.forget(ask);
   }
 }

@@ -6,15 +6,18 @@
  */
 
 import { add, fits, isEqual, plus, type Vector, zero } from "../model/resource-vector.ts";
-import { Lane, type Queue, type User, type UserCap } from "./accounts.ts";
+import type { JobUsage } from "./accounts/job-usage.ts";
+import type { Queue, User, UserCap } from "./accounts/queue.ts";
+import { MOST_HOLDS } from "./claims/holds.ts";
 import type { ClusterState } from "./cluster-state.ts";
-import { type Line, precedes, type Ranked } from "./collections/sorted-list.ts";
-import { MOST_HOLDS } from "./holds.ts";
-import type { Ask, Container, Job, Node, Stake } from "./ledger.ts";
-import { Tally } from "./neighbours.ts";
-import type { Partition } from "./partition.ts";
+import type { Shape } from "./common/shapes.ts";
+import { hasSameRank, precedes, type Ranked, type SortedList } from "./common/sorted-list.ts";
+import type { Ask, Container, Job, RequestClass } from "./jobs/job.ts";
+import { Tally } from "./jobs/neighbours.ts";
+import type { Node, Occupant } from "./nodes/node.ts";
+import type { Partition } from "./nodes/partition.ts";
+import type { PendingQueue } from "./pending/pending-queue.ts";
 import { leafPathOf } from "./reservations/shares.ts";
-import type { Shape } from "./shapes.ts";
 
 export function checkInvariants(state: ClusterState): void {
   const containers = state.containers.values();
@@ -88,38 +91,38 @@ function checkJob(state: ClusterState, job: Job, containers: Container[]): void 
     listed.push(held);
   }
   sameMembers(listed, containers, `containers of job ${job.id}`);
-  for (const { id, stake, node, isCharged } of containers) {
+  for (const { id, usage, node, isCharged } of containers) {
     check(isCharged, `container ${id} is not charged`);
-    check(job.stakes.includes(stake) && stake.partition === node.partition, `container ${id} is on the wrong account`);
+    check(job.usages.includes(usage) && usage.partition === node.partition, `container ${id} is on the wrong account`);
   }
-  const path = leafPathOf(state.config, job.standing.queue, job.standing.reservation);
-  for (const stake of job.stakes) {
-    const charged = containers.filter((container) => container.stake === stake && !container.opportunistic);
-    same(stake.containers, charged.length, `the container count of job ${job.id}`);
-    sameVector(stake.used, sizeOf(charged), `the usage of job ${job.id}`);
-    sameVector(stake.masters, sizeOf(charged.filter(({ terms }) => terms.master)), `the masters of job ${job.id}`);
-    check(state.partitionList.includes(stake.partition), `job ${job.id} is charged to a partition that is gone`);
-    const named = stake.partition.queues.get(path);
+  const path = leafPathOf(state.config, job.info.queue, job.info.reservation);
+  for (const usage of job.usages) {
+    const charged = containers.filter((container) => container.usage === usage && !container.opportunistic);
+    same(usage.containers, charged.length, `the container count of job ${job.id}`);
+    sameVector(usage.used, sizeOf(charged), `the usage of job ${job.id}`);
+    sameVector(usage.masters, sizeOf(charged.filter(({ terms }) => terms.master)), `the masters of job ${job.id}`);
+    check(state.nodes.partitions.includes(usage.partition), `job ${job.id} is charged to a partition that is gone`);
+    const named = state.accounts.treeOf(usage.partition).queues.get(path);
     const leaf = named?.isLeaf ? named : undefined;
-    check(stake.queue === leaf, `job ${job.id} is not charged to ${path}`);
-    check(stake.user === leaf?.users.get(job.standing.user), `job ${job.id} is not charged to its user`);
+    check(usage.queue === leaf, `job ${job.id} is not charged to ${path}`);
+    check(usage.user === leaf?.users.get(job.info.user), `job ${job.id} is not charged to its user`);
     const capped = lineageOf(leaf).filter(({ spec }) => spec.userMaximum);
-    same(stake.caps.length, capped.length, `the number of user maxima of job ${job.id}`);
+    same(usage.caps.length, capped.length, `the number of user maxima of job ${job.id}`);
   }
   for (const [tag, tally] of job.tallies ?? []) {
     const counted = containers.filter(({ terms }) => tag === undefined || terms.tags?.includes(tag));
     checkTally(tally, counted, `job ${job.id}'s containers with ${tag ?? "any tag"}`);
   }
   for (const ask of job.asks) {
-    check(ask.count >= 0 && job.stakes.includes(ask.stake), `ask ${ask.id} of job ${job.id} is on no account`);
-    const isInLine = !ask.isOpportunistic && state.isServed(ask) && ask.rules?.isMatched !== false;
-    check((ask.lane !== undefined) === isInLine, `ask ${ask.id} of job ${job.id} is wrongly in or out of line`);
+    check(ask.count >= 0 && job.usages.includes(ask.usage), `ask ${ask.id} of job ${job.id} is on no account`);
+    const isInLine = !ask.isOpportunistic && ask.isServed && ask.rules?.isMatched !== false;
+    check((ask.requestClass !== undefined) === isInLine, `ask ${ask.id} of job ${job.id} is wrongly in or out of line`);
   }
 }
 
 function checkNodes(state: ClusterState, containers: Container[]): void {
   const byNode = groupBy(containers, ({ node }) => [node]);
-  const keptByNode = groupBy(state.kept.seats(), ({ node }) => [node]);
+  const keptByNode = groupBy(state.claims.firm(), ({ node }) => [node]);
   for (const node of byNode.keys())
     check(state.nodes.get(node.name) === node, `${node.name} has containers, but is gone`);
   for (const node of state.nodes.values()) {
@@ -129,8 +132,8 @@ function checkNodes(state: ClusterState, containers: Container[]): void {
     const opportunistic = all.filter((container) => container.opportunistic);
     check(offer || all.length > 0, `${name} is remembered with no offer and no container`);
     check(node.isOpen === (offer?.open === true), `${name} is not open or closed as its offer says`);
-    sameMembers(node.containers, guaranteed, `guaranteed containers on ${name}`);
-    sameMembers(node.opportunistic, opportunistic, `opportunistic containers on ${name}`);
+    sameMembers<Occupant>(node.containers, guaranteed, `guaranteed containers on ${name}`);
+    sameMembers<Occupant>(node.opportunistic, opportunistic, `opportunistic containers on ${name}`);
     for (const [slot, container] of node.containers.entries())
       same(container.slot, slot, `the slot of ${container.id}`);
     same(node.reclaiming, all.filter(({ reclaimedFor }) => reclaimedFor).length, `the count of victims on ${name}`);
@@ -139,13 +142,16 @@ function checkNodes(state: ClusterState, containers: Container[]): void {
     const taken = sum([sizeOf(guaranteed), kept, state.dimensions.vectorOf(offer?.unclaimed ?? {})]);
     sameVector(node.capacity, capacity, `the capacity of ${name}`);
     sameVector(node.free, plus(capacity, taken, -1), `the free capacity of ${name}`);
-    if (offer) check(state.partitionList.includes(node.partition), `the partition of ${name} is gone`);
+    if (offer) check(state.nodes.partitions.includes(node.partition), `the partition of ${name} is gone`);
   }
-  for (const partition of state.partitionList) {
+  for (const partition of state.nodes.partitions) {
     const offered = [...state.nodes.values()].filter(
       ({ offer }) => offer && (offer.partition ?? "") === partition.name,
     );
     checkPartition(partition, offered);
+    const leaves = Array.from(state.accounts.treeOf(partition).queues.values(), (queue) => state.pending.of(queue));
+    const sleeping = leaves.filter(({ parked, isWoken }) => parked && !isWoken);
+    same(state.pending.parking.sleepingLeavesIn(partition), sleeping.length, "the number of sleeping leaves");
   }
 }
 
@@ -155,147 +161,185 @@ function checkPartition(partition: Partition, offered: Node[]): void {
   sameMembers(partition.nodes, offered, `nodes of ${where}`);
   sameVector(partition.total, sum(offered.map(({ capacity }) => capacity)), `the total of ${where}`);
   sameVector(partition.open, sum(open.map(({ capacity }) => capacity)), `the open capacity of ${where}`);
-  for (const { name, capacity } of offered) check(partition.couldHold(capacity), `${where} lacks the size of ${name}`);
+  for (const { name, capacity } of offered) check(partition.couldFit(capacity), `${where} lacks the size of ${name}`);
   for (const isHeld of [false, true]) {
     const index = isHeld ? partition.heldIndex : partition.index;
-    const nodes = open.filter(({ hold }) => (hold !== undefined) === isHeld);
+    const nodes = open.filter(({ held }) => (held !== undefined) === isHeld);
     const indexed = index.emptiest(Number.POSITIVE_INFINITY, () => true);
     sameMembers(indexed, nodes, `${isHeld ? "held" : "unheld"} nodes in the index of ${where}`);
-    for (const node of nodes) check(index.isFiledRightly(node), `${node.name} is not indexed by its free capacity`);
+    for (const node of nodes) check(index.isIndexedCorrectly(node), `${node.name} is not indexed by its free capacity`);
   }
 }
 
 /** Queues and users are recounted from the jobs' usage, which `checkJob` has recounted from the containers. */
 function checkAccounts(state: ClusterState, asks: Ask[]): void {
-  const stakes = [...state.jobs.values()].flatMap((job) => job.stakes);
-  const stakesByQueue = groupBy(stakes, ({ queue }) => lineageOf(queue));
-  const stakesByUser = groupBy(stakes, ({ user }) => [user]);
-  const inLine = asks.filter(({ lane }) => lane);
+  const usages = [...state.jobs.values()].flatMap((job) => job.usages);
+  const usagesByQueue = groupBy(usages, ({ queue }) => lineageOf(queue));
+  const usagesByUser = groupBy(usages, ({ user }) => [user]);
+  const inLine = asks.filter(({ requestClass }) => requestClass);
   const waiting = inLine.filter(({ count }) => count > 0);
   const waitingByQueue = groupBy(waiting, ({ queue }) => lineageOf(queue));
-  const asksByUser = groupBy(inLine, ({ stake }) => [stake.user]);
-  for (const queue of state.partitionList.flatMap(({ queues }) => [...queues.values()])) {
-    const own = stakesByQueue.get(queue) ?? [];
+  const inLineByLeaf = groupBy(inLine, ({ queue }) => [queue]);
+  const asksByUser = groupBy(inLine, ({ usage }) => [usage.user]);
+  for (const queue of state.nodes.partitions.flatMap((partition) => [
+    ...state.accounts.treeOf(partition).queues.values(),
+  ])) {
+    const own = usagesByQueue.get(queue) ?? [];
     checkUsage(queue, own, nameOf(queue));
     sameVector(
       queue.masters,
       sum(queue.isLeaf ? own.map(({ masters }) => masters) : []),
       `the masters of ${nameOf(queue)}`,
     );
-    checkPending(queue, waitingByQueue.get(queue) ?? []);
+    checkPending(state, queue, waitingByQueue.get(queue) ?? []);
+    checkClasses(state.pending.of(queue), inLineByLeaf.get(queue) ?? []);
     for (const user of queue.users.values()) {
-      checkUser(user, stakesByUser.get(user) ?? [], asksByUser.get(user) ?? [], `${user.name} in ${nameOf(queue)}`);
+      checkUser(user, usagesByUser.get(user) ?? [], asksByUser.get(user) ?? [], `${user.name} in ${nameOf(queue)}`);
     }
   }
-  const stakesByCap = groupBy<Stake, UserCap>(stakes, ({ caps }) => caps);
-  sameMembers(state.books.caps.values(), [...stakesByCap.keys()], "users' maxima");
-  for (const [cap, own] of stakesByCap) {
-    same(cap.stakes, own.length, `the job count of ${cap.user}'s maximum in ${cap.path}`);
+  const usagesByCap = groupBy<JobUsage, UserCap>(usages, ({ caps }) => caps);
+  sameMembers(state.accounts.caps.values(), [...usagesByCap.keys()], "users' maxima");
+  for (const [cap, own] of usagesByCap) {
+    same(cap.usages, own.length, `the job count of ${cap.user}'s maximum in ${cap.path}`);
     sameVector(cap.used, sum(own.map(({ used }) => used)), `the usage of ${cap.user}'s maximum in ${cap.path}`);
   }
 }
 
-function checkUsage(account: Queue | User, stakes: Stake[], name: string): void {
-  const containers = stakes.reduce((count, stake) => count + stake.containers, 0);
+function checkUsage(account: Queue | User, usages: JobUsage[], name: string): void {
+  const containers = usages.reduce((count, usage) => count + usage.containers, 0);
   same(account.containers, containers, `the container count of ${name}`);
-  sameVector(account.used, sum(stakes.map(({ used }) => used)), `the usage of ${name}`);
+  sameVector(account.used, sum(usages.map(({ used }) => used)), `the usage of ${name}`);
 }
 
-function checkUser(user: User, stakes: Stake[], asks: Ask[], name: string): void {
-  check(stakes.length > 0, `${name} has an account, but no job`);
-  same(user.jobs, stakes.length, `the job count of ${name}`);
-  checkUsage(user, stakes, name);
-  sameVector(user.masters, sum(stakes.map(({ masters }) => masters)), `the masters of ${name}`);
+function checkUser(user: User, usages: JobUsage[], asks: Ask[], name: string): void {
+  check(usages.length > 0, `${name} has an account, but no job`);
+  same(user.jobs, usages.length, `the job count of ${name}`);
+  checkUsage(user, usages, name);
+  sameVector(user.masters, sum(usages.map(({ masters }) => masters)), `the masters of ${name}`);
   const waiting = asks.filter(({ count }) => count > 0);
   same(user.waiting, waiting.filter(({ spec }) => !spec.master).length, `the waiting asks of ${name}`);
   same(user.waitingMasters, waiting.filter(({ spec }) => spec.master).length, `the waiting masters of ${name}`);
-  const byLane = groupBy(asks, ({ lane }) => [lane]);
-  const shared = [...byLane.keys()].filter(({ key }) => key !== undefined);
-  sameMembers(user.lanes.values(), shared, `lanes of ${name}`);
-  for (const [lane, members] of byLane) same(lane.members, members.length, `the size of a lane of ${name}`);
+}
+
+/** `asks` are all that have a class in the leaf, waiting or not. */
+function checkClasses(leaf: PendingQueue, asks: Ask[]): void {
+  const name = nameOf(leaf.account);
+  const byClass = groupBy(asks, ({ requestClass }) => [requestClass]);
+  const shared = [...byClass.keys()].filter(({ key }) => key !== undefined);
+  sameMembers(leaf.classesByKey.values(), shared, `request classes of ${name}`);
+  for (const [requestClass, members] of byClass) {
+    same(requestClass.members, members.length, `the size of a request class of ${name}`);
+    same(new Set(members.map(({ usage }) => usage.user)).size, 1, `the number of users in a request class of ${name}`);
+  }
 }
 
 /** `waiting` are the asks that wait in the queue or below it. */
-function checkPending(queue: Queue, waiting: Ask[]): void {
-  const name = nameOf(queue);
-  const pending = sum(waiting.map(({ shape, count }) => plus(zero(), shape.vector, count)));
-  sameVector(queue.pending, pending, `the pending demand of ${name}`);
+function checkPending(state: ClusterState, account: Queue, waiting: Ask[]): void {
+  const name = nameOf(account);
+  const queue = state.pending.of(account);
+  check(queue.isWaiting === waiting.length > 0, `${name} is wrong about whether anything waits in it`);
   for (const { shape, job } of waiting) {
     check(fits(queue.least, shape.counted), `job ${job.id} asks for less than the lower bound of ${name}`);
   }
-  const own = queue.isLeaf ? waiting : [];
-  const active = new Set(own.filter(({ spec }) => !spec.master).map(({ stake }) => stake.user));
-  same(queue.activeUsers, active.size, `the number of waiting users in ${name}`);
+  const own = account.isLeaf ? waiting : [];
+  const activeUsers = new Set(own.filter(({ spec }) => !spec.master).map(({ usage }) => usage.user));
+  same(account.activeUsers, activeUsers.size, `the number of waiting users in ${name}`);
   same(queue.timedAsks, own.filter(({ spec }) => spec.timeLimitMs !== undefined).length, `the timed asks of ${name}`);
-  const byLane = groupBy(own, ({ lane }) => [lane]);
-  const members = [...byLane.keys(), ...queue.children.filter((child) => child.isWaiting)];
-  checkLine(queue.line, members, `the line of ${name}`);
-  for (const [lane, asks] of byLane) {
-    checkLine(lane.asks, asks, `a lane of ${name}`);
-    check(
-      !precedes(lane, lane.first) && !precedes(lane.first, lane),
-      `a lane of ${name} does not rank as its first ask`,
-    );
+  const byClass = groupBy(own, ({ requestClass }) => [requestClass]);
+  const unparked = [...byClass.keys()].filter(({ isParked }) => !isParked);
+  const children = account.children.map((child) => state.pending.of(child));
+  checkLine(queue.list, [...unparked, ...children.filter(({ isWaiting }) => isWaiting)], `the line of ${name}`);
+  const isActive = unparked.length > 0 || queue.isWoken || children.some((child) => child.isActive);
+  check(queue.isActive === isActive, `${name} is wrong about whether a pass has anything to try in it`);
+  for (const [requestClass, asks] of byClass) {
+    checkLine(requestClass.asks, asks, `a request class of ${name}`);
+    check(hasSameRank(requestClass, requestClass.first), `a request class of ${name} does not rank as its first ask`);
   }
-  const { shortlist } = queue;
-  if (!shortlist) return;
-  const listed = members.filter((member) => member instanceof Lane && member.isShortlisted);
-  checkLine<Ranked>(shortlist.line, listed, `the shortlist of ${name}`);
-  for (const { isShortlisted, shape } of byLane.keys()) {
-    const isCovered = isShortlisted || shortlist.smallest.some((size) => fits(size, shape.counted));
-    check(isCovered, `the shortlist of ${name} has lost a lane`);
+  checkParked(
+    state,
+    queue,
+    [...byClass.keys()].filter(({ isParked }) => isParked),
+  );
+}
+
+function checkParked({ pending }: ClusterState, leaf: PendingQueue, classes: RequestClass[]): void {
+  const { parked, account } = leaf;
+  const name = nameOf(account);
+  check((parked !== undefined) === classes.length > 0, `${name} is wrong about whether anything is parked in it`);
+  check(parked || !leaf.isWoken, `${name} is woken, with nothing parked`);
+  if (!parked) return;
+  const byShape = groupBy(classes, ({ shape }) => [shape]);
+  const groups = parked.groups.members;
+  sameMembers(
+    groups.map(({ shape }) => shape),
+    [...byShape.keys()],
+    `parked shapes of ${name}`,
+  );
+  checkLine(parked.groups, groups, `the parked shapes of ${name}`);
+  for (const group of groups) {
+    const { shape } = group;
+    const what = `the parked shape [${shape.vector}] of ${name}`;
+    checkLine(group.classes, byShape.get(shape) ?? [], what);
+    check(hasSameRank(group, group.first), `${what} does not rank as its first class`);
+    check(fits(parked.least, shape.counted), `${what} is below the lower bound`);
+    const { isListed, isPending } = pending.parking.wakeStatus(leaf, shape);
+    check(isListed, `nothing would wake ${what}`);
+    const fitting = [...account.partition.nodes].find(
+      ({ isOpen, held, free }) => isOpen && !held && fits(shape.counted, free),
+    );
+    check(isPending || !fitting, `${what} sleeps, though it fits ${fitting?.name}`);
   }
 }
 
-function checkLine<T extends Ranked>({ members }: Line<T>, recounted: T[], name: string): void {
+function checkLine<T extends Ranked>({ members }: SortedList<T>, recounted: T[], name: string): void {
   sameMembers(members, recounted, `members of ${name}`);
   for (let at = 1; at < members.length; at++) {
     check(precedes(members[at - 1] as T, members[at] as T), `${name} is out of order`);
   }
 }
 
-function checkHolds({ holds, nodes, partitionList, jobs }: ClusterState): void {
+function checkHolds({ holds, claims, nodes, jobs }: ClusterState): void {
   check(holds.all.length <= MOST_HOLDS, `there are ${holds.all.length} holds`);
-  const ofLeaves = partitionList.flatMap(({ queues }) => [...queues.values()].flatMap(({ hold }) => hold ?? []));
-  sameMembers(holds.all, ofLeaves, "holds");
+  const yielding = claims.all().filter(({ isFirm }) => !isFirm);
+  sameMembers(
+    yielding,
+    holds.all.flatMap((hold) => hold.claims),
+    "claims of holds",
+  );
   for (const hold of holds.all) {
     const { job } = hold.ask;
     check(jobs.get(job.id) === job, `job ${job.id} has a hold, but is gone`);
-    check(hold.leaf.hold === hold, `the hold of job ${job.id} is not its leaf's`);
-    const byNode = groupBy(hold.seats, ({ node }) => [node]);
+    check(holds.in(hold.leaf) === hold, `the hold of job ${job.id} is not its leaf's`);
+    const byNode = groupBy(hold.claims, ({ node }) => [node]);
     sameMembers(hold.nodes, [...byNode.keys()], `nodes held for job ${job.id}`);
-    for (const [node, seats] of byNode) {
-      check(node.hold === hold && nodes.get(node.name) === node, `${node.name} is not held for job ${job.id}`);
-      sameVector(node.held ?? [], sum(seats.map(({ ask }) => ask.shape.counted)), `what is held on ${node.name}`);
+    for (const [node, own] of byNode) {
+      check(holds.on(node) === hold && nodes.get(node.name) === node, `${node.name} is not held for job ${job.id}`);
+      sameVector(node.held ?? [], sum(own.map(({ ask }) => ask.shape.counted)), `what is held on ${node.name}`);
     }
   }
   for (const node of nodes.values()) {
     const isHeld = holds.all.some((hold) => hold.nodes.includes(node));
-    check(isHeld || (!node.hold && !node.held), `${node.name} is held for nobody`);
+    check(isHeld || (!holds.on(node) && !node.held), `${node.name} is held for nobody`);
   }
 }
 
-function checkKeptCapacity({ kept, jobs, nodes }: ClusterState): void {
-  for (const [ask, seats] of groupBy(kept.seats(), (seat) => [seat.ask])) {
+function checkKeptCapacity({ kept, claims, jobs, nodes }: ClusterState): void {
+  for (const [ask, own] of groupBy(claims.firm(), (claim) => [claim.ask])) {
     const { job, count } = ask;
     check(
       jobs.get(job.id) === job && job.asks.includes(ask),
       `capacity is kept for job ${job.id}, which has no use for it`,
     );
-    check(
-      seats.length <= count,
-      `capacity is kept for ${seats.length} containers of job ${job.id}, which wants ${count}`,
-    );
+    check(own.length <= count, `capacity is kept for ${own.length} containers of job ${job.id}, which wants ${count}`);
+    sameMembers(kept.of(ask), own, `claims of job ${job.id}`);
   }
-  const byNode = groupBy(kept.seats(), ({ node }) => [node]);
   for (const node of nodes.values()) {
-    const asks = (byNode.get(node) ?? []).map(({ ask }) => ask);
-    sameMembers(kept.on(node), asks, `asks for which ${node.name} keeps capacity`);
-    sameVector(kept.amountOn(node), sizeOf(asks), `the capacity kept on ${node.name}`);
+    const asks = claims.on(node).flatMap(({ ask, isFirm }) => (isFirm ? ask : []));
+    sameVector(node.kept, sizeOf(asks), `the capacity kept on ${node.name}`);
   }
 }
 
-function checkShapes({ shapes }: ClusterState, users: readonly { shape: Shape }[]): void {
+function checkShapes({ environment: { shapes } }: ClusterState, users: readonly { shape: Shape }[]): void {
   const byShape = groupBy(users, ({ shape }) => [shape]);
   sameMembers(shapes.values(), [...byShape.keys()], "shapes");
   for (const [shape, own] of byShape) {
@@ -320,7 +364,7 @@ function checkTally(tally: Tally, containers: Container[], name: string): void {
 }
 
 /** No text of a job outlives it, and nothing stays parked that a node could serve. */
-function checkNames({ parked, jobs, nodes, rules }: ClusterState, asks: Ask[]): void {
+function checkNames({ unknownNames: parked, jobs, nodes, rules }: ClusterState, asks: Ask[]): void {
   for (const job of parked.byJob.keys()) check(jobs.get(job.id) === job, `job ${job.id} is parked, but gone`);
   const unknown = [...parked.byJob.values()].flatMap((demand) => demand.unknown);
   same(parked.names, new Set(unknown.map(({ kind, name }) => `${kind}/${name}`)).size, "the number of unknown names");

@@ -16,7 +16,8 @@ test("the index finds a node exactly when a scan would", () => {
       0,
     );
     let granted = 0;
-    for (let seats = state.nextPlacements(); seats; seats = state.nextPlacements()) state.grant(++granted, seats[0]);
+    for (let placements = state.nextPlacements(); placements; placements = state.nextPlacements())
+      state.grant(++granted, placements[0]);
     const timesIn = (capacity) =>
       Math.min(
         ...Object.entries(resources).map(([name, amount]) => (amount ? Math.floor(capacity[name] / amount) : 50)),

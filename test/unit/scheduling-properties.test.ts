@@ -4,8 +4,8 @@ import { parseConstraints } from "../../src/formats/values/constraints.ts";
 import { queueConfig, queueSpec } from "../../src/model/queue-config.ts";
 import { addResources, shortResource } from "../../src/model/resources.ts";
 import { ClusterState } from "../../src/scheduling/cluster-state.ts";
+import { Why } from "../../src/scheduling/explain/why.ts";
 import { checkInvariants } from "../../src/scheduling/invariants.ts";
-import { Why } from "../../src/scheduling/why.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 
 const SEEDS = Number(process.env.SEEDS ?? 40);
@@ -31,8 +31,8 @@ function sum(containers) {
 }
 
 function pass(state, ids, granted = () => {}) {
-  for (let seats = state.nextPlacements(); seats; seats = state.nextPlacements()) {
-    granted(seats.map((seat) => state.grant(++ids.last, seat)));
+  for (let placements = state.nextPlacements(); placements; placements = state.nextPlacements()) {
+    granted(placements.map((placement) => state.grant(++ids.last, placement)));
   }
 }
 
@@ -72,7 +72,7 @@ function exercise(seed) {
     constraints: sometimes(parseConstraints(random.pick(["apart", "near per rack", "rack=/a", "prefer host=n1"])), 5),
   });
   const live = () => [...state.containers.values()];
-  const isBelow = ({ job }, path) => `${job.standing.queue}.`.startsWith(`${path}.`);
+  const isBelow = ({ job }, path) => `${job.info.queue}.`.startsWith(`${path}.`);
   const totalOf = (label) =>
     [...offers.values()].reduce((all, one) => (one.partition === label ? addResources(all, one.capacity) : all), {});
 
@@ -90,14 +90,14 @@ function exercise(seed) {
       const entitlements = resolveEntitlements(queues, totalOf(partition), partition);
       for (const { path, userMaximum, userLimitFactor } of queues.filter(({ path }) => isBelow(container, path))) {
         const inQueue = live().filter((other) => isBelow(other, path));
-        const isOwn = (other) => other.job.standing.user === job.standing.user;
+        const isOwn = (other) => other.job.info.user === job.info.user;
         expect(sum(inQueue.filter(isOwn)).vcores).toBeLessThanOrEqual(userMaximum?.vcores ?? 1e9);
         if (isBorrowed) continue;
         const inPartition = inQueue.filter((other) => offers.get(other.node.name).partition === partition);
         const { maximum, guaranteed } = entitlements.get(path);
         const used = sum(inPartition);
         for (const name of ["memory", "vcores"]) expect(used[name]).toBeLessThanOrEqual(maximum[name] + 1e-6);
-        if (!userLimitFactor || path !== job.standing.queue) continue;
+        if (!userLimitFactor || path !== job.info.queue) continue;
         const before = sum(inPartition.filter((other) => isOwn(other) && other !== container));
         for (const name of ["memory", "vcores"]) expect(before[name]).toBeLessThan(guaranteed[name] * userLimitFactor);
       }
@@ -119,7 +119,7 @@ function exercise(seed) {
       }
     }
     for (const { path } of queues) {
-      const used = state.partitions.reduce((all, { queues }) => all + queues.get(path).used[1], 0);
+      const used = state.trees.reduce((all, { queues }) => all + queues.get(path).used[1], 0);
       expect(used).toBe(sum(live().filter((container) => isBelow(container, path))).vcores);
     }
   };
@@ -127,24 +127,24 @@ function exercise(seed) {
   const ids = { last: 0 };
   const restate = (job, change) => {
     const asks = job.asks.map(({ spec, count }) => ({ ...spec, count }));
-    state.setDemand({ ...job.standing, ...change }, asks, ids.last);
+    state.setDemand({ ...job.info, ...change }, asks, ids.last);
   };
   for (let node = 0; node < random.between(2, 8); node++) setNode(`n${node}`);
   for (let step = 1; step <= 50; step++) {
     state.now += 1000 * random.between(0, 5);
-    if (state.now >= state.choice.relaxesAt) state.localityDelayPassed();
+    if (state.now >= state.choice.relaxesAt) state.choice.relax();
     const job = state.jobs.size > 0 && random.pick([...state.jobs.values()]);
     const action = random.between(0, 11);
     if (action < 5) {
-      const standing = {
+      const info = {
         id: step,
         user: `u${random.between(0, 2)}`,
         queue: random.pick([leaves[0], ...leaves]),
         submittedAt: step,
       };
       const asks = Array.from({ length: random.pick([1, 1, 2]) }, (_, id) => newAsk(id));
-      state.setDemand({ ...standing, priority: sometimes(1, 5), gang: sometimes(true, 4) }, asks, 0);
-    } else if (action < 8) for (const container of live()) sometimes(true, 4) && state.release(container);
+      state.setDemand({ ...info, priority: sometimes(1, 5), gang: sometimes(true, 4) }, asks, 0);
+    } else if (action < 8) for (const container of live()) sometimes(true, 4) && state.containers.release(container);
     else if (action === 8 && job) state.removeJob(job);
     else if (action === 9 && job) restate(job, { queue: random.pick(leaves), priority: sometimes(2) });
     else if (action === 10) setNode(`n${random.between(0, 8)}`);
@@ -154,10 +154,9 @@ function exercise(seed) {
     checkInvariants(state);
   }
   for (const job of [...state.jobs.values()]) state.removeJob(job);
-  expect([state.holds.all, state.partitions.map(({ root }) => root.isWaiting || root.containers)]).toEqual([
-    [],
-    state.partitions.map(() => 0),
-  ]);
+  expect([state.holds.all, state.trees.map(({ root }) => state.pending.of(root).isWaiting || root.containers)]).toEqual(
+    [[], state.trees.map(() => 0)],
+  );
   for (const { free, capacity } of state.nodes.values()) expect(free).toEqual(capacity);
 }
 
@@ -187,10 +186,10 @@ test("with uniform containers, saturated queues settle within one container of t
       pass(state, ids);
     }
     for (const container of [...state.containers.values()]) {
-      state.release(container);
+      state.containers.release(container);
       pass(state, ids);
     }
-    for (const { used, guaranteed } of state.defaultPartition.queues.values()) {
+    for (const { used, guaranteed } of state.defaultTree.queues.values()) {
       expect(Math.abs(used[1] - guaranteed[1])).toBeLessThan(1 + 1e-9);
     }
   });

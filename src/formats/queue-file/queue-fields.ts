@@ -1,3 +1,4 @@
+import { ORDERINGS } from "../../model/orderings/orderings.ts";
 import type { PlacementRule } from "../../model/placement-rule.ts";
 import type { IntraQueueSettings, PreemptionSettings } from "../../model/preemption-settings.ts";
 import {
@@ -110,7 +111,7 @@ const queueFields: Fields<QueueSettings> = {
   sameInAllPartitions: flag,
   labels: words,
   defaultLabel: optional(text),
-  ordering: oneOf("fifo", "fair", "usage"),
+  ordering: oneOf(...ORDERINGS.map(({ name }) => name)),
   sizeBasedWeight: flag,
   usageHalfLifeMs: positiveDuration,
   childOrdering: oneOf("utilization", "priority"),

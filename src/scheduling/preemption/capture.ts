@@ -1,18 +1,22 @@
 import { shareIn } from "../../model/queue-config.ts";
 import { add, type Vector, zero } from "../../model/resource-vector.ts";
 import { AMOUNT, AMOUNTS, FLAG, QUEUE, type Snapshot, type WantedAsk } from "../../protocol/preemption-snapshot.ts";
-import type { Queue } from "../accounts.ts";
+import type { Queue } from "../accounts/queue.ts";
+import type { QueueTree } from "../accounts/queue-tree.ts";
+import type { Hold } from "../claims/holds.ts";
 import type { ClusterState } from "../cluster-state.ts";
-import type { Hold } from "../holds.ts";
-import type { Job } from "../ledger.ts";
-import { userLimit } from "../limits.ts";
-import type { Partition } from "../partition.ts";
+import type { Job } from "../jobs/job.ts";
+import type { Partition } from "../nodes/partition.ts";
+import type { PendingQueue } from "../pending/pending-queue.ts";
+import { userAllowance } from "../policies/limits/user-limit.ts";
+import type { PreemptionPolicy } from "../policies/preemption/preemption-policy.ts";
+import { preemptionPolicyOf } from "../policies/preemption/registry.ts";
 import { leafPathOf } from "../reservations/shares.ts";
 import { boundsOf } from "./constraints.ts";
-import type { Mirror } from "./snapshot-tables.ts";
+import type { SnapshotTables } from "./snapshot-tables.ts";
 import { demandOf, isBelowGuarantee, type LeafDemand, waitingLeaves } from "./wants.ts";
 
-/** How many asks a round tries to find room for: in all, and for one leaf at least and at most. */
+/** How many asks a round tries to find capacity for: in all, and for one leaf at least and at most. */
 const WANTS = { inAll: 1024, least: 2, most: 256 };
 /** After looking at this many asks or nodes, the scheduler gets a turn. */
 const EFFORT_A_SLICE = 400;
@@ -21,13 +25,15 @@ const MOST_CONSTRAINED_BYTES = 1_000_000;
 
 /** Takes one snapshot, and remembers what its numbers stand for. */
 export class Capture {
-  readonly partitions: readonly Partition[];
+  private readonly trees: readonly QueueTree[];
+  private readonly partitions: readonly Partition[];
+  private readonly policy: PreemptionPolicy;
   /** The holds that the snapshot lists, by their ids there. */
   readonly holds: Hold[] = [];
-  /** False if no waiting queue has a right to room, so that only the ideal allocation is of interest. */
+  /** False if no waiting queue has a right to capacity, so that only the ideal allocation is of interest. */
   private isWhole = false;
   private readonly state: ClusterState;
-  private readonly mirror: Mirror;
+  private readonly tables: SnapshotTables;
   private readonly rows: Map<string, number>;
   /** The dimensions that count and that the cluster has. */
   private readonly dimensions: number[];
@@ -35,10 +41,12 @@ export class Capture {
   private readonly wants: { job: Job; leaf: Queue; asks: WantedAsk[] }[] = [];
   private constrainedBytes = 0;
 
-  constructor(state: ClusterState, mirror: Mirror) {
+  constructor(state: ClusterState, tables: SnapshotTables) {
     this.state = state;
-    this.mirror = mirror;
-    this.partitions = [...state.partitions];
+    this.tables = tables;
+    this.trees = state.trees;
+    this.partitions = this.trees.map(({ partition }) => partition);
+    this.policy = preemptionPolicyOf(state.config.preemption);
     this.rows = new Map(state.config.queues.map(({ path }, row) => [path, row]));
     this.dimensions = [...state.dimensions.names.keys()].filter(
       (at) => at === 0 || this.partitions.some(({ measure }) => (measure[at] ?? 0) > 0),
@@ -52,12 +60,12 @@ export class Capture {
   *take(): Generator<void, Snapshot> {
     const { state, partitions } = this;
     const { preemption: settings, calculator, queues } = state.config;
-    const isInside = settings.policy === "proportional" && settings.intraQueue.enabled;
+    const isInside = this.policy.needsUserLimits && settings.intraQueue.enabled;
     const isLarge = state.containers.size + state.nodes.size + queues.length > EFFORT_A_SLICE;
     yield* this.gatherDemand();
     if (isLarge) yield;
     // A hold beyond its queue's guarantee gives way by itself.
-    if (settings.policy === "proportional") this.holds.push(...state.holds.all.filter(({ borrows }) => !borrows));
+    if (this.policy.dropsHolds) this.holds.push(...state.holds.all.filter(({ borrows }) => !borrows));
     const queueTables = this.queueTables();
     if (isLarge) yield;
     const nodeTables = this.nodeTables();
@@ -73,15 +81,16 @@ export class Capture {
       ...jobTables,
       resources: this.dimensions.map((at) => state.dimensions.names[at] ?? ""),
       partitions: partitions.map(({ total, isShareable }) => ({ total: this.project(total), exclusive: !isShareable })),
-      minimumAllocations: isInside ? Array(queues.length).fill(this.project(state.defaultPartition.minimum)) : [],
+      minimumAllocations: isInside ? Array(queues.length).fill(this.project(state.nodes.defaultPartition.minimum)) : [],
     };
   }
 
   private *gatherDemand(): Generator<void> {
-    const { policy, intraQueue } = this.state.config.preemption;
-    const leaves = this.partitions.flatMap(({ root }) => waitingLeaves(root));
-    const hasRight = (queue: Queue): boolean => !!queue.parent && (isBelowGuarantee(queue) || hasRight(queue.parent));
-    const listed = new Set(policy === "proportional" || intraQueue.enabled ? leaves : leaves.filter(hasRight));
+    const { intraQueue } = this.state.config.preemption;
+    const leaves = this.partitions.flatMap((partition) => waitingLeaves(this.state.pending.rootOf(partition)));
+    const hasRight = (queue: PendingQueue): boolean =>
+      !!queue.parent && (isBelowGuarantee(queue) || hasRight(queue.parent));
+    const listed = new Set(!this.policy.choosesNodes || intraQueue.enabled ? leaves : leaves.filter(hasRight));
     const mostListed = Math.max(WANTS.least, Math.min(WANTS.most, Math.floor(WANTS.inAll / listed.size)));
     let effort = leaves.length;
     function* pause(): Generator<void> {
@@ -92,11 +101,11 @@ export class Capture {
     for (const leaf of leaves) {
       yield* pause();
       const demand = demandOf(this.state, leaf, listed.has(leaf) ? mostListed : 0);
-      this.pending.set(leaf, demand.pending);
+      this.pending.set(leaf.account, demand.pending);
       effort += demand.effort;
       for (const entry of demand.first) {
         yield* pause();
-        effort += this.list(leaf, entry);
+        effort += this.list(leaf.account, entry);
       }
     }
     this.isWhole = this.wants.length > 0;
@@ -106,34 +115,34 @@ export class Capture {
   private jobTables(
     withUserLimits: boolean,
   ): Pick<Snapshot, "userLimits" | "wants" | "holds" | "queueRows" | "jobs" | "containers" | "sizes"> {
-    const { state, mirror, partitions, isWhole } = this;
+    const { state, tables, partitions, isWhole } = this;
     const jobRows: number[] = [];
-    const rowOf = (job: Job): number => jobRows[jobRows.push(mirror.useJob(job)) - 1] ?? 0;
-    const tables = {
+    const rowOf = (job: Job): number => jobRows[jobRows.push(tables.useJob(job)) - 1] ?? 0;
+    const result = {
       wants: this.wants.map(({ job, leaf, asks }) => ({
         job: rowOf(job),
         partition: partitions.indexOf(leaf.partition),
         asks,
       })),
-      holds: this.holds.flatMap(({ seats }, id) =>
-        seats.map(({ ask, node }) => ({
+      holds: this.holds.flatMap(({ claims }, id) =>
+        claims.map(({ ask, node }) => ({
           id,
           job: rowOf(ask.job),
-          node: mirror.nodeNames.of(node.name),
+          node: tables.nodeNames.of(node.name),
           size: this.project(ask.shape.vector),
         })),
       ),
       userLimits: withUserLimits ? this.userLimits() : [],
-      queueRows: Int32Array.from(mirror.queues.keys, (key = "") => {
+      queueRows: Int32Array.from(tables.queues.keys, (key = "") => {
         const [queue = "", reservation] = key.split("\0");
         return this.rows.get(leafPathOf(state.config, queue, reservation)) ?? -1;
       }),
-      jobs: isWhole ? mirror.jobs.copy() : new Float64Array(),
-      containers: isWhole ? mirror.containers.copy() : new Uint32Array(),
-      sizes: isWhole ? mirror.shapes.keys.map((shape) => this.project(shape?.vector ?? [])) : [],
+      jobs: isWhole ? tables.jobs.copy() : new Float64Array(),
+      containers: isWhole ? tables.containers.copy() : new Uint32Array(),
+      sizes: isWhole ? tables.shapes.keys.map((shape) => this.project(shape?.vector ?? [])) : [],
     };
-    for (const row of jobRows) mirror.releaseJob(row);
-    return tables;
+    for (const row of jobRows) tables.releaseJob(row);
+    return result;
   }
 
   /** Reads a queue's vector out of a proposal's ideal allocation. */
@@ -152,13 +161,15 @@ export class Capture {
 
   /** Returns the effort. */
   private list(leaf: Queue, entry: LeafDemand["first"][number]): number {
-    const { state, mirror } = this;
+    const { state, tables } = this;
     const job = entry[0]?.ask.job;
-    const isConstrained = state.config.preemption.policy !== "proportional" && entry.some(({ ask }) => ask.rules);
+    const isConstrained = this.policy.choosesNodes && entry.some(({ ask }) => ask.rules);
     if (!job || (isConstrained && this.constrainedBytes > MOST_CONSTRAINED_BYTES)) return 0;
     const asks = entry.map(({ ask, count }) => ({
-      ...{ ask: ask.id, size: this.project(ask.shape.vector), count },
-      ...(isConstrained ? boundsOf(state, ask, mirror.nodeNames) : {}),
+      ask: ask.id,
+      size: this.project(ask.shape.vector),
+      count,
+      ...(isConstrained ? boundsOf(state, ask, tables.nodeNames) : {}),
     }));
     this.wants.push({ job, leaf, asks });
     const effort = asks.reduce((sum, { allowed }) => sum + (allowed?.length ?? 1), 0);
@@ -179,7 +190,7 @@ export class Capture {
         cell++;
       }
     };
-    for (const { spec, parent, serial } of state.defaultPartition.queues.values()) {
+    for (const { spec, parent, serial } of state.defaultTree.queues.values()) {
       const shields =
         (spec.preemptionDisabled ? FLAG.protected : 0) | (spec.intraQueuePreemptionDisabled ? FLAG.protectedInside : 0);
       queues[serial * width + QUEUE.flags] = FLAG.present | shields;
@@ -187,8 +198,8 @@ export class Capture {
       queues[serial * width + QUEUE.priority] = parent?.spec.childOrdering === "priority" ? spec.priority : 0;
       queues[serial * width + QUEUE.maxMasterShare] = spec.maxMasterShare;
     }
-    for (const partition of this.partitions) {
-      for (const queue of partition.queues.values()) {
+    for (const { partition, queues: accounts } of this.trees) {
+      for (const queue of accounts.values()) {
         post(queue, AMOUNT.guaranteed, queue.guaranteed);
         post(queue, AMOUNT.maximum, queue.maximum);
         post(queue, AMOUNT.used, queue.used);
@@ -202,29 +213,29 @@ export class Capture {
       }
     }
     for (const [leaf, pending] of this.pending) post(leaf, AMOUNT.pending, pending);
-    const held = this.holds.flatMap(({ seats }) => seats);
+    const held = this.holds.flatMap(({ claims }) => claims);
     for (const { ask } of held) if (ask.queue) post(ask.queue, AMOUNT.reserved, ask.shape.vector);
-    for (const [leaf, size] of sizesByQueue([...held, ...state.kept.seats()].map(({ ask }) => ask))) {
+    for (const [leaf, size] of sizesByQueue([...held, ...state.claims.firm()].map(({ ask }) => ask))) {
       for (let queue: Queue | undefined = leaf; queue; queue = queue.parent) post(queue, AMOUNT.used, size);
     }
     return { queues, amounts };
   }
 
   private nodeTables(): Pick<Snapshot, "nodePartitions" | "openNodes" | "holders" | "free"> {
-    const { state, mirror, dimensions } = this;
-    const most = this.isWhole ? mirror.nodeNames.keys.length + state.nodes.size : 0;
+    const { state, tables, dimensions } = this;
+    const most = this.isWhole ? tables.nodeNames.keys.length + state.nodes.size : 0;
     const [nodePartitions, openNodes] = [new Int32Array(most).fill(-1), new Uint8Array(most)];
     const free = new Float64Array(most * dimensions.length);
     for (const node of this.isWhole ? state.nodes.values() : []) {
-      const row = mirror.nodeNames.of(node.name);
+      const row = tables.nodeNames.of(node.name);
       nodePartitions[row] = this.partitions.indexOf(node.partition);
       openNodes[row] = node.isOpen ? 1 : 0;
       let cell = row * dimensions.length;
       for (const at of dimensions) free[cell++] = node.free[at] ?? 0;
     }
-    const holders = new Float64Array(mirror.nodeNames.keys.length);
+    const holders = new Float64Array(tables.nodeNames.keys.length);
     for (const { ask, nodes } of state.holds.all.filter(({ borrows }) => !borrows)) {
-      for (const { name } of nodes) holders[mirror.nodeNames.of(name)] = ask.job.id;
+      for (const { name } of nodes) holders[tables.nodeNames.of(name)] = ask.job.id;
     }
     return { nodePartitions: nodePartitions.subarray(0, holders.length), openNodes, holders, free };
   }
@@ -232,13 +243,13 @@ export class Capture {
   private userLimits(): Snapshot["userLimits"] {
     return [...this.pending.keys()].flatMap((leaf) =>
       [...leaf.users.values()].flatMap((user) => {
-        const number = this.mirror.users.find(user.name);
+        const number = this.tables.users.find(user.name);
         if (number === undefined || user.containers + user.waiting + user.waitingMasters === 0) return [];
         return {
           queue: this.rows.get(leaf.spec.path) ?? -1,
           partition: this.partitions.indexOf(leaf.partition),
           user: number,
-          limit: this.project(userLimit(leaf, user)),
+          limit: this.project(userAllowance(leaf, user)),
         };
       }),
     );
@@ -247,14 +258,14 @@ export class Capture {
 
 /** The summed sizes of asks or containers, by leaf. */
 export function sizesByQueue(
-  items: Iterable<{ stake: { queue: Queue | undefined }; shape: { counted: Vector } }>,
+  items: Iterable<{ usage: { queue: Queue | undefined }; shape: { counted: Vector } }>,
   sums = new Map<Queue, Vector>(),
 ): Map<Queue, Vector> {
-  for (const { stake, shape } of items) {
-    if (!stake.queue) continue;
-    const sum = sums.get(stake.queue) ?? zero();
+  for (const { usage, shape } of items) {
+    if (!usage.queue) continue;
+    const sum = sums.get(usage.queue) ?? zero();
     add(sum, shape.counted, 1);
-    sums.set(stake.queue, sum);
+    sums.set(usage.queue, sum);
   }
   return sums;
 }

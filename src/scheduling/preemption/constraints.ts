@@ -1,6 +1,7 @@
 import { ANY_NUMBER, type WantedAsk } from "../../protocol/preemption-snapshot.ts";
 import type { ClusterState } from "../cluster-state.ts";
-import type { Ask, Container, Node, Placement } from "../ledger.ts";
+import type { Ask, Container, Placement } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
 import type { Numbering } from "./snapshot-tables.ts";
 
 type Bounds = Pick<WantedAsk, "allowed" | "racks" | "together">;
@@ -17,29 +18,29 @@ export function supposing<T>(state: ClusterState, places: Placement[], victims: 
   return seen;
 }
 
-export function keptSeatsOf(state: ClusterState, { job }: Ask): Placement[] {
-  return job.asks.flatMap((ask) => state.kept.nodesOf(ask).map((node) => ({ ask, node })));
+export function keptFor(state: ClusterState, { job }: Ask): Placement[] {
+  return job.asks.flatMap((ask) => state.kept.of(ask));
 }
 
 /** An ask's rules as numbers by node, for the pool. The scheduler judges the outcome by the rules themselves. */
 export function boundsOf(state: ClusterState, ask: Ask, nodeNames: Numbering<string>): Bounds {
-  const { rules, spec, stake } = ask;
+  const { rules, spec, usage } = ask;
   if (!rules) return {};
-  const choice = state.rules.lastChoice(ask, rules, stake.partition);
+  const choice = state.rules.lastChoice(ask, rules, usage.partition);
   if (choice.rules.length === 0) return {};
-  const nodes = (choice.nodes ?? [...stake.partition.nodes]).map((node) => ({ node, at: nodeNames.of(node.name) }));
+  const nodes = (choice.nodes ?? [...usage.partition.nodes]).map((node) => ({ node, at: nodeNames.of(node.name) }));
   const allowed = new Uint8Array(nodeNames.keys.length);
   const among = rules.neighbourRules.filter(({ preferred }) => !preferred);
   const own = among.filter(({ tag }) => tag === undefined || spec.tags?.includes(tag));
   const apart = own.filter(({ most }) => most !== undefined);
-  const roomOn = (node: Node, sofar: number): number => {
-    if (among.length > 0 && !state.rules.allows(ask, node)) return sofar;
+  const placesOn = (node: Node, soFar: number): number => {
+    if (among.length > 0 && !state.rules.allows(ask, node)) return soFar;
     if (apart.length === 0) return ANY_NUMBER;
-    if (sofar >= Math.min(ask.count, ANY_NUMBER - 1)) return sofar;
-    return supposing(state, [{ ask, node }], [], () => roomOn(node, sofar + 1));
+    if (soFar >= Math.min(ask.count, ANY_NUMBER - 1)) return soFar;
+    return supposing(state, [{ ask, node }], [], () => placesOn(node, soFar + 1));
   };
-  supposing(state, among.length > 0 ? keptSeatsOf(state, ask) : [], [], () => {
-    for (const { node, at } of nodes) allowed[at] = roomOn(node, 0);
+  supposing(state, among.length > 0 ? keptFor(state, ask) : [], [], () => {
+    for (const { node, at } of nodes) allowed[at] = placesOn(node, 0);
   });
   const domains = (scope: "node" | "rack"): Int32Array => {
     const [numbers, byRack] = [new Int32Array(allowed.length).fill(-1), new Map<string, number>()];

@@ -1,6 +1,6 @@
 import { CONTAINER, FLAG, ID_HIGH_UNIT, JOB } from "../../protocol/preemption-snapshot.ts";
-import type { Container, ContainerWatcher, Job } from "../ledger.ts";
-import type { Shape } from "../shapes.ts";
+import type { Shape } from "../common/shapes.ts";
+import type { Container, ContainerWatcher, Job } from "../jobs/job.ts";
 import { Table } from "./planning/table.ts";
 
 /** Gives each key a small number for as long as anything uses it. */
@@ -42,7 +42,7 @@ export class Numbering<K> {
 }
 
 /** The guaranteed containers and their jobs, kept as the tables of a snapshot, so that taking one is a copy. */
-export class Mirror implements ContainerWatcher {
+export class SnapshotTables implements ContainerWatcher {
   readonly containers = new Table(Uint32Array, CONTAINER);
   readonly jobs = new Table(Float64Array, JOB);
   /** Those that are being taken back. */
@@ -111,13 +111,13 @@ export class Mirror implements ContainerWatcher {
 
   private describe(job: Job, row: number): void {
     const { jobs } = this;
-    const { queue, reservation } = job.standing;
+    const { queue, reservation } = job.info;
     jobs.reach(row);
     jobs.set(row, JOB.flags, FLAG.present | (job.isGang ? FLAG.gang : 0));
     jobs.set(row, JOB.id, job.id);
     jobs.set(row, JOB.queue, this.queues.use(reservation === undefined ? queue : `${queue}\0${reservation}`));
-    jobs.set(row, JOB.user, this.users.use(job.standing.user));
+    jobs.set(row, JOB.user, this.users.use(job.info.user));
     jobs.set(row, JOB.priority, job.priority);
-    jobs.set(row, JOB.submittedAt, job.standing.submittedAt);
+    jobs.set(row, JOB.submittedAt, job.info.submittedAt);
   }
 }

@@ -1,13 +1,16 @@
 import { add, dominantShare, exceeded, plus, timesIn, type Vector, zero } from "../../model/resource-vector.ts";
-import type { Lane, Queue, User } from "../accounts.ts";
+import type { Queue, User } from "../accounts/queue.ts";
 import type { ClusterState } from "../cluster-state.ts";
-import type { Ask } from "../ledger.ts";
-import { limitOn, userCeiling, userPart, wantedBy } from "../limits.ts";
+import { wantedBy } from "../jobs/gangs.ts";
+import type { Ask, RequestClass } from "../jobs/job.ts";
+import type { PendingQueue } from "../pending/pending-queue.ts";
+import { refusalOf } from "../policies/limits/registry.ts";
+import { userCeiling, userPart } from "../policies/limits/user-limit.ts";
 
-/** How far down a leaf's line its demand is looked at. */
-const LANES_A_LEAF = 1024;
+/** How far down a leaf's pending list its demand is looked at. */
+const CLASSES_A_LEAF = 1024;
 
-/** What waits in one leaf and partition, has no room kept yet, and would start if there were room. */
+/** What waits in one leaf and partition, has no claim yet, and would start if there were capacity. */
 export interface LeafDemand {
   leaf: Queue;
   pending: Vector;
@@ -17,14 +20,14 @@ export interface LeafDemand {
   effort: number;
 }
 
-/** Whether taking room from others could lift what holds the ask back, if anything does. */
-export function lacksOnlyRoom(ask: Ask): boolean {
-  const limit = limitOn(ask);
-  return limit === undefined || limit === "queue-maximum" || limit === "not-open";
+/** Whether taking capacity from others could lift what stops the ask, if anything does. */
+export function canPreemptionHelp(ask: Ask): boolean {
+  return refusalOf(ask)?.allowsPreemption ?? true;
 }
 
 /** Whether the smallest ask that waits below the queue would fit within its guarantee. */
-export function isBelowGuarantee({ used, least, measure, guaranteedShare }: Queue): boolean {
+export function isBelowGuarantee({ account, least }: PendingQueue): boolean {
+  const { used, measure, guaranteedShare } = account;
   return (
     guaranteedShare > 0 &&
     exceeded(
@@ -35,25 +38,26 @@ export function isBelowGuarantee({ used, least, measure, guaranteedShare }: Queu
   );
 }
 
-export function waitingLeaves(queue: Queue): Queue[] {
-  if (queue.isLeaf) return queue.isWaiting ? [queue] : [];
-  return (queue.line.members as Queue[]).flatMap(waitingLeaves);
+export function waitingLeaves(queue: PendingQueue): PendingQueue[] {
+  if (queue.account.isLeaf) return queue.isWaiting ? [queue] : [];
+  return queue.children.flatMap(waitingLeaves);
 }
 
 /** Demand that a user's limit or the leaf's maximum would block is left out, so that it causes no kills. */
-export function demandOf(state: ClusterState, leaf: Queue, mostListed: number): LeafDemand {
+export function demandOf(state: ClusterState, pending: PendingQueue, mostListed: number): LeafDemand {
+  const leaf = pending.account;
   const demand: LeafDemand = { leaf, pending: zero(), first: [], effort: 0 };
   const promised = new Map<User, Vector>();
-  const lanes = leaf.lanes.slice(0, LANES_A_LEAF);
-  const listedALane = Math.ceil(mostListed / lanes.length);
-  for (const lane of lanes) {
-    const { job, stake, shape } = lane.first;
+  const classes = pending.firstClasses(CLASSES_A_LEAF);
+  const listedAClass = Math.ceil(mostListed / classes.length);
+  for (const requestClass of classes) {
+    const { job, usage, shape } = requestClass.first;
     demand.effort++;
-    if (!stake.user || !lacksOnlyRoom(lane.first) || !leaf.partition.couldHold(shape.counted)) continue;
-    const toUser = promised.get(stake.user) ?? zero();
-    promised.set(stake.user, toUser);
-    const listedUpTo = Math.min(mostListed, demand.first.length + listedALane);
-    for (const entry of job.isGang ? gangIn(state, lane.first, toUser) : asksIn(state, lane, toUser)) {
+    if (!usage.user || !canPreemptionHelp(requestClass.first) || !leaf.partition.couldFit(shape.counted)) continue;
+    const toUser = promised.get(usage.user) ?? zero();
+    promised.set(usage.user, toUser);
+    const listedUpTo = Math.min(mostListed, demand.first.length + listedAClass);
+    for (const entry of job.isGang ? gangIn(state, requestClass.first, toUser) : asksIn(state, requestClass, toUser)) {
       demand.effort++;
       for (const { ask, count } of entry) add(demand.pending, ask.shape.counted, count);
       if (demand.first.length < listedUpTo && entry.every(({ ask }) => ask.queue === leaf)) demand.first.push(entry);
@@ -63,11 +67,11 @@ export function demandOf(state: ClusterState, leaf: Queue, mostListed: number): 
   return demand;
 }
 
-/** A gang has a lane for each of its asks, and is listed with the first. */
+/** A gang has a request class for each of its asks, and is listed with the first. */
 function* gangIn(state: ClusterState, ask: Ask, toUser: Vector): Generator<LeafDemand["first"][number]> {
   const members = ask.job.asks.filter(({ count }) => count > 0);
   const isPossible = members.every(
-    (one) => one.lane && state.kept.nodesOf(one).length === 0 && one.stake.partition.couldHold(one.shape.counted),
+    (one) => one.requestClass && state.kept.of(one).length === 0 && one.usage.partition.couldFit(one.shape.counted),
   );
   const whole = wantedBy(ask);
   if (members[0] !== ask || !isPossible || allowance(ask, plus(toUser, plus(whole, ask.shape.counted, -1))) < 1) return;
@@ -75,12 +79,16 @@ function* gangIn(state: ClusterState, ask: Ask, toUser: Vector): Generator<LeafD
   yield members.map((member) => ({ ask: member, count: member.count }));
 }
 
-function* asksIn(state: ClusterState, lane: Lane, toUser: Vector): Generator<LeafDemand["first"][number]> {
-  let left = allowance(lane.first, toUser);
-  for (const ask of lane.asks.members) {
+function* asksIn(
+  state: ClusterState,
+  requestClass: RequestClass,
+  toUser: Vector,
+): Generator<LeafDemand["first"][number]> {
+  let left = allowance(requestClass.first, toUser);
+  for (const ask of requestClass.asks.members) {
     if (left <= 0) return;
     const allowed = Math.min(left, ask.count);
-    const count = allowed - state.kept.nodesOf(ask).length;
+    const count = allowed - state.kept.of(ask).length;
     add(toUser, ask.shape.counted, allowed);
     left -= allowed;
     if (count > 0) yield [{ ask, count }];
@@ -88,8 +96,8 @@ function* asksIn(state: ClusterState, lane: Lane, toUser: Vector): Generator<Lea
 }
 
 /** How many containers of the ask's size its user may start, on top of `promised`. Masters go one at a time. */
-function allowance({ stake, shape, spec }: Ask, promised: Vector): number {
-  const { queue, user, partition, caps } = stake;
+function allowance({ usage, shape, spec }: Ask, promised: Vector): number {
+  const { queue, user, partition, caps } = usage;
   if (!queue || !user) return 0;
   const held = dominantShare(plus(user.used, promised), partition.measure);
   const share = Math.min(userCeiling(queue, user), userPart(queue, user)) - held;

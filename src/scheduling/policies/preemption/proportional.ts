@@ -1,9 +1,16 @@
-import { fits, minus, plus, times, type Vector } from "../../../model/resource-vector.ts";
-import type { Cause } from "../../preemption/planning/evictions.ts";
+/**
+ * YARN's ProportionalCapacityPreemptionPolicy. It works out each queue's ideal share, sets each leaf above its share a
+ * target to give back, and takes containers until the targets or the round's budget are spent. Up to four passes share that
+ * budget: for holds, between queues, for balance, and inside queues. Rounding and ties follow YARN's.
+ */
+
+import { dominantShare, fits, minus, plus, times, type Vector } from "../../../model/resource-vector.ts";
+import type { Cause, Eviction } from "../../preemption/planning/evictions.ts";
 import { type Claim, idealAllocation, type Rules } from "../../preemption/planning/ideal-allocation.ts";
 import { selectInsideQueues } from "../../preemption/planning/inside-queue.ts";
 import {
   type Container,
+  type Demand,
   isLeaf,
   type Queue,
   type Round,
@@ -11,13 +18,22 @@ import {
   shareOf,
 } from "../../preemption/planning/round.ts";
 import { byNewest, byVictimOrder, byWarned } from "../../preemption/planning/victim-order.ts";
-import { type Choice, Selection, type Targets } from "../../preemption/planning/victim-selection.ts";
-import type { Calculator } from "../../preemption/planning/yarn-calculator.ts";
+import { type Choice, type Targets, VictimSelection } from "../../preemption/planning/victim-selection.ts";
+import { Calculator } from "../../preemption/planning/yarn-calculator.ts";
+import type { Outcome, PreemptionPolicy } from "./preemption-policy.ts";
 
-/** One round of YARN's ProportionalCapacityPreemptionPolicy. docs/preemption.md walks through its passes. */
-export function planProportional(round: Round, calculator: Calculator): Choice[] {
+export const proportional: PreemptionPolicy = {
+  choosesNodes: false,
+  isPeriodic: true,
+  dropsHolds: true,
+  needsUserLimits: true,
+  plan: (round, { calculator }) =>
+    outcomeOf(round, chooseVictims(round, new Calculator(calculator, round.clusterTotal))),
+};
+
+function chooseVictims(round: Round, calculator: Calculator): Choice[] {
   const { settings } = round;
-  const selection = new Selection(round, calculator);
+  const selection = new VictimSelection(round, calculator);
   const competed = new Set<Share>();
   if (settings.selectForReservations) {
     selectForHolds(selection, targetsOf(selection, { balance: false, countsHeldDemand: true }, competed));
@@ -36,7 +52,7 @@ export function planProportional(round: Round, calculator: Calculator): Choice[]
 }
 
 /** What each leaf is to give back in this pass, less what earlier passes chose. Adds to `competed`. */
-function targetsOf(selection: Selection, rules: Rules, competed: Set<Share>): Targets {
+function targetsOf(selection: VictimSelection, rules: Rules, competed: Set<Share>): Targets {
   const { round, calculator } = selection;
   const { maxIgnoredOverCapacity, naturalTerminationFactor } = round.settings;
   const damping = round.resources.map(() => naturalTerminationFactor);
@@ -72,7 +88,7 @@ function surpluses(siblings: Claim[], calculator: Calculator, budget: Vector): [
 }
 
 /** Takes a leaf's containers in the victim order until its targets are met. Masters go last, and only above their share. */
-function drain(selection: Selection, queue: Queue, targets: Targets, cause: Cause): void {
+function drain(selection: VictimSelection, queue: Queue, targets: Targets, cause: Cause): void {
   const { calculator } = selection;
   const take = (container: Container): boolean =>
     selection.tryTake(container, targets, cause, selection.round.settings.conservativeDrf);
@@ -94,7 +110,7 @@ function drain(selection: Selection, queue: Queue, targets: Targets, cause: Caus
 }
 
 /** Clears the nodes whose holds do not fit, the cheapest first. */
-function selectForHolds(selection: Selection, targets: Targets): void {
+function selectForHolds(selection: VictimSelection, targets: Targets): void {
   const costs = selection.round.holds.flatMap((hold) => {
     const victims = victimsFor(hold, selection, targets);
     const taken = victims.reduce((sum, { size }) => plus(sum, size), selection.calculator.zero);
@@ -107,7 +123,7 @@ function selectForHolds(selection: Selection, targets: Targets): void {
 }
 
 /** None unless the hold then fits. Each victim lies wholly within its queue's target. */
-function victimsFor({ node, size }: Container, selection: Selection, targets: Targets): Container[] {
+function victimsFor({ node, size }: Container, selection: VictimSelection, targets: Targets): Container[] {
   const left: Targets = new Map();
   const victims: Container[] = [];
   let { budget } = selection;
@@ -124,4 +140,32 @@ function victimsFor({ node, size }: Container, selection: Selection, targets: Ta
     victims.push(container);
   }
   return fits(size, free) ? victims : [];
+}
+
+function outcomeOf(round: Round, choices: Choice[]): Outcome {
+  const neediest = round.totals.map((_, partition) => neediestWant(round, partition));
+  const evictions: Eviction[] = [];
+  let last: Choice | undefined;
+  for (const choice of choices.filter(({ container }) => !container.isHold && !container.isWarned)) {
+    const { container, cause, taker } = choice;
+    // A gang's members stay together, so that it is never warned in part.
+    if (container.job.isGang && container.job === last?.container.job) evictions.at(-1)?.victims.push(container.id);
+    else {
+      const job = taker ?? neediest[container.node.partition]?.job;
+      const beneficiary = job && { job: job.id, ask: job.wants[0]?.asks[0]?.ask ?? 0 };
+      evictions.push({ cause, victims: [container.id], beneficiary, places: [] });
+    }
+    last = choice;
+  }
+  const droppedHolds = choices.filter(({ container }) => container.isHold).map(({ container }) => container.id);
+  return { evictions, droppedHolds, isPartial: false };
+}
+
+/** `proportional` frees capacity for nobody in particular. This is who the scheduler is likely to give it to. */
+function neediestWant(round: Round, partition: number): Demand | undefined {
+  const served = ({ job }: Demand): number => {
+    const share = job.queue.shares[partition];
+    return share?.ideal.some((amount) => amount > 0) ? dominantShare(share.used, share.ideal) : Number.MAX_VALUE;
+  };
+  return round.wants.filter((want) => want.partition === partition).sort((a, b) => served(a) - served(b))[0];
 }

@@ -1,11 +1,18 @@
+/**
+ * Heddle's own preemption policy. It goes through the asks that are owed capacity, and for each searches the nodes for the
+ * cheapest set of victims after which the ask fits (`VictimSearch`). Each choice is applied to the round's picture before
+ * the next is made, and a gang's are taken back unless all of its members find a node. So no container is taken in vain.
+ */
+
 import { add, dominantShare, exceeded, type Vector } from "../../../model/resource-vector.ts";
 import { ANY_NUMBER, type WantedAsk } from "../../../protocol/preemption-snapshot.ts";
-import { Heap } from "../../collections/heap.ts";
+import { Heap } from "../../common/heap.ts";
 import { charge, Entitlement, liftUnpromised } from "../../preemption/planning/entitlement.ts";
 import type { Eviction } from "../../preemption/planning/evictions.ts";
 import { idealAllocationByResource } from "../../preemption/planning/ideal-allocation.ts";
 import { type Demand, type Node, type Round, type Share, shareOf } from "../../preemption/planning/round.ts";
-import { byCost, Clearer, type Clearing } from "../../preemption/planning/victim-sets.ts";
+import { byCost, VictimSearch, type VictimSet } from "../../preemption/planning/victim-sets.ts";
+import type { PreemptionPolicy } from "./preemption-policy.ts";
 
 /** A round that reaches either limit ends, and the next goes on from there. */
 const PLACES_A_ROUND = 2000;
@@ -14,13 +21,17 @@ const EFFORT_A_ROUND = 20_000_000;
 const SPARE_CHOICES = 128;
 
 /** Takes containers only where one that waits, or a whole gang, will then fit. */
-export function planTargeted(round: Round): { evictions: Eviction[]; isPartial: boolean } {
-  return new TargetedRound(round).plan();
-}
+export const targeted: PreemptionPolicy = {
+  choosesNodes: true,
+  isPeriodic: false,
+  dropsHolds: false,
+  needsUserLimits: false,
+  plan: (round) => ({ ...new TargetedRound(round).plan(), droppedHolds: [] }),
+};
 
 class TargetedRound {
   private readonly round: Round;
-  private readonly clearer: Clearer;
+  private readonly victims: VictimSearch;
   private readonly evictions: Eviction[] = [];
   /** The nodes that take new work, by partition. */
   private readonly nodes: Node[][];
@@ -30,7 +41,7 @@ class TargetedRound {
 
   constructor(round: Round) {
     this.round = round;
-    this.clearer = new Clearer(round);
+    this.victims = new VictimSearch(round);
     this.nodes = round.totals.map((_, at) => round.nodes.filter((node) => node.isOpen && node.partition === at));
   }
 
@@ -53,23 +64,23 @@ class TargetedRound {
   }
 
   private get isSpent(): boolean {
-    return this.places >= PLACES_A_ROUND || this.clearer.effort >= EFFORT_A_ROUND;
+    return this.places >= PLACES_A_ROUND || this.victims.effort >= EFFORT_A_ROUND;
   }
 
   /** Those already warned count as gone. */
   private anticipate(): void {
     for (const node of this.round.nodes) {
-      for (const container of node.containers) if (container.isWarned) this.clearer.move(container, true);
+      for (const container of node.containers) if (container.isWarned) this.victims.move(container, true);
     }
   }
 
   private serve(want: Demand, leaf: Share, ask: WantedAsk): void {
-    const { clearer } = this;
-    let choices: Heap<Clearing> | undefined;
+    const { victims } = this;
+    let choices: Heap<VictimSet> | undefined;
     for (let left = ask.count; left > 0 && !this.isSpent; left--) {
       const right = this.entitlement(want, leaf, ask.size);
       if (!right) return;
-      const { mark } = clearer;
+      const { mark } = victims;
       choices ??= this.search(this.nodes[want.partition] ?? [], ask, right);
       const node = this.place(ask, right, choices);
       if (!node) return;
@@ -115,8 +126,8 @@ class TargetedRound {
 
   /** Places all members or changes nothing. Those that must be together go to `near`. */
   private placeGang(want: Demand, right: Entitlement, near: Node[]): boolean {
-    const { clearer, round } = this;
-    const { mark } = clearer;
+    const { victims, round } = this;
+    const { mark } = victims;
     const placed: { ask: WantedAsk; node: Node }[] = [];
     // The most constrained and the largest have the fewest places to go.
     const difficulty = ({ size, allowed }: WantedAsk): number =>
@@ -128,7 +139,7 @@ class TargetedRound {
         if (node) placed.push({ ask, node });
         else {
           for (const place of placed) occupy(place.node, right.leaf, place.ask, -1);
-          clearer.restore(mark);
+          victims.restore(mark);
           return false;
         }
       }
@@ -148,54 +159,60 @@ class TargetedRound {
   }
 
   /** Each search starts where the last one stopped, so that a large cluster's cheap victims are all found in turn. */
-  private search(nodes: Node[], ask: WantedAsk, right: Entitlement): Heap<Clearing> {
+  private search(nodes: Node[], ask: WantedAsk, right: Entitlement): Heap<VictimSet> {
     const choices = new Heap(byCost);
     for (let seen = 0; seen < nodes.length && choices.size < ask.count + SPARE_CHOICES; seen++) {
       const node = nodes[this.cursor++ % nodes.length];
-      const clearing = node && this.clear(node, ask, right);
-      if (clearing) choices.push(clearing);
+      const victimSet = node && this.clear(node, ask, right);
+      if (victimSet) choices.push(victimSet);
     }
     return choices;
   }
 
-  private clear(node: Node, ask: WantedAsk, right: Entitlement): Clearing | undefined {
-    return ask.allowed?.[node.index] === 0 ? undefined : this.clearer.clear(node, ask.size, right);
+  private clear(node: Node, ask: WantedAsk, right: Entitlement): VictimSet | undefined {
+    return ask.allowed?.[node.index] === 0 ? undefined : this.victims.clear(node, ask.size, right);
   }
 
   /** Clears the cheapest node for one container and puts it there, or changes nothing. */
-  private place(ask: WantedAsk, right: Entitlement, choices: Heap<Clearing>): Node | undefined {
-    const { clearer } = this;
+  private place(ask: WantedAsk, right: Entitlement, choices: Heap<VictimSet>): Node | undefined {
+    const { victims } = this;
     for (let stale = choices.pop(); stale; stale = choices.pop()) {
       // What was taken since it was priced may have made it dearer, or impossible.
-      const clearing = this.clear(stale.node, ask, right);
+      const victimSet = this.clear(stale.node, ask, right);
       const rival = choices.peek();
-      if (!clearing) continue;
-      choices.push(clearing);
-      if (rival && byCost(rival, clearing) < 0) continue;
-      const { mark } = clearer;
-      for (const victim of clearing.victims) clearer.take(victim);
-      if (!clearer.makeHeadroom(ask.size, right)) {
-        clearer.restore(mark);
+      if (!victimSet) continue;
+      choices.push(victimSet);
+      if (rival && byCost(rival, victimSet) < 0) continue;
+      const { mark } = victims;
+      for (const victim of victimSet.victims) victims.take(victim);
+      if (!victims.makeHeadroom(ask.size, right)) {
+        victims.restore(mark);
         return undefined;
       }
-      occupy(clearing.node, right.leaf, ask, 1);
-      if (!ask.together) this.offerFreedNodes(mark, clearing.node, ask, right, choices);
-      return clearing.node;
+      occupy(victimSet.node, right.leaf, ask, 1);
+      if (!ask.together) this.offerFreedNodes(mark, victimSet.node, ask, right, choices);
+      return victimSet.node;
     }
     return undefined;
   }
 
   /** A gang that dies leaves room on other nodes too, which is to be used before anyone else is taken. */
-  private offerFreedNodes(mark: number, used: Node, ask: WantedAsk, right: Entitlement, choices: Heap<Clearing>): void {
-    for (const node of new Set(this.clearer.takenSince(mark).map((victim) => victim.node))) {
-      const clearing =
+  private offerFreedNodes(
+    mark: number,
+    used: Node,
+    ask: WantedAsk,
+    right: Entitlement,
+    choices: Heap<VictimSet>,
+  ): void {
+    for (const node of new Set(this.victims.takenSince(mark).map((victim) => victim.node))) {
+      const victimSet =
         node !== used && node.isOpen && node.partition === used.partition && this.clear(node, ask, right);
-      if (clearing) choices.push(clearing);
+      if (victimSet) choices.push(victimSet);
     }
   }
 
   private record({ job }: Demand, leaf: Share, mark: number, places: Eviction["places"]): void {
-    const victims = this.clearer.takenSince(mark);
+    const victims = this.victims.takenSince(mark);
     const isInside = victims.length > 0 && victims.every((victim) => shareOf(victim) === leaf);
     this.places += places.length;
     this.evictions.push({

@@ -1,5 +1,5 @@
 import { atLeastZero, minEach, minus, plus, type Vector } from "../../../model/resource-vector.ts";
-import { Heap } from "../../collections/heap.ts";
+import { Heap } from "../../common/heap.ts";
 import type { Share } from "./round.ts";
 import { Calculator } from "./yarn-calculator.ts";
 

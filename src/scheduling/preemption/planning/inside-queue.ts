@@ -1,7 +1,7 @@
 import { atLeastZero, minus, plus, times, type Vector } from "../../../model/resource-vector.ts";
 import { type Container, isLeaf, type Job, type Share, shareOf } from "./round.ts";
 import { byJobOrder, byOrderInJob, byWarned } from "./victim-order.ts";
-import type { Selection, Targets } from "./victim-selection.ts";
+import type { Targets, VictimSelection } from "./victim-selection.ts";
 import type { Calculator } from "./yarn-calculator.ts";
 
 /** One user in one leaf and partition. */
@@ -32,7 +32,7 @@ interface Account {
 }
 
 /** Moves room between the jobs of each leaf, by priority and by user limit. `targets` is what goes to other queues. */
-export function selectInsideQueues(selection: Selection, competed: Set<Share>, targets: Targets): void {
+export function selectInsideQueues(selection: VictimSelection, competed: Set<Share>, targets: Targets): void {
   const { calculator, round } = selection;
   const earlier = new Map<Share | undefined, Container[]>();
   for (const { container } of selection.choices) {
@@ -55,7 +55,7 @@ export function selectInsideQueues(selection: Selection, competed: Set<Share>, t
 }
 
 /** The leaf's jobs from the bottom up, each with what it is to give. */
-function matchedAccounts(selection: Selection, share: Share, leaving: Vector): Account[] {
+function matchedAccounts(selection: VictimSelection, share: Share, leaving: Vector): Account[] {
   const { calculator } = selection;
   const { order, maxAllowableLimit } = selection.round.settings.intraQueue;
   const accounts = accountsOf(share, calculator);
@@ -141,7 +141,7 @@ function match(asker: Account, giver: Account, userLimitFirst: boolean, calculat
   giver.taker ??= asker.job;
 }
 
-function drain(selection: Selection, share: Share, givers: Account[]): void {
+function drain(selection: VictimSelection, share: Share, givers: Account[]): void {
   const { calculator } = selection;
   const { order, conservativeDrf } = selection.round.settings.intraQueue;
   const targets: Targets = new Map([[share, givers.reduce((sum, { gives }) => plus(sum, gives), calculator.zero)]]);

@@ -14,7 +14,7 @@ export interface Choice {
 }
 
 /** What the passes of one `proportional` round have chosen, and the budget that they share. */
-export class Selection {
+export class VictimSelection {
   readonly round: Round;
   /** Against the whole cluster. */
   readonly calculator: Calculator;

@@ -7,7 +7,7 @@ import { byVictimOrder } from "./victim-order.ts";
 const RESTART_SECONDS = 1;
 
 /** The victims that make room for one container on one node. */
-export interface Clearing {
+export interface VictimSet {
   node: Node;
   victims: Container[];
   /** Compared entry by entry; the first that differs decides. */
@@ -20,13 +20,13 @@ interface Candidate {
   density: number;
 }
 
-export function byCost(a: Clearing, b: Clearing): number {
+export function byCost(a: VictimSet, b: VictimSet): number {
   for (const [at, entry] of a.cost.entries()) if (entry !== b.cost[at]) return entry - (b.cost[at] ?? 0);
   return a.node.index - b.node.index;
 }
 
 /** The cluster as it will be once the victims chosen so far are gone. Every change can be taken back. */
-export class Clearer {
+export class VictimSearch {
   /** How many containers have been looked at, which bounds a round's time. */
   effort = 0;
   private readonly round: Round;
@@ -67,7 +67,7 @@ export class Clearer {
   }
 
   /** The cheapest way found to make `size` fit the node. Changes nothing. */
-  clear(node: Node, size: Vector, right: Entitlement): Clearing | undefined {
+  clear(node: Node, size: Vector, right: Entitlement): VictimSet | undefined {
     if (fits(size, node.free)) return this.priced(node, right, []);
     this.effort += 1 + node.containers.length;
     const eligible = this.candidatesOf(node, () => node.containers)
@@ -109,7 +109,7 @@ export class Clearer {
   }
 
   /** Takes those of `order` that help until there is room, then spares each that turns out not to be needed. */
-  private gather(node: Node, size: Vector, right: Entitlement, order: Container[]): Clearing | undefined {
+  private gather(node: Node, size: Vector, right: Entitlement, order: Container[]): VictimSet | undefined {
     const { mark } = this;
     const chosen: { victim: Container; freed: Vector }[] = [];
     for (const victim of order) {
@@ -133,7 +133,7 @@ export class Clearer {
     return this.priced(node, right, victims.reverse());
   }
 
-  private priced(node: Node, right: Entitlement, victims: Container[]): Clearing {
+  private priced(node: Node, right: Entitlement, victims: Container[]): VictimSet {
     let [masters, ownRoom, withinIdeal, priority, loss] = [0, 0, 0, Number.NEGATIVE_INFINITY, 0];
     for (const victim of victims) {
       const share = shareOf(victim);

@@ -1,0 +1,4 @@
+// Every ordering that a queue file may name. One line here registers one.
+export { fair } from "./fair.ts";
+export { fifo } from "./fifo.ts";
+export { usage } from "./usage.ts";

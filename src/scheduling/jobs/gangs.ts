@@ -1,0 +1,30 @@
+import { add, dominantShare, type Vector, zero } from "../../model/resource-vector.ts";
+import type { JobUsage } from "../accounts/job-usage.ts";
+import type { Ask, Job } from "./job.ts";
+
+/** All that a gang still wants, in one partition or in all. */
+export function gangTotal(job: Job, usage?: JobUsage): Vector {
+  const total = zero();
+  for (const ask of job.asks) if (!usage || ask.usage === usage) add(total, ask.shape.counted, ask.count);
+  return total;
+}
+
+/** What placing the ask takes in its partition: one container, or all of its gang's there. */
+export function wantedBy(ask: Ask): Vector {
+  return ask.job.isGang ? gangTotal(ask.job, ask.usage) : ask.shape.counted;
+}
+
+/** Whether a member waits that is in no queue's pending list, so that the gang cannot start. */
+export function hasUnservedMember({ asks }: Job): boolean {
+  return asks.some(({ count, requestClass }) => count > 0 && !requestClass);
+}
+
+/** The hardest to place go first, but those that must join others go after them. */
+export function gangOrder(job: Job): Ask[] {
+  const follows = ({ rules, spec }: Ask): number =>
+    Number(rules?.neighbourRules.some(({ least, tag }) => least && tag && !spec.tags?.includes(tag)) ?? false);
+  const size = ({ shape, usage }: Ask): number => dominantShare(shape.counted, usage.partition.measure);
+  return job.asks
+    .filter(({ count }) => count > 0)
+    .sort((a, b) => follows(a) - follows(b) || Number(!a.rules) - Number(!b.rules) || size(b) - size(a));
+}

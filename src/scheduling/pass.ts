@@ -1,0 +1,318 @@
+/**
+ * Chooses what is granted next: one container, or a whole gang. It serves, in this order:
+ *
+ * 1. asks for which preemption has freed capacity;
+ * 2. asks that have a hold;
+ * 3. the pending lists, depth first from each partition's root: the neediest child, and in a leaf the first class;
+ * 4. asks of the default partition, on the idle nodes of shareable partitions;
+ * 5. opportunistic asks.
+ *
+ * A pass lasts from one change to the next. Its own grants only use up capacity, so what it has refused stays refused, and
+ * each list remembers how far it has been tried. Starting from the front after each grant would cost a step for every
+ * refused class, every time. The few grants that can help another ask start a list, or the whole pass, again (`granted`).
+ *
+ * A class that fits no node is parked, so later passes do not try it at all. Its leaf still counts as passed over. When
+ * something behind such a leaf is about to start, the leaf gets a hold first, and the choice is made again.
+ */
+
+import { exceeded, type Vector } from "../model/resource-vector.ts";
+import { type Hold, type Holds, isHolder, MOST_HOLDS } from "./claims/holds.ts";
+import type { KeptCapacity } from "./claims/kept-capacity.ts";
+import { DirtyFlag, Signal } from "./common/signal.ts";
+import { precedes } from "./common/sorted-list.ts";
+import { hasUnservedMember, wantedBy } from "./jobs/gangs.ts";
+import { type Ask, type Placement, RequestClass } from "./jobs/job.ts";
+import type { Nodes } from "./nodes/nodes.ts";
+import type { Partition } from "./nodes/partition.ts";
+import type { Pending } from "./pending/pending.ts";
+import type { PendingQueue } from "./pending/pending-queue.ts";
+import type { NodeChoice } from "./placement/node-choice.ts";
+import type { Opportunists } from "./placement/opportunists.ts";
+import { dimensionOverLimit, QueueMaximumRefusal, queueAtMaximum } from "./policies/limits/queue-maximum.ts";
+import { refusalOf } from "./policies/limits/registry.ts";
+import { isEarly } from "./policies/limits/reservation-start.ts";
+import { overUserMaximum } from "./policies/limits/user-maximum.ts";
+
+/** How far down a leaf the search for an ask that deserves a hold goes. */
+const HOLD_DEPTH = 32;
+/** How far down a leaf a parked class can still raise a barrier. */
+const BARRIER_DEPTH = 8;
+
+interface PassNeeds {
+  nodes: Pick<Nodes, "partitions" | "defaultPartition">;
+  pending: Pending;
+  holds: Holds;
+  kept: Pick<KeptCapacity, "isEmpty" | "take" | "of">;
+  choice: NodeChoice;
+  opportunists: Pick<Opportunists, "next">;
+  changed: Signal;
+}
+
+export class Pass {
+  /** A grant may have brought an ask anywhere within its constraints, or lifted a barrier in another queue. */
+  readonly grantAffectsOthers = new Signal();
+  private readonly needs: PassNeeds;
+  private readonly changed: DirtyFlag;
+  private readonly visited: PendingQueue[] = [];
+  /** The queues passed over for lack of capacity. They get holds only if something behind them is to be placed. */
+  private readonly passed: PendingQueue[] = [];
+  /** Leaves in which no ask can be given a hold, and partitions that have nothing to lend. */
+  private readonly fruitless = new Set<PendingQueue | Partition>();
+
+  constructor(needs: PassNeeds) {
+    this.needs = needs;
+    this.changed = new DirtyFlag(needs.changed);
+  }
+
+  next(): Placement[] | undefined {
+    const { kept, holds, opportunists } = this.needs;
+    for (;;) {
+      const promised = kept.isEmpty ? undefined : kept.take();
+      if (promised) return promised;
+      if (this.changed.isSet) {
+        holds.endStale();
+        for (const hold of holds.all) {
+          const placements = this.meet(hold);
+          if (placements) return placements;
+        }
+        this.startOver();
+      }
+      const placements = this.nextPending();
+      if (!placements) return this.nextBorrower() ?? opportunists.next();
+      if (this.passed.length === 0 || !this.holdForPassed((placements[0] as Placement).ask)) return placements;
+    }
+  }
+
+  /** One more container can bring another ask within its constraints, raise other users' limits, or end a barrier. */
+  granted({ spec, job, usage: { queue, caps } }: Ask): void {
+    const attracts = job.tallies && job.asks.some(({ rules }) => rules?.neighbourRules.some(({ least }) => least));
+    if (spec.tags || attracts || caps.length > 0) this.grantAffectsOthers.emit();
+    const leaf = queue && this.needs.pending.of(queue);
+    if (!leaf?.metUserLimit && !leaf?.barrier) return;
+    for (let above: PendingQueue | undefined = leaf; above; above = above.parent) above.forgetPass();
+  }
+
+  private startOver(): void {
+    this.changed.clear();
+    for (const queue of this.visited) queue.forgetPass();
+    this.visited.length = 0;
+    this.passed.length = 0;
+    if (this.fruitless.size > 0) this.fruitless.clear();
+    this.needs.pending.parking.wakeForGains();
+  }
+
+  /** A hold is served first, wherever the capacity has appeared, unless a higher priority waits in its leaf. */
+  private meet({ ask, leaf, claims }: Hold): Placement[] | undefined {
+    const { pending, choice } = this.needs;
+    if ((pending.of(leaf).first?.tier ?? 0) < ask.tier) return undefined;
+    return this.place(ask) ?? (ask.job.isGang && !ask.rules && choice.areFree(claims) ? claims : undefined);
+  }
+
+  private place(ask: Ask, lender?: Partition): Placement[] | undefined {
+    const { choice } = this.needs;
+    if (ask.job.isGang) return hasUnservedMember(ask.job) ? undefined : choice.placeGang(ask.job, lender);
+    const node = choice.nodeFor(ask, lender ?? ask.usage.partition);
+    return node && [{ ask, node }];
+  }
+
+  private nextPending(): Placement[] | undefined {
+    const { nodes, pending } = this.needs;
+    for (const partition of nodes.partitions) {
+      const placements = this.walk(pending.rootOf(partition));
+      if (placements) return placements;
+    }
+    return undefined;
+  }
+
+  /** The first ask below the queue that can be placed now. */
+  private walk(queue: PendingQueue): Placement[] | undefined {
+    const { list, least, account } = queue;
+    const isFirstVisit = !queue.isVisited;
+    if (queue.isActive && isFirstVisit) {
+      queue.isVisited = true;
+      this.visited.push(queue);
+    }
+    if (!queue.isActive || !this.mayFit(queue, least) || queueAtMaximum(account, least)) {
+      if (queue.parent) this.passOver(queue);
+      return undefined;
+    }
+    if (isFirstVisit && account.isLimited && queue.parked) {
+      for (const requestClass of queue.firstClasses(BARRIER_DEPTH)) this.isStopped(queue, requestClass);
+    }
+    const hasUntried = list.tried < list.members.length;
+    const placements = account.isLeaf ? this.walkLeaf(queue) : this.walkChildren(queue);
+    if (!placements && hasUntried && queue.isActive) queue.tightenLeast();
+    return placements;
+  }
+
+  private walkChildren({ list }: PendingQueue): Placement[] | undefined {
+    for (; list.tried < list.members.length; list.tried++) {
+      const placements = this.walk(list.members[list.tried] as PendingQueue);
+      if (placements) return placements;
+    }
+    return undefined;
+  }
+
+  private walkLeaf(leaf: PendingQueue): Placement[] | undefined {
+    const { list } = leaf;
+    const { parking } = this.needs.pending;
+    for (;;) {
+      if (leaf.isWoken) parking.unparkNext(leaf, this.hasCapacity);
+      const next = list.members[list.tried] as RequestClass | undefined;
+      const firstParked = leaf.parked?.first;
+      if (firstParked && (!next || precedes(firstParked, next))) this.passOver(leaf);
+      if (!next) return undefined;
+      const placements = this.tryClass(leaf, next);
+      if (placements) return placements;
+      const misfits = this.countMisfits(leaf);
+      if (misfits > 0) parking.parkUntried(leaf, misfits);
+      else list.tried++;
+    }
+  }
+
+  /** How many classes in a row fit no node, from the one that has just been tried. Parking them together is faster. */
+  private countMisfits(leaf: PendingQueue): number {
+    const { members, tried } = leaf.list;
+    let end = tried;
+    for (; end < members.length; end++) {
+      const requestClass = members[end] as RequestClass;
+      if (this.hasCapacity(leaf, requestClass.shape.counted)) break;
+      if (leaf.account.isLimited && end > tried) this.isStopped(leaf, requestClass);
+    }
+    return end - tried;
+  }
+
+  /** Whether a node has this much free that the leaf may use, constraints and limits apart. What has none is parked. */
+  private readonly hasCapacity = (leaf: PendingQueue, size: Vector): boolean =>
+    leaf.account.partition.index.find(size, false) !== undefined || this.needs.holds.mayLendIn(leaf, size);
+
+  /** Faster and rougher. False only if there is no capacity for any ask below the queue that is at least this large. */
+  private mayFit(queue: PendingQueue, least: Vector): boolean {
+    const { partition, isLeaf } = queue.account;
+    if (partition.index.mayFit(least)) return true;
+    return isLeaf ? this.needs.holds.mayLendIn(queue, least) : partition.heldIndex.mayFit(least);
+  }
+
+  private tryClass(leaf: PendingQueue, requestClass: RequestClass): Placement[] | undefined {
+    if (leaf.account.isLimited || this.mayFit(leaf, requestClass.shape.counted)) {
+      if (this.isStopped(leaf, requestClass)) return undefined;
+      const placements = this.place(requestClass.first);
+      if (placements) return placements;
+    }
+    this.passOver(leaf);
+    return undefined;
+  }
+
+  /** Whether a limit or a barrier stops the class, whatever capacity is free. */
+  private isStopped(leaf: PendingQueue, requestClass: RequestClass): boolean {
+    const refusal = refusalOf(requestClass.first);
+    if (refusal instanceof QueueMaximumRefusal) this.raiseBarrier(leaf, requestClass);
+    else if (refusal) leaf.metUserLimit = true;
+    if (refusal) return true;
+    return leaf.barrier !== undefined && this.needs.pending.barredBy(requestClass.first) !== undefined;
+  }
+
+  /**
+   * Makes the asks behind this class leave it the resource that it lacks below a maximum, or small work would keep the queue
+   * at its maximum for ever. Not for a class that might never start: it would then block the leaf for good.
+   */
+  private raiseBarrier(leaf: PendingQueue, requestClass: RequestClass): void {
+    const { account } = leaf;
+    const { first, shape } = requestClass;
+    if (leaf.barrier || !account.partition.couldFit(shape.counted) || first.rules?.required.length) return;
+    const wanted = wantedBy(first);
+    const full = queueAtMaximum(account, wanted);
+    // Masters may never leave.
+    if (!full || exceeded(account.masters, wanted, account.maximum) >= 0) return;
+    leaf.barrier = { requestClass, dimension: dimensionOverLimit(full, wanted) };
+  }
+
+  private passOver(queue: PendingQueue): void {
+    const { passed } = this;
+    if (passed.length < MOST_HOLDS && !passed.includes(queue)) passed.push(queue);
+  }
+
+  /** Returns whether any hold was made or moved. */
+  private holdForPassed(overtaker: Ask): boolean {
+    let changed = false;
+    for (const passed of this.passed) {
+      let queue: PendingQueue | undefined = passed;
+      while (queue && !queue.account.isLeaf) queue = queue.children[0];
+      if (queue && this.holdIn(queue, overtaker)) changed = true;
+    }
+    this.passed.length = 0;
+    return changed;
+  }
+
+  private holdIn(leaf: PendingQueue, overtaker: Ask): boolean {
+    const { holds } = this.needs;
+    const hold = holds.in(leaf.account);
+    if (!hold && (!holds.canAddOne || this.fruitless.has(leaf))) return false;
+    const isDue = hold && holds.isDueForReview(hold);
+    if (this.placeHold(leaf, hold, overtaker)) return true;
+    if (!hold || !isDue || isHolder(hold, overtaker)) return false;
+    if (!holds.place(hold.ask, leaf.account)) holds.end(hold);
+    return true;
+  }
+
+  /** Gives the leaf's hold to the first ask that deserves it, of those ahead of the overtaker and of the present holder. */
+  private placeHold(leaf: PendingQueue, present: Hold | undefined, overtaker: Ask): boolean {
+    const isAhead = ({ first }: RequestClass): boolean =>
+      first !== overtaker && (!present || displaces(first, present));
+    if (!leaf.first || !isAhead(leaf.first)) return false;
+    let depth = 0;
+    for (const requestClass of leaf.classes()) {
+      if (!isAhead(requestClass)) return false;
+      const ask = requestClass.first;
+      if (this.lacksOnlyCapacity(ask) && this.needs.holds.place(ask, leaf.account)) return true;
+      if (++depth === HOLD_DEPTH) break;
+    }
+    this.fruitless.add(leaf);
+    return false;
+  }
+
+  private lacksOnlyCapacity(ask: Ask): boolean {
+    const { pending, holds, kept, choice } = this.needs;
+    if (!ask.usage.partition.couldFit(ask.shape.counted) || refusalOf(ask) || pending.barredBy(ask)) return false;
+    if (holds.of(ask) || kept.of(ask).length > 0) return false;
+    return !(ask.job.isGang && hasUnservedMember(ask.job)) && !choice.waitsForPreferred(ask);
+  }
+
+  /** Work that asks for no label may use what a shareable partition's own work has left. */
+  private nextBorrower(): Placement[] | undefined {
+    const { nodes, pending } = this.needs;
+    for (const lender of nodes.partitions) {
+      if (!lender.isShareable || this.fruitless.has(lender)) continue;
+      const placements = this.borrow(pending.rootOf(nodes.defaultPartition), lender);
+      if (placements) return placements;
+      this.fruitless.add(lender);
+    }
+    return undefined;
+  }
+
+  /** Parked classes take part: they fit no node of their own partition, which says nothing about the lender's. */
+  private borrow(queue: PendingQueue, lender: Partition): Placement[] | undefined {
+    const mayLend = (size: Vector): boolean => lender.index.mayFit(size) || this.needs.holds.maySpare(lender, size);
+    if (!queue.isWaiting || !mayLend(queue.least)) return undefined;
+    const members = queue.account.isLeaf ? queue.classes(({ counted }) => mayLend(counted)) : queue.children;
+    for (const member of members) {
+      const placements =
+        member instanceof RequestClass ? this.borrowFor(member.first, lender) : this.borrow(member, lender);
+      if (placements) return placements;
+    }
+    return undefined;
+  }
+
+  /** Borrowed capacity can be taken back at any time, which a master must not risk. */
+  private borrowFor(ask: Ask, lender: Partition): Placement[] | undefined {
+    const members = ask.job.isGang ? ask.job.asks : [ask];
+    if (members.some(({ isMaster, usage }) => isMaster || usage !== ask.usage)) return undefined;
+    return isEarly(ask.queue) || overUserMaximum(ask.usage, wantedBy(ask)) ? undefined : this.place(ask, lender);
+  }
+}
+
+/** Under orderings other than `fifo` the first ask keeps changing, and a hold that followed it would never be met. */
+function displaces(ask: Ask, hold: Hold): boolean {
+  if (isHolder(hold, ask)) return false;
+  return ask.tier < hold.ask.tier || (hold.leaf.spec.ordering === "fifo" && precedes(ask, hold.ask));
+}

@@ -1,0 +1,175 @@
+/**
+ * Keeps requests that fit no node out of the way of a pass, as kube-scheduler's unschedulable pool does.
+ *
+ * A pass parks a request class when no node has the capacity for its shape. A leaf in which all is parked is inactive, and
+ * costs a pass one step at most. Only these events can help a parked class, and each wakes the leaves that it could help:
+ *
+ * - a node gains capacity, or a claim on it eases: the leaves that have parked a shape which now fits;
+ * - a leaf's usage falls, its guarantee changes, or it gets a new ask: that leaf, since a hold may now give way to it.
+ *
+ * Waking moves nothing. One freed node may fit 100,000 parked requests and take only one, so to put them all back would
+ * cost far more than the grant. A pass that reaches a woken leaf unparks the first class that can start, one at a time,
+ * and puts the leaf back to sleep when none is left.
+ *
+ * Invariant: once `wakeForGains` has run, no parked class of a sleeping leaf fits an open node that is not held.
+ */
+
+import { fits, raise, VCORES, type Vector, zero } from "../../model/resource-vector.ts";
+import type { Shape } from "../common/shapes.ts";
+import { precedes, Ranked, SortedList } from "../common/sorted-list.ts";
+import type { RequestClass } from "../jobs/job.ts";
+import type { Node } from "../nodes/node.ts";
+import type { Nodes } from "../nodes/nodes.ts";
+import type { Partition } from "../nodes/partition.ts";
+import { ParkedClasses, type ShapeGroup } from "./parked-classes.ts";
+import type { PendingQueue } from "./pending-queue.ts";
+
+/** One shape that is parked somewhere in a partition. It is ranked by vcores, so that a search can stop early. */
+class ParkedShape extends Ranked {
+  readonly shape: Shape;
+  readonly leaves = new Set<PendingQueue>();
+
+  constructor(shape: Shape, serial: number) {
+    super();
+    this.shape = shape;
+    this.tier = shape.counted[VCORES] ?? 0;
+    this.serial = serial;
+  }
+}
+
+/** All that is parked in one partition. */
+class ParkedInPartition {
+  readonly byShape = new Map<Shape, ParkedShape>();
+  readonly shapes = new SortedList<ParkedShape>();
+  /** The leaves that have parked classes and are not woken. */
+  sleepingLeaves = 0;
+  /** The most of each resource that is free on any node which has gained since the last pass. Undefined if none has. */
+  gained: Vector | undefined;
+}
+
+export class Parking {
+  /** Only the partitions in which something is parked. */
+  private readonly partitions = new Map<Partition, ParkedInPartition>();
+  private serial = 0;
+
+  constructor(nodes: Pick<Nodes, "freed" | "claimEased">) {
+    nodes.freed.listen((node) => this.noteGain(node));
+    nodes.claimEased.listen((node) => this.noteGain(node));
+  }
+
+  /** Parks the next `count` classes of the leaf that the pass has not tried. */
+  parkUntried(leaf: PendingQueue, count: number): void {
+    const { partition } = leaf.account;
+    const here = this.partitions.get(partition) ?? new ParkedInPartition();
+    this.partitions.set(partition, here);
+    if (!leaf.parked) {
+      leaf.parked = new ParkedClasses();
+      here.sleepingLeaves++;
+    }
+    for (const requestClass of leaf.list.removeUntried(count) as RequestClass[]) {
+      if (leaf.parked.add(requestClass)) this.parkedShape(here, requestClass.shape).leaves.add(leaf);
+    }
+    leaf.updateActivity();
+  }
+
+  /** Takes a class out of the parked ones. The caller puts it in the leaf's list, or drops it. */
+  remove(leaf: PendingQueue, requestClass: RequestClass): void {
+    const parked = leaf.parked as ParkedClasses;
+    if (!parked.remove(requestClass)) return;
+    const { partition } = leaf.account;
+    const here = this.partitions.get(partition) as ParkedInPartition;
+    const parkedShape = here.byShape.get(requestClass.shape) as ParkedShape;
+    parkedShape.leaves.delete(leaf);
+    if (parkedShape.leaves.size === 0) {
+      here.byShape.delete(parkedShape.shape);
+      here.shapes.remove(parkedShape);
+    }
+    if (here.byShape.size === 0) this.partitions.delete(partition);
+    if (!parked.isEmpty) return;
+    if (!leaf.isWoken) here.sleepingLeaves--;
+    leaf.parked = undefined;
+    leaf.isWoken = false;
+  }
+
+  /** In a woken leaf, unparks the first class that can start, if it comes before the next one that the pass would try. */
+  unparkNext(leaf: PendingQueue, canStart: (leaf: PendingQueue, size: Vector) => boolean): void {
+    const parked = leaf.parked as ParkedClasses;
+    const { groups } = parked;
+    const next = leaf.list.members[leaf.list.tried];
+    if (canStart(leaf, parked.least)) {
+      for (; groups.tried < groups.members.length; groups.tried++) {
+        const group = groups.members[groups.tried] as ShapeGroup;
+        if (next && precedes(next, group)) return;
+        if (!canStart(leaf, group.shape.counted)) continue;
+        const { first } = group;
+        this.remove(leaf, first);
+        leaf.list.add(first);
+        return;
+      }
+      parked.tightenLeast();
+    }
+    this.setWoken(leaf, this.partitions.get(leaf.account.partition) as ParkedInPartition, false);
+  }
+
+  /** Wakes the leaves that the gains since the last call could help. Gains are gathered, so that a burst costs one search. */
+  wakeForGains(): void {
+    for (const [{ index, heldIndex }, here] of this.partitions) {
+      const { gained } = here;
+      if (!gained) continue;
+      here.gained = undefined;
+      const mostVcores = gained[VCORES] ?? 0;
+      for (const { shape, leaves, tier: vcores } of here.shapes.members) {
+        if (vcores > mostVcores || here.sleepingLeaves === 0) break;
+        if (!fits(shape.counted, gained) || !(index.hasNodeFor(shape) || heldIndex.find(shape.counted, false)))
+          continue;
+        for (const leaf of leaves) this.setWoken(leaf, here, true);
+      }
+    }
+  }
+
+  /** After a change in the leaf that may make a hold give way to it. That matters only if a held node has the capacity. */
+  wakeForHeldNodes(leaf: PendingQueue): void {
+    const { parked, account } = leaf;
+    if (!parked || !account.partition.heldIndex.mayFit(parked.least)) return;
+    this.setWoken(leaf, this.partitions.get(account.partition) as ParkedInPartition, true);
+  }
+
+  /** For the recount: whether a gain for this shape would find the leaf, and whether one has been noted already. */
+  wakeStatus(leaf: PendingQueue, shape: Shape): { isListed: boolean; isPending: boolean } {
+    const here = this.partitions.get(leaf.account.partition);
+    return {
+      isListed: here?.byShape.get(shape)?.leaves.has(leaf) === true,
+      isPending: leaf.isWoken || (here?.gained !== undefined && fits(shape.counted, here.gained)),
+    };
+  }
+
+  /** For the recount. */
+  sleepingLeavesIn(partition: Partition): number {
+    return this.partitions.get(partition)?.sleepingLeaves ?? 0;
+  }
+
+  private noteGain({ partition, free, isOpen }: Node): void {
+    const here = this.partitions.size > 0 && isOpen ? this.partitions.get(partition) : undefined;
+    if (!here) return;
+    here.gained ??= zero();
+    raise(here.gained, free);
+  }
+
+  private setWoken(leaf: PendingQueue, here: ParkedInPartition, isWoken: boolean): void {
+    if (leaf.isWoken === isWoken) return;
+    leaf.isWoken = isWoken;
+    here.sleepingLeaves += isWoken ? -1 : 1;
+    (leaf.parked as ParkedClasses).groups.tried = 0;
+    leaf.updateActivity();
+  }
+
+  private parkedShape(here: ParkedInPartition, shape: Shape): ParkedShape {
+    let parkedShape = here.byShape.get(shape);
+    if (!parkedShape) {
+      parkedShape = new ParkedShape(shape, this.serial++);
+      here.byShape.set(shape, parkedShape);
+      here.shapes.add(parkedShape);
+    }
+    return parkedShape;
+  }
+}

@@ -1,0 +1,48 @@
+import { minus, type Vector } from "../../../model/resource-vector.ts";
+import type { JobUsage } from "../../accounts/job-usage.ts";
+import { gangTotal, wantedBy } from "../../jobs/gangs.ts";
+import type { Ask } from "../../jobs/job.ts";
+import type { Growth, Limit, Refusal } from "./limit.ts";
+import { masterShare } from "./master-share.ts";
+import { queueMaximum } from "./queue-maximum.ts";
+import { reservationStart } from "./reservation-start.ts";
+import { userLimit } from "./user-limit.ts";
+import { gangUserMaximum, userMaximum } from "./user-maximum.ts";
+
+/** In the order in which they are asked. The first refusal is the one that a user is told. */
+const LIMITS: readonly Limit[] = [masterShare, gangUserMaximum, reservationStart, userMaximum, userLimit, queueMaximum];
+
+/** What keeps the job from growing by `wanted` in the usage's partition, if any limit does. */
+export function refusalOfGrowth(
+  usage: JobUsage,
+  wanted: Vector,
+  master?: Vector,
+  gang?: Growth["gang"],
+): Refusal | undefined {
+  const { queue: leaf, user } = usage;
+  if (!leaf || !user) return undefined;
+  const growth: Growth = { usage, leaf, user, wanted, master, gang };
+  for (const limit of LIMITS) {
+    const refusal = limit(growth);
+    if (refusal) return refusal;
+  }
+  return undefined;
+}
+
+/** For one more container of the ask, or for its gang's members in its partition. */
+export function refusalOfAsk(ask: Ask): Refusal | undefined {
+  const { job, usage, shape } = ask;
+  const wanted = wantedBy(ask);
+  const gang = job.isGang ? { allButLast: minus(wanted, shape.counted), inAllPartitions: gangTotal(job) } : undefined;
+  return refusalOfGrowth(usage, wanted, ask.isMaster ? shape.counted : undefined, gang);
+}
+
+/** As `refusalOfAsk`, but for all of a gang's asks. */
+export function refusalOf(ask: Ask): Refusal | undefined {
+  if (!ask.job.isGang) return refusalOfAsk(ask);
+  for (const member of ask.job.asks) {
+    const refusal = member.count > 0 ? refusalOfAsk(member) : undefined;
+    if (refusal) return refusal;
+  }
+  return undefined;
+}

@@ -1,0 +1,132 @@
+/**
+ * YARN's user limit, which shares a leaf among its users. A user is stopped by the lower of two shares of the partition:
+ * a ceiling, `userLimitFactor` times the leaf's guarantee, and, while others wait too, their part of the leaf. Both are
+ * multiplied by the user's weight. A user who is below the limit gets one more container, whatever its size.
+ */
+
+import type { Reason } from "../../../model/reasons.ts";
+import { add, dominantShare, plus, VCORES, type Vector, zero } from "../../../model/resource-vector.ts";
+import { formatAmount } from "../../../model/resources.ts";
+import type { Division, Queue, User } from "../../accounts/queue.ts";
+import type { Environment } from "../../common/environment.ts";
+import { type Growth, type Limit, onPartition, type Refusal, roundUp } from "./limit.ts";
+
+/** Stands for the smallest container where requests are not rounded up. */
+const LEAST_SHARE = 1e-7;
+const SHARE_TOLERANCE = 1e-12;
+
+function smallestShare({ partition }: Queue): number {
+  return Math.max(LEAST_SHARE, dominantShare(partition.minimum, partition.measure));
+}
+
+/**
+ * A share times the user's weight. Where requests are rounded up, YARN makes the limit a whole number of the smallest
+ * container and stops only a user who is above it, which comes to one container more.
+ */
+function weighted({ partition }: Queue, { weight }: User, share: number): number {
+  const step = dominantShare(partition.minimum, partition.measure);
+  if (!(step > 0)) return share * weight;
+  // It rounds memory up, but vcores down.
+  const steps = partition.minimum[VCORES] ? Math.floor(share / step + 1e-6) : Math.ceil(share / step - 1e-6);
+  return (Math.floor(steps * weight) + 1) * step;
+}
+
+/** What `userLimitFactor` lets one user hold, as a share of the partition. */
+export function userCeiling(leaf: Queue, user: User): number {
+  const factor = leaf.spec.userLimitFactor;
+  if (factor === undefined || leaf.guaranteedShare === 0) return Number.POSITIVE_INFINITY;
+  const ceiling = weighted(leaf, user, Math.max(leaf.guaranteedShare, smallestShare(leaf)) * factor);
+  return ceiling < 1 ? ceiling : Number.POSITIVE_INFINITY;
+}
+
+/**
+ * The user's part while others wait too, as a share of the partition: an equal part of what the waiting users hold, or
+ * `minimumUserLimitPercent` of the queue if that is more. The queue is its guarantee, or what it uses beyond that.
+ */
+export function userPart(leaf: Queue, user: User): number {
+  if (!leaf.dividesAmongUsers || leaf.activeUsers <= Math.min(1, user.waiting)) return Number.POSITIVE_INFINITY;
+  leaf.division ??= divisionOf(leaf);
+  const { heldByActive, weights, least, step } = leaf.division;
+  const joins = user.waiting === 0;
+  const held = dominantShare(joins ? plus(heldByActive, user.used) : heldByActive, leaf.partition.measure);
+  const all = joins ? weights + user.weight : weights;
+  return weighted(leaf, user, Math.max(all > 0 ? (held + step) / all : 0, least));
+}
+
+function divisionOf(leaf: Queue): Division {
+  const step = smallestShare(leaf);
+  const heldByActive = zero();
+  let consumed = 0;
+  let weights = 0;
+  for (const { containers, used, waiting, weight } of leaf.users.values()) {
+    if (waiting > 0) weights += weight;
+    if (containers === 0) continue;
+    consumed += dominantShare(used, leaf.partition.measure);
+    if (waiting > 0) add(heldByActive, used, 1);
+  }
+  const capacity = Math.max(leaf.guaranteedShare, step);
+  const current = consumed < capacity ? capacity : consumed + step;
+  return { heldByActive, weights, step, least: (current * leaf.spec.minimumUserLimitPercent) / 100 };
+}
+
+/** The user limit as an amount of each resource. */
+export function userAllowance(leaf: Queue, user: User): Vector {
+  const share = Math.min(1, userCeiling(leaf, user), userPart(leaf, user));
+  return leaf.partition.total.map((all) => all * share);
+}
+
+class UserLimitRefusal implements Refusal {
+  readonly allowsPreemption = false;
+  readonly growth: Growth;
+  /** The share of the partition that stopped the user, and whether that is their part or the ceiling. */
+  readonly limit: number;
+  readonly isPart: boolean;
+
+  constructor(growth: Growth, limit: number, isPart: boolean) {
+    this.growth = growth;
+    this.limit = limit;
+    this.isPart = isPart;
+  }
+
+  explain({ dimensions }: Environment): Reason {
+    const { leaf, user, wanted, usage } = this.growth;
+    const { measure } = leaf.partition;
+    const isGang = usage.job.info.gang === true;
+    const counted = isGang ? plus(user.used, wanted) : user.used;
+    const shares = measure.map((all, at) => (all > 0 ? (counted[at] ?? 0) / all : 0));
+    const dominant = shares.lastIndexOf(Math.max(...shares));
+    const name = dimensions.names[dominant] ?? "";
+    const amount = (vector: Vector, factor = 1): string => formatAmount(name, (vector[dominant] ?? 0) * factor);
+    const holds = `user ${user.name} holds ${amount(user.used)} of the ${amount(measure, this.limit)} ${name}`;
+    const others = this.isPart ? ` while ${leaf.activeUsers} users wait` : "";
+    const gang = isGang ? `; the gang needs ${amount(wanted)}` : "";
+    const message = `${holds} that one user may hold in ${leaf.spec.path}${onPartition(leaf)}${others}${gang}`;
+    return { code: "user-limit", message, remedy: this.remedy() };
+  }
+
+  private remedy(): string {
+    const { leaf, user, wanted } = this.growth;
+    const { path, minimumUserLimitPercent } = leaf.spec;
+    if (this.isPart) {
+      return `raise minimumUserLimitPercent of ${path} above ${minimumUserLimitPercent} or the user's weight, or wait`;
+    }
+    if (user.weight === 0) return `give ${user.name} a weight above 0 in ${path}`;
+    const needed = dominantShare(plus(user.used, wanted), leaf.partition.measure);
+    const factor = roundUp(needed / (leaf.guaranteedShare * user.weight));
+    return `raise userLimitFactor of ${path} to ${factor}${user.containers > 0 ? ", or wait" : ""}`;
+  }
+}
+
+export const userLimit: Limit = (growth) => {
+  const { leaf, user, gang } = growth;
+  if (leaf.spec.userLimitFactor === undefined && !leaf.dividesAmongUsers) return undefined;
+  const { measure } = leaf.partition;
+  const share = dominantShare(user.used, measure) + SHARE_TOLERANCE;
+  const ceiling = userCeiling(leaf, user);
+  // Nobody's part is less than this, which saves summing over the leaf's users.
+  const assured = (leaf.guaranteedShare * leaf.spec.minimumUserLimitPercent * user.weight) / 100;
+  const part = share >= assured ? userPart(leaf, user) : Number.POSITIVE_INFINITY;
+  if (share >= part && part < ceiling) return new UserLimitRefusal(growth, part, true);
+  const beforeLast = gang ? dominantShare(plus(user.used, gang.allButLast), measure) + SHARE_TOLERANCE : share;
+  return beforeLast >= ceiling ? new UserLimitRefusal(growth, ceiling, false) : undefined;
+};
