@@ -38,6 +38,9 @@ const usageSchema = z
 export type UsageReport = z.infer<typeof usageSchema>;
 export type UsageRow = UsageReport["rows"][number];
 
+/** Zod closes a tuple with `items: false`, which generators of clients do not read. `maxItems` says the same. */
+const reasonAndCount = z.tuple([z.string(), z.int()]).meta({ items: undefined, maxItems: 2 });
+
 const workloadSchema = z
   .object({
     jobs: z.array(
@@ -59,7 +62,7 @@ const workloadSchema = z
         ),
       }),
     ),
-    skipped: z.array(z.tuple([z.string(), z.int()])).describe("Why other jobs are left out, and how many."),
+    skipped: z.array(reasonAndCount).describe("Why other jobs are left out, and how many."),
   })
   .meta({ id: "Workload" });
 export type Workload = z.infer<typeof workloadSchema>;

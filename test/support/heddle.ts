@@ -5,23 +5,31 @@ import { expect, onTestFinished } from "vitest";
 import { Client } from "../../src/client/client.ts";
 import { birthOf } from "../../src/runtime/processes.ts";
 import { removeGroupsOfAgentsIn } from "./cgroups.ts";
+import { checkAnswers } from "./openapi-check.ts";
 import { scratch } from "./scratch.ts";
 
 export const MAIN = resolve("dist/cli/main.js");
 
 export const isAlive = (pid) => birthOf(pid) !== undefined;
 
-/** The built `heddle` command, with a home and a working directory of its own. What it starts ends with the test. */
+/**
+ * The built `heddle` command, with a home and a working directory of its own. What it starts ends with the test, and
+ * what its gateways have answered is then checked against the OpenAPI document.
+ */
 export function heddleHome(moreEnv = {}) {
+  const withRecorder = checkAnswers();
   const directory = scratch();
   onTestFinished(() => removeGroupsOfAgentsIn(directory));
   const home = join(directory, "home");
   const env = { ...process.env, HEDDLE_HOME: home, HEDDLE_URL: "", HEDDLE_TOKEN: "", ...moreEnv };
 
   function start(args, options = {}) {
+    const ownEnv = { ...env, ...options.env };
+    // Another build answers by its own document.
+    const isChecked = ["up", "gateway"].includes(args[0]) && (options.main ?? MAIN) === MAIN;
     const child = spawn(process.execPath, [options.main ?? MAIN, ...args.map(String)], {
       cwd: options.cwd ?? directory,
-      env: { ...env, ...options.env },
+      env: isChecked ? withRecorder(ownEnv) : ownEnv,
       uid: options.uid,
       gid: options.gid,
     });

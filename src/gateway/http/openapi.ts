@@ -83,7 +83,7 @@ function answersOf({ summary, response, status = 200 }: Operation): object {
 function foreignAnswersOf({ summary, response, status = 200 }: Operation): object {
   return {
     [status]: answer(summary, typeof response === "string" ? response : "application/json", z.unknown()),
-    default: answer("A refusal or a redirection", "*/*", z.unknown()),
+    default: answer("Any other answer. It is in XML if the request asks for that", "application/json", z.unknown()),
   };
 }
 
