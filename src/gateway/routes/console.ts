@@ -92,6 +92,6 @@ function setSessionCookie(request: FastifyRequest, reply: FastifyReply, token: s
 
 function sendFile(reply: FastifyReply, file: string): FastifyReply {
   reply.headers({ "content-security-policy": POLICY, "cache-control": "no-cache", "referrer-policy": "no-referrer" });
-  // Always the whole file, which is the only answer that the operations declare.
-  return reply.sendFile(file, { acceptRanges: false, etag: false, lastModified: false });
+  // Always the whole file, under the media type that its operation declares.
+  return reply.sendFile(file, { contentType: false, acceptRanges: false, etag: false, lastModified: false });
 }
