@@ -30,14 +30,14 @@ const registerSchema = z.strictObject({
 });
 
 const askSchema = z.strictObject({
-  key: z.string().min(1).max(256).describe("It replaces the ask with the same key."),
+  key: z.string().min(1).max(256).describe("It replaces the request with the same key."),
   count: z
     .int()
     .min(0)
     .max(MOST_TASKS)
     .describe("How many more containers, beyond those that the master has heard of."),
   resources: writtenResourcesSchema.optional(),
-  rank: z.int32().optional().describe("Among the job's asks, a smaller one is served first."),
+  rank: z.int32().optional().describe("Among the job's requests, a smaller one is served first."),
   ...placementFields,
 });
 
@@ -111,7 +111,7 @@ export const masterOperations = {
   allocateContainers: {
     method: "POST",
     path: "/v1/jobs/:id/master/allocate",
-    summary: "Set asks, release and resize containers, and hear of grants, ends and preemption",
+    summary: "Request, release and resize containers, and hear of grants, ends and preemption",
     access: "master",
     params: jobParams,
     body: allocateSchema,

@@ -1,90 +1,11 @@
 import { z } from "zod";
 import { ATTRIBUTE_PATTERN, LABEL_PATTERN } from "../model/node-settings.ts";
-import { NODE_STATES, type NodeContainerView, type NodeView, type StandingSettings } from "../protocol/nodes.ts";
-import { resourcesSchema, schemaOf, timeSchema } from "../protocol/view-fields.ts";
+import { nodeContainerSchema, nodeSchema, standingSchema } from "../protocol/node-view-schemas.ts";
+import { freeCapacitySchema } from "../protocol/scheduler-view-schemas.ts";
+import { resourcesSchema } from "../protocol/view-fields.ts";
 import type { Operations } from "./operation.ts";
 
-export const liveUseSchema = z
-  .object({ memoryMiB: z.number(), cpus: z.number() })
-  .meta({ id: "LiveUse", description: "What it uses now." });
-const attributesSchema = z.record(z.string(), z.string());
-const drainSchema = z
-  .object({
-    reason: z.string(),
-    by: z.string(),
-    since: timeSchema,
-    deadline: timeSchema.optional(),
-  })
-  .meta({ id: "Drain" });
 const nameParams = z.object({ name: z.string().min(1).max(255) });
-
-const nodeSchema = schemaOf<NodeView>()(
-  z.object({
-    name: z.string(),
-    host: z.string(),
-    state: z.enum(NODE_STATES),
-    reason: z.string().optional().describe("Why it takes no new work."),
-    capacity: resourcesSchema,
-    ceiling: resourcesSchema.optional(),
-    used: resourcesSchema,
-    measured: liveUseSchema.optional(),
-    containers: z.int(),
-    opportunistic: z.object({ queued: z.int(), running: z.int() }),
-    partition: z.string(),
-    rack: z.string().optional(),
-    attributes: attributesSchema,
-    drain: drainSchema.optional(),
-    unhealthy: z.string().optional(),
-    warnings: z.array(z.string()).optional(),
-    isolation: z.string().optional(),
-    gpus: z
-      .array(
-        z.object({
-          id: z.string(),
-          model: z.string().optional(),
-          memoryMiB: z.int().optional(),
-          failed: z.boolean().optional(),
-        }),
-      )
-      .optional(),
-    yarn: z
-      .object({ port: z.int(), shufflePort: z.int(), httpPort: z.int().optional() })
-      .optional()
-      .describe("Where it serves YARN's node protocol."),
-    heardAt: timeSchema.optional(),
-    version: z.string().optional().describe("Its agent's. The first release announces none."),
-    capabilities: z.array(z.string()).optional().describe("It gets no task that needs another."),
-    mismatch: z.string().optional().describe("How its agent differs from the manager, if it does."),
-  }),
-).meta({ id: "Node" });
-
-const containerSchema = schemaOf<NodeContainerView>()(
-  z.object({
-    id: z.int(),
-    job: z.int(),
-    resources: resourcesSchema,
-    opportunistic: z.boolean(),
-    startedAt: timeSchema.optional(),
-    gpus: z.array(z.string()).optional(),
-    paused: z.literal(true).optional(),
-    measured: liveUseSchema.optional(),
-  }),
-).meta({ id: "NodeContainer" });
-
-const standingSchema = schemaOf<StandingSettings>()(
-  z.object({
-    scope: z.enum(["node", "host"]),
-    name: z.string(),
-    settings: z.object({
-      partition: z.string().optional(),
-      rack: z.string().optional(),
-      attributes: attributesSchema.optional(),
-      drain: drainSchema.optional(),
-      capacity: resourcesSchema.optional(),
-      evict: z.boolean().optional(),
-    }),
-  }),
-).meta({ id: "StandingSettings" });
 
 const patchSchema = z
   .strictObject({
@@ -112,7 +33,7 @@ export const nodeOperations = {
     summary: "One node, and the containers on it",
     access: "reader",
     params: nameParams,
-    response: z.object({ node: nodeSchema, containers: z.array(containerSchema) }),
+    response: z.object({ node: nodeSchema, containers: z.array(nodeContainerSchema) }),
   },
   configureNode: {
     method: "PATCH",
@@ -152,10 +73,6 @@ export const nodeOperations = {
     path: "/v1/room",
     summary: "For each partition, the free capacity and the largest tasks that fit now",
     access: "reader",
-    response: z.object({
-      partitions: z.array(
-        z.object({ partition: z.string(), free: resourcesSchema, largest: z.array(resourcesSchema) }),
-      ),
-    }),
+    response: z.object({ partitions: z.array(freeCapacitySchema) }),
   },
 } as const satisfies Operations;

@@ -1,33 +1,12 @@
 import { z } from "zod";
 import type { QueueCounts } from "../protocol/control.ts";
-import type { PreemptionPlan } from "../protocol/preemption.ts";
-import type { QueueUsage } from "../protocol/scheduler.ts";
-import { resourcesSchema, schemaOf, timeSchema } from "../protocol/view-fields.ts";
+import { preemptionPlanSchema, queueUsageSchema } from "../protocol/scheduler-view-schemas.ts";
+import { resourcesSchema, schemaOf } from "../protocol/view-fields.ts";
 import type { Operations } from "./operation.ts";
-
-const usage = {
-  used: resourcesSchema,
-  pending: resourcesSchema,
-  reserved: resourcesSchema.describe("The part of what is pending for which nodes are reserved."),
-  masters: resourcesSchema,
-  containers: z.int(),
-  pendingContainers: z.number(),
-  resourceSeconds: resourcesSchema.describe("Since the present scheduler took over, like the three counts."),
-  allocated: z.int(),
-  released: z.int(),
-  preempted: z.int(),
-};
-
-const entitled = {
-  ...usage,
-  guaranteed: resourcesSchema,
-  maximum: resourcesSchema,
-  available: resourcesSchema.describe("What more it could get without taking from another queue."),
-};
 
 const jobCounts = { jobs: z.int(), pendingJobs: z.int(), runningJobs: z.int(), activeJobs: z.int() };
 
-const queueSchema = schemaOf<QueueCounts & QueueUsage>()(
+const countsSchema = schemaOf<QueueCounts>()(
   z.object({
     path: z.string(),
     leaf: z.boolean(),
@@ -42,14 +21,9 @@ const queueSchema = schemaOf<QueueCounts & QueueUsage>()(
     maxApplicationsPerUser: z.int().optional(),
     maxParallelApplications: z.int().optional(),
     jobsByUser: z.array(z.object({ user: z.string(), ...jobCounts })),
-    ...entitled,
-    ideal: resourcesSchema.optional(),
-    partitions: z.array(z.object({ partition: z.string(), ...entitled, masterLimit: resourcesSchema.optional() })),
-    users: z.array(
-      z.object({ user: z.string(), partition: z.string(), ...usage, limit: resourcesSchema, weight: z.number() }),
-    ),
   }),
-).meta({ id: "Queue" });
+);
+const queueSchema = countsSchema.extend(queueUsageSchema.shape).meta({ id: "Queue" });
 
 const queuesSchema = z.object({ total: resourcesSchema, queues: z.array(queueSchema) });
 export type QueuesView = z.infer<typeof queuesSchema>;
@@ -95,32 +69,6 @@ const changesSchema = z
   .meta({ id: "QueueChanges" });
 export type QueueChanges = z.infer<typeof changesSchema>;
 
-const victimSchema = z
-  .object({
-    container: z.int(),
-    job: z.int(),
-    user: z.string(),
-    queue: z.string(),
-    node: z.string(),
-    resources: resourcesSchema,
-    grantedAt: timeSchema,
-    forJob: z.int().describe("The job that gets its resources."),
-    forQueue: z.string().optional(),
-    reason: z.string().optional(),
-  })
-  .meta({ id: "Victim" });
-
-const planSchema = schemaOf<PreemptionPlan>()(
-  z.object({
-    policy: z.enum(["targeted", "proportional", "off"]),
-    observeOnly: z.boolean(),
-    graceMs: z.number(),
-    counts: z.object({ victims: z.int(), warned: z.int() }).describe("The lists stop at a thousand."),
-    victims: z.array(victimSchema).describe("What a round would take now. With the policy off, what targeted would."),
-    warned: z.array(victimSchema).describe("What is being taken already."),
-  }),
-).meta({ id: "PreemptionPlan" });
-
 export const queueOperations = {
   listQueues: {
     method: "GET",
@@ -160,6 +108,6 @@ export const queueOperations = {
     path: "/v1/preemption/plan",
     summary: "What preemption would take now, and what it is taking. Asking takes nothing",
     access: "reader",
-    response: planSchema,
+    response: preemptionPlanSchema,
   },
 } as const satisfies Operations;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { containerSchema, jobSchema, taskSchema } from "../protocol/job-view-schemas.ts";
+import { liveUseSchema } from "../protocol/node-view-schemas.ts";
 import { jobParams, whole } from "./fields.ts";
-import { liveUseSchema } from "./nodes.ts";
 import type { Operations } from "./operation.ts";
 
 const taskParams = jobParams.extend({ task: whole(0).describe("Its index, as in HEDDLE_TASK_INDEX.") });

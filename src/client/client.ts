@@ -227,7 +227,7 @@ export class Client {
     return this.transport.call("GET /v1/cluster", {});
   }
 
-  /** For an operation that the gateways of earlier releases lack. */
+  /** For an operation that the gateways of release 0.1 lack. */
   private async callNewer<E extends Endpoint>(endpoint: E, input: InputOf<E> & CallOptions): Promise<AnswerOf<E>> {
     try {
       return await this.transport.call(endpoint, input);

@@ -22,7 +22,7 @@ const KEYS = {
   beyond: "beyond the maximum",
 };
 
-/** A queue with reservations has children for its unreserved room and for jobs that wait for theirs. */
+/** A queue with reservations has children for its unreserved capacity and for jobs that wait for theirs. */
 function isBookkeeping(path: string): boolean {
   return path.endsWith(")");
 }
@@ -49,7 +49,7 @@ function Bar({ queue, name, total }: { queue: Queue; name: string; total: number
   );
 }
 
-/** Room is not traced to one lender: a borrower draws on the idle guarantees that are nearest in the tree. */
+/** Capacity is not traced to one lender: a borrower draws on the idle guarantees that are nearest in the tree. */
 function Borrowing({ queues, name }: { queues: Queue[]; name: string }): JSX.Element {
   const excess = ({ used, guaranteed }: Queue): number => (used[name] ?? 0) - (guaranteed[name] ?? 0);
   const leaves = queues.filter(({ leaf, path }) => leaf && !isBookkeeping(path));
@@ -62,7 +62,7 @@ function Borrowing({ queues, name }: { queues: Queue[]; name: string }): JSX.Ele
       .filter((queue) => queue.path.startsWith(`${scope}.`) && excess(queue) < -0.01)
       .sort((a, b) => excess(a) - excess(b));
     const named = lenders.slice(0, 3).map(({ path }) => path);
-    return named.join(", ") + (lenders.length > 3 ? ` and ${lenders.length - 3} more` : "") || "unassigned room";
+    return named.join(", ") + (lenders.length > 3 ? ` and ${lenders.length - 3} more` : "") || "unassigned capacity";
   };
   if (borrowers.length === 0) return <Empty title="Nobody borrows">Every queue is within its guarantee.</Empty>;
   const line = (queue: Queue): JSX.Element => (

@@ -40,7 +40,7 @@ function Reservations({ reservations }: { reservations: ReservationView[] }): JS
     return (
       <Card>
         <Empty title="Nothing is reserved">
-          Book room in a reservable queue with <code>heddle reservations create</code>.
+          Book capacity in a reservable queue with <code>heddle reservations create</code>.
         </Empty>
       </Card>
     );

@@ -17,7 +17,7 @@ export const UPLOAD_KEEP_MS = 86_400_000;
 interface Manifest {
   upload: string;
   pieces: number;
-  /** Whose quota it counts against. The first release wrote neither. */
+  /** Whose quota it counts against. Release 0.1 wrote neither. */
   user?: string;
   bytes?: number;
 }

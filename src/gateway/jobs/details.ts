@@ -21,7 +21,7 @@ export async function detailedJob(cluster: ClusterAccess, id: JobId, asker: Prin
   const nodes = [...new Set([...details.nodes, ...earlierNodes])].sort(NAME_ORDER.compare);
   const spec = history.spec(id);
   const commands = await readableCommands(cluster, job, asker, details.commands);
-  // What an earlier release put into the history has its time limits only in the specification, and no count of restarts.
+  // What release 0.1 put into the history has its time limits only in the specification, and no count of restarts.
   const groups = job.groups?.map((group, at) => ({
     ...group,
     timeLimitMs: group.timeLimitMs ?? spec?.groups[at]?.timeLimitMs,
@@ -55,7 +55,7 @@ async function askDetails({ caller, layout }: ClusterAccess, id: JobId): Promise
   try {
     return await caller.ask(layout.jobShard(id), "job.details", { id });
   } catch (error) {
-    // A manager of an earlier release refuses the question. The job is then shown without what only it knows.
+    // A manager of release 0.1 refuses the question. The job is then shown without what only it knows.
     if (error instanceof HeddleError && error.code === "invalid") return { nodes: [] };
     throw error;
   }

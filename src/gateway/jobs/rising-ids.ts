@@ -47,7 +47,7 @@ export class RisingIds {
       const { id } = await this.caller.ask(shard, "jobs.highestId", {});
       this.highest = Math.max(this.highest, id);
     } catch (error) {
-      // A manager of an earlier release refuses the question, and takes submissions all the same.
+      // A manager of release 0.1 refuses the question, and takes submissions all the same.
       if (!(error instanceof HeddleError) || error.code !== "invalid") throw error;
     }
     this.unheard.delete(shard);

@@ -1,14 +1,15 @@
 import type { ContainerId, NodeName } from "../../model/ids.ts";
 import type { ContainerView } from "../../protocol/job-views.ts";
 
-/** Room that stayed free for longer was waiting for something other than the cluster's own messages and writes. */
+/** Capacity that stayed free for longer was waiting for something other than the cluster's own messages and writes. */
 const LONGEST_HAND_OVER_MS = 1000;
 
 type Stay = { id: ContainerId; askedAt: number; grantedAt: number; endedAt: number };
 
 /**
- * How long room took to reach a container: from another's end, or from its job's submission if the room was free. A
- * replay passes room on at once, so without this it would drain a backlog of short tasks faster than the cluster did.
+ * Measures how long capacity took to reach each container: from the end of another, or from its job's submission if the
+ * capacity was free. A replay passes capacity on at once, so these delays are added to its tasks' durations. Without
+ * them it would drain a backlog of short tasks faster than the cluster did.
  */
 export class HandOvers {
   private readonly stays = new Map<NodeName, Stay[]>();

@@ -55,7 +55,7 @@ function traceJob(job: JobView, spec: JobSpec | undefined, groups: TraceGroup[])
   };
 }
 
-/** A task that was tried several times holds its room for all of the tries together. */
+/** A task that was tried several times keeps its resources for all of the tries together. */
 function groupsOf(
   containers: ContainerView[],
   spec: JobSpec | undefined,
