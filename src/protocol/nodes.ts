@@ -1,7 +1,9 @@
+import type { z } from "zod";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
-import type { Drain, NodePatch, NodeSettings, Placement } from "../model/node-settings.ts";
+import type { NodePatch, Placement } from "../model/node-settings.ts";
 import type { Resources } from "../model/resources.ts";
 import type { ContainerStatus, Order } from "./container.ts";
+import type * as views from "./node-view-schemas.ts";
 
 /** Agent to node: the machine as it is now. */
 export interface Machine {
@@ -64,50 +66,10 @@ export function isAnswering(state: NodeState): boolean {
   return state !== "silent" && state !== "lost";
 }
 
-export interface LiveUse {
-  memoryMiB: number;
-  /** Cores kept busy. */
-  cpus: number;
-}
-
-export interface NodeView
-  extends Pick<Machine, "host" | "capacity" | "ceiling" | "unhealthy" | "warnings" | "isolation" | "gpus" | "yarn"> {
-  name: NodeName;
-  state: NodeState;
-  /** Why it takes no new work. */
-  reason?: string;
-  /** By its guaranteed containers. */
-  used: Resources;
-  containers: number;
-  opportunistic: { queued: number; running: number };
-  partition: string;
-  rack?: string;
-  attributes: Record<string, string>;
-  drain?: Drain;
-  heardAt?: number;
-  /** Its agent's, if it announces one. */
-  version?: string;
-  capabilities?: string[];
-  /** How its agent differs from the manager, if it does. */
-  mismatch?: string;
-  /** Added by the gateway: what its containers use now. */
-  measured?: LiveUse;
-}
-
-export interface NodeContainerView extends Pick<ContainerStatus, "startedAt" | "gpus" | "paused"> {
-  id: ContainerId;
-  job: JobId;
-  resources: Resources;
-  opportunistic: boolean;
-  measured?: LiveUse;
-}
-
-/** Settings for a whole host, or for a node that has not joined. */
-export interface StandingSettings {
-  scope: "node" | "host";
-  name: string;
-  settings: NodeSettings;
-}
+export type LiveUse = z.infer<typeof views.liveUseSchema>;
+export type NodeView = z.infer<typeof views.nodeSchema>;
+export type NodeContainerView = z.infer<typeof views.nodeContainerSchema>;
+export type StandingSettings = z.infer<typeof views.standingSchema>;
 
 export interface NodeCalls {
   "nodes.list": { request: object; reply: { nodes: NodeView[] } };
