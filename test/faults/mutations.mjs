@@ -17,14 +17,20 @@ export const MUTATIONS = [
     edits: [
       edit(
         "src/runtime/links/links.ts",
-        "known ? epoch <= known.peerEpoch : epoch < (this.floors.get(peer) ?? 0)",
+        "known ? epoch <= known.peerEpoch : epoch < (this.savedEpochs.get(peer) ?? 0)",
         "epoch === known?.peerEpoch",
       ),
     ],
   },
   {
     name: "rule 4: a repeated submission is not recognised",
-    edits: [edit("actors/application/submissions.ts", "kept?.fingerprint === UNUSED ? undefined : kept", "undefined")],
+    edits: [
+      edit(
+        "actors/application/submission/submissions.ts",
+        "kept?.fingerprint === UNUSED ? undefined : kept",
+        "undefined",
+      ),
+    ],
   },
   {
     name: "rule 5: grants under way are not subtracted from a demand",
@@ -52,7 +58,7 @@ export const MUTATIONS = [
   },
   {
     name: "rule 8: an agent starts a container again when its order is repeated",
-    edits: [edit("src/agent/reconciler.ts", "known ?? (launch && ", "(launch && ")],
+    edits: [edit("src/agent/reconciler/reconciler.ts", "known ?? (launch && ", "(launch && ")],
   },
   {
     name: "rule 9: a stopped task that exits with 0 is a success",
@@ -70,6 +76,42 @@ export const MUTATIONS = [
   },
   {
     name: "rule 11: an agent is known by what its frame says",
-    edits: [edit("src/runtime/shards/shard.ts", "this.agentOf(subject);", "frame.from;")],
+    edits: [edit("src/runtime/shards/shard.ts", "this.peers.agentOf(subject);", "frame.from;")],
+  },
+  {
+    name: "scheduling: preemption never runs",
+    edits: [edit("actors/scheduler/scheduler.ts", "this.preemptor.consider();", "")],
+  },
+  {
+    name: "scheduling: preemption ignores its victims' guarantees",
+    edits: [
+      edit(
+        "src/scheduling/preemption/planning/entitlement.ts",
+        "if (!isAbove(share, share.guaranteed, container)) return false;",
+        "",
+      ),
+      edit("src/scheduling/preemption/review.ts", " || !this.isAboveGuarantee(checked)", ""),
+    ],
+  },
+  {
+    name: "scheduling: a quarter of all containers are not charged to their nodes",
+    edits: ["-1", "1"].map((sign) => {
+      const charge = `add(node.free, container.shape.vector, ${sign});`;
+      return edit("src/scheduling/nodes/nodes.ts", charge, `if (container.id % 4 !== 0) ${charge}`);
+    }),
+  },
+  {
+    name: "scheduling: freed capacity wakes nothing that waits",
+    edits: [
+      edit(
+        "src/scheduling/nodes/nodes.ts",
+        "readonly freed = new Signal<Node>();",
+        "readonly freed = Object.assign(new Signal<Node>(), { emit() {} });",
+      ),
+    ],
+  },
+  {
+    name: "storage: a snapshot leaves keys out",
+    edits: [edit("src/runtime/journals/shard-store.ts", "[...this.values.keys()]", "[...this.values.keys()].slice(1)")],
   },
 ];

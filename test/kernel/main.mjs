@@ -70,7 +70,7 @@ function debianImage() {
   const building = mkdtempSync(join(CACHE, "building-"));
   try {
     const packages = "systemd,systemd-sysv,dbus,openssl,procps,libstdc++6";
-    sh(`debootstrap --variant=minbase --include=${packages} bookworm root http://deb.debian.org/debian`, building);
+    sh(`debootstrap --variant=minbase --include=${packages} bookworm root`, building);
     sh("rm -rf var/cache/apt var/lib/apt usr/share/doc usr/share/locale usr/share/man", join(building, "root"));
     sh(`find . | cpio --quiet -o -H newc >../image; mv ../image ${quoted(image)}`, join(building, "root"));
   } finally {
