@@ -129,6 +129,12 @@ test("tasks leave a node whose disk is full, and an input that is too large for 
   const files = [{ link: "in", kind: "archive", source: { url: `file://${directory}/zeros.tgz` } }];
   const tooLarge = await client.wait(await client.submit({ command: ["true"], files }));
   expect(tooLarge).toMatchObject({ state: "failed", message: expect.stringContaining("too little free space") });
+  const web = await webServer((_, response) => response.end(Buffer.alloc(15 * MIB)));
+  const filling = await client.submit({ command: ["true"], files: [{ link: "in", source: { url: `${web.url}/in` } }] });
+  expect(await client.wait(filling)).toMatchObject({
+    state: "failed",
+    message: expect.stringContaining("filled the disk"),
+  });
   expect(await stateOfSmall()).toBe("ready");
 
   // It is full with under 1.6 MiB free.

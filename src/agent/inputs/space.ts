@@ -8,6 +8,11 @@ export const ENTRY_BYTES = 4096;
 const RESERVED_INODES = 1000;
 /** A large input stops this far short of making the disk full, which leaves running tasks some space. */
 const MARGIN = { shareOfReserve: 0.1, extraBytes: 2 * MIB };
+/**
+ * An input that has written either of these when the space runs out has filled the disk itself, and may be endless.
+ * Its job then gets only a few more tries, where one that met a nearly full disk may wait for as long as it takes.
+ */
+const FILLS_A_DISK = { bytes: 1024 * MIB, share: 0.25 };
 
 /** The disk has too little free space for an input. Another node's may have enough, or this one later. */
 export class OutOfSpace extends CertainNodeFault {}
@@ -41,8 +46,12 @@ export class SpaceBudget {
     // Never more than the input itself, so that a small one fits on every disk that is not full.
     const marginBytes = Math.min(this.takenBytes, reservedBytes * MARGIN.shareOfReserve + MARGIN.extraBytes);
     const lacksInodes = files > 0 && ffree < Math.min(RESERVED_INODES, files / 10);
-    if (lacksInodes || bavail * bsize - bytes < reservedBytes + marginBytes) {
+    if (!lacksInodes && bavail * bsize - bytes >= reservedBytes + marginBytes) return;
+    const writtenBytes = this.takenBytes - bytes;
+    if (writtenBytes < Math.min(FILLS_A_DISK.bytes, blocks * bsize * FILLS_A_DISK.share)) {
       throw new OutOfSpace("the node's disk has too little free space for it");
     }
+    const written = formatAmount("memory", Math.ceil(writtenBytes / MIB));
+    throw new NodeFault(`the node's disk has too little free space for it: it filled the disk with ${written}`);
   }
 }
