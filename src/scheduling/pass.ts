@@ -15,7 +15,7 @@
  * something behind such a leaf is about to start, the leaf gets a hold first, and the choice is made again.
  */
 
-import { exceeded, type Vector } from "../model/resource-vector.ts";
+import { exceeded, fits, type Vector } from "../model/resource-vector.ts";
 import { type Hold, type Holds, isHolder, MOST_HOLDS } from "./claims/holds.ts";
 import type { KeptCapacity } from "./claims/kept-capacity.ts";
 import { DirtyFlag, Signal } from "./common/signal.ts";
@@ -24,6 +24,7 @@ import { hasUnservedMember, wantedBy } from "./jobs/gangs.ts";
 import { type Ask, type Placement, RequestClass } from "./jobs/job.ts";
 import type { Nodes } from "./nodes/nodes.ts";
 import type { Partition } from "./nodes/partition.ts";
+import type { CapacityTest } from "./pending/parking.ts";
 import type { Pending } from "./pending/pending.ts";
 import type { PendingQueue } from "./pending/pending-queue.ts";
 import type { NodeChoice } from "./placement/node-choice.ts";
@@ -53,6 +54,7 @@ export class Pass {
   readonly grantAffectsOthers = new Signal();
   private readonly needs: PassNeeds;
   private readonly changed: DirtyFlag;
+  private readonly capacity: CapacityTest;
   private readonly visited: PendingQueue[] = [];
   /** The queues passed over for lack of capacity. They get holds only if something behind them is to be placed. */
   private readonly passed: PendingQueue[] = [];
@@ -62,6 +64,7 @@ export class Pass {
   constructor(needs: PassNeeds) {
     this.needs = needs;
     this.changed = new DirtyFlag(needs.changed);
+    this.capacity = capacityTest(needs.holds);
   }
 
   next(): Placement[] | undefined {
@@ -104,7 +107,7 @@ export class Pass {
   /** A hold is served first, wherever the capacity has appeared, unless a higher priority waits in its leaf. */
   private meet({ ask, leaf, claims }: Hold): Placement[] | undefined {
     const { pending, choice } = this.needs;
-    if ((pending.of(leaf).first?.tier ?? 0) < ask.tier) return undefined;
+    if (pending.of(leaf).firstTier < ask.tier) return undefined;
     return this.place(ask) ?? (ask.job.isGang && !ask.rules && choice.areFree(claims) ? claims : undefined);
   }
 
@@ -128,18 +131,21 @@ export class Pass {
   private walk(queue: PendingQueue): Placement[] | undefined {
     const { list, least, account } = queue;
     const isFirstVisit = !queue.isVisited;
+    const hasUntried = list.tried < list.members.length;
+    if (!isFirstVisit && !hasUntried && !queue.isWoken) return undefined;
     if (queue.isActive && isFirstVisit) {
       queue.isVisited = true;
       this.visited.push(queue);
     }
-    if (!queue.isActive || !this.mayFit(queue, least) || queueAtMaximum(account, least)) {
+    const mayFit = queue.isActive && this.mayFit(queue, least);
+    if (!mayFit && queue.isWoken) this.needs.pending.parking.putToSleep(queue);
+    if (!mayFit || queueAtMaximum(account, least)) {
       if (queue.parent) this.passOver(queue);
       return undefined;
     }
     if (isFirstVisit && account.isLimited && queue.parked) {
       for (const requestClass of queue.firstClasses(BARRIER_DEPTH)) this.isStopped(queue, requestClass);
     }
-    const hasUntried = list.tried < list.members.length;
     const placements = account.isLeaf ? this.walkLeaf(queue) : this.walkChildren(queue);
     if (!placements && hasUntried && queue.isActive) queue.tightenLeast();
     return placements;
@@ -157,7 +163,7 @@ export class Pass {
     const { list } = leaf;
     const { parking } = this.needs.pending;
     for (;;) {
-      if (leaf.isWoken) parking.unparkNext(leaf, this.hasCapacity);
+      if (leaf.isWoken) parking.unparkNext(leaf, this.capacity);
       const next = list.members[list.tried] as RequestClass | undefined;
       const firstParked = leaf.parked?.first;
       if (firstParked && (!next || precedes(firstParked, next))) this.passOver(leaf);
@@ -176,17 +182,13 @@ export class Pass {
     let end = tried;
     for (; end < members.length; end++) {
       const requestClass = members[end] as RequestClass;
-      if (this.hasCapacity(leaf, requestClass.shape.counted)) break;
+      if (this.capacity.isFree(leaf, requestClass.shape.counted)) break;
       if (leaf.account.isLimited && end > tried) this.isStopped(leaf, requestClass);
     }
     return end - tried;
   }
 
-  /** Whether a node has this much free that the leaf may use, constraints and limits apart. What has none is parked. */
-  private readonly hasCapacity = (leaf: PendingQueue, size: Vector): boolean =>
-    leaf.account.partition.index.find(size, false) !== undefined || this.needs.holds.mayLendIn(leaf, size);
-
-  /** Faster and rougher. False only if there is no capacity for any ask below the queue that is at least this large. */
+  /** It looks at no node. False only if there is no capacity for any ask below the queue that is at least this large. */
   private mayFit(queue: PendingQueue, least: Vector): boolean {
     const { partition, isLeaf } = queue.account;
     if (partition.index.mayFit(least)) return true;
@@ -309,6 +311,18 @@ export class Pass {
     if (members.some(({ isMaster, usage }) => isMaster || usage !== ask.usage)) return undefined;
     return isEarly(ask.queue) || overUserMaximum(ask.usage, wantedBy(ask)) ? undefined : this.place(ask, lender);
   }
+}
+
+function capacityTest(holds: Holds): CapacityTest {
+  return {
+    isFree: (leaf, size) => leaf.account.partition.index.find(size, false) !== undefined || holds.mayLendIn(leaf, size),
+    forShapesIn(leaf) {
+      const { index } = leaf.account.partition;
+      const lendable = holds.mostLendableIn(leaf);
+      return (shape) =>
+        index.hasNodeFor(shape) || (fits(shape.counted, lendable) && holds.mayLendIn(leaf, shape.counted));
+    },
+  };
 }
 
 /** Under orderings other than `fifo` the first ask keeps changing, and a hold that followed it would never be met. */

@@ -56,6 +56,12 @@ function borrows(ask: Ask): boolean {
   return !queue || exceeded(queue.used, wantedBy(ask), queue.guaranteed) >= 0;
 }
 
+/** Whether the hold may give way to some ask of the leaf, by priority or by backfill. */
+function mayGiveWayIn(hold: Hold, { account, firstTier, timedAsks }: PendingQueue): boolean {
+  if (firstTier < hold.ask.tier || (timedAsks > 0 && hold.allowsBackfill)) return true;
+  return account.spec.priority > hold.leaf.spec.priority;
+}
+
 interface HoldsNeeds extends ForecastNeeds {
   claims: Claims;
   nodes: Pick<Nodes, "freed" | "claimEased">;
@@ -93,17 +99,25 @@ export class Holds {
 
   /** False only if no ask of the leaf that is at least this large may take capacity on a held node. */
   mayLendIn(pending: PendingQueue, least: Vector): boolean {
-    const { account: leaf, timedAsks } = pending;
+    const leaf = pending.account;
     if (this.all.length === 0 || !leaf.partition.heldIndex.mayFit(least)) return false;
     for (const hold of this.all) {
       if (hold.nodes.length === 1 && !fits(least, (hold.nodes[0] as Node).free)) continue;
-      const hasHigherPriority = (pending.first?.tier ?? 0) < hold.ask.tier;
-      if (hasHigherPriority || fits(least, hold.spare) || (timedAsks > 0 && hold.allowsBackfill)) return true;
-      if (leaf === hold.leaf) continue;
-      const isOwed = hold.borrows && exceeded(leaf.used, least, leaf.guaranteed) < 0;
-      if (isOwed || leaf.spec.priority > hold.leaf.spec.priority) return true;
+      if (fits(least, hold.spare) || mayGiveWayIn(hold, pending)) return true;
+      if (hold.borrows && leaf !== hold.leaf && exceeded(leaf.used, least, leaf.guaranteed) < 0) return true;
     }
     return false;
+  }
+
+  /** `mayLendIn` is false for every size that does not fit in this. */
+  mostLendableIn(pending: PendingQueue): Vector {
+    const most = zero();
+    for (const hold of this.all) {
+      const mayLendAll = (hold.borrows && pending.account !== hold.leaf) || mayGiveWayIn(hold, pending);
+      if (!mayLendAll) raise(most, hold.spare);
+      else raise(most, hold.nodes.length === 1 ? (hold.nodes[0] as Node).free : pending.account.partition.total);
+    }
+    return most;
   }
 
   /** False only if no held node of the partition has this much free beside what its hold needs. */

@@ -1,4 +1,4 @@
-import { assign, lower, type Vector, zero } from "../../model/resource-vector.ts";
+import { assign, fits, lower, type Vector, zero } from "../../model/resource-vector.ts";
 import { Heap } from "../common/heap.ts";
 import type { Shape } from "../common/shapes.ts";
 import { copyRank, hasSameRank, precedes, Ranked, SortedList } from "../common/sorted-list.ts";
@@ -79,6 +79,8 @@ export class ParkedClasses {
     }
     this.groups.remove(group);
     this.byShape.delete(group.shape);
+    // A small shape that has come and gone must not make every later wake-up search all the large ones.
+    if (fits(group.shape.counted, this.least)) this.tightenLeast();
     return true;
   }
 

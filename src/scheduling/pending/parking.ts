@@ -42,9 +42,31 @@ class ParkedInPartition {
   readonly byShape = new Map<Shape, ParkedShape>();
   readonly shapes = new SortedList<ParkedShape>();
   /** The leaves that have parked classes and are not woken. */
-  sleepingLeaves = 0;
-  /** The most of each resource that is free on any node which has gained since the last pass. Undefined if none has. */
-  gained: Vector | undefined;
+  readonly sleeping = new Set<PendingQueue>();
+  /** The nodes that have gained capacity since the last pass. */
+  readonly gained = new Set<Node>();
+}
+
+/** An empty node fits every shape in every leaf. So once naming them would take longer than waking all, all are woken. */
+function leavesHelpedByGains(here: ParkedInPartition): PendingQueue[] {
+  const gained = [...here.gained];
+  const most = zero();
+  for (const { free } of gained) raise(most, free);
+  const helped: PendingQueue[] = [];
+  for (const { shape, leaves, tier: vcores } of here.shapes.members) {
+    if (vcores > (most[VCORES] ?? 0)) break;
+    if (!fits(shape.counted, most) || !gained.some(({ free }) => fits(shape.counted, free))) continue;
+    if (helped.length + leaves.size >= here.sleeping.size) return [...here.sleeping];
+    for (const leaf of leaves) helped.push(leaf);
+  }
+  return helped;
+}
+
+/** Whether a node has this much free that the leaf may use, constraints and limits apart. What has none is parked. */
+export interface CapacityTest {
+  isFree(leaf: PendingQueue, size: Vector): boolean;
+  /** The same for many shapes in a row, while nothing changes. */
+  forShapesIn(leaf: PendingQueue): (shape: Shape) => boolean;
 }
 
 export class Parking {
@@ -64,7 +86,7 @@ export class Parking {
     this.partitions.set(partition, here);
     if (!leaf.parked) {
       leaf.parked = new ParkedClasses();
-      here.sleepingLeaves++;
+      here.sleeping.add(leaf);
     }
     for (const requestClass of leaf.list.removeUntried(count) as RequestClass[]) {
       if (leaf.parked.add(requestClass)) this.parkedShape(here, requestClass.shape).leaves.add(leaf);
@@ -86,21 +108,22 @@ export class Parking {
     }
     if (here.byShape.size === 0) this.partitions.delete(partition);
     if (!parked.isEmpty) return;
-    if (!leaf.isWoken) here.sleepingLeaves--;
+    here.sleeping.delete(leaf);
     leaf.parked = undefined;
     leaf.isWoken = false;
   }
 
   /** In a woken leaf, unparks the first class that can start, if it comes before the next one that the pass would try. */
-  unparkNext(leaf: PendingQueue, canStart: (leaf: PendingQueue, size: Vector) => boolean): void {
+  unparkNext(leaf: PendingQueue, capacity: CapacityTest): void {
     const parked = leaf.parked as ParkedClasses;
     const { groups } = parked;
     const next = leaf.list.members[leaf.list.tried];
-    if (canStart(leaf, parked.least)) {
+    if (capacity.isFree(leaf, parked.least)) {
+      const isFreeFor = capacity.forShapesIn(leaf);
       for (; groups.tried < groups.members.length; groups.tried++) {
         const group = groups.members[groups.tried] as ShapeGroup;
         if (next && precedes(next, group)) return;
-        if (!canStart(leaf, group.shape.counted)) continue;
+        if (!isFreeFor(group.shape)) continue;
         const { first } = group;
         this.remove(leaf, first);
         leaf.list.add(first);
@@ -108,23 +131,21 @@ export class Parking {
       }
       parked.tightenLeast();
     }
-    this.setWoken(leaf, this.partitions.get(leaf.account.partition) as ParkedInPartition, false);
+    this.putToSleep(leaf);
   }
 
   /** Wakes the leaves that the gains since the last call could help. Gains are gathered, so that a burst costs one search. */
   wakeForGains(): void {
-    for (const [{ index, heldIndex }, here] of this.partitions) {
-      const { gained } = here;
-      if (!gained) continue;
-      here.gained = undefined;
-      const mostVcores = gained[VCORES] ?? 0;
-      for (const { shape, leaves, tier: vcores } of here.shapes.members) {
-        if (vcores > mostVcores || here.sleepingLeaves === 0) break;
-        if (!fits(shape.counted, gained) || !(index.hasNodeFor(shape) || heldIndex.find(shape.counted, false)))
-          continue;
-        for (const leaf of leaves) this.setWoken(leaf, here, true);
-      }
+    for (const here of this.partitions.values()) {
+      if (here.gained.size === 0) continue;
+      for (const leaf of leavesHelpedByGains(here)) this.setWoken(leaf, here, true);
+      here.gained.clear();
     }
+  }
+
+  /** For a leaf in which no parked class can start. */
+  putToSleep(leaf: PendingQueue): void {
+    this.setWoken(leaf, this.partitions.get(leaf.account.partition) as ParkedInPartition, false);
   }
 
   /** After a change in the leaf that may make a hold give way to it. That matters only if a held node has the capacity. */
@@ -139,26 +160,24 @@ export class Parking {
     const here = this.partitions.get(leaf.account.partition);
     return {
       isListed: here?.byShape.get(shape)?.leaves.has(leaf) === true,
-      isPending: leaf.isWoken || (here?.gained !== undefined && fits(shape.counted, here.gained)),
+      isPending: leaf.isWoken || [...(here?.gained ?? [])].some(({ free }) => fits(shape.counted, free)),
     };
   }
 
   /** For the recount. */
   sleepingLeavesIn(partition: Partition): number {
-    return this.partitions.get(partition)?.sleepingLeaves ?? 0;
+    return this.partitions.get(partition)?.sleeping.size ?? 0;
   }
 
-  private noteGain({ partition, free, isOpen }: Node): void {
-    const here = this.partitions.size > 0 && isOpen ? this.partitions.get(partition) : undefined;
-    if (!here) return;
-    here.gained ??= zero();
-    raise(here.gained, free);
+  private noteGain(node: Node): void {
+    if (node.isOpen) this.partitions.get(node.partition)?.gained.add(node);
   }
 
   private setWoken(leaf: PendingQueue, here: ParkedInPartition, isWoken: boolean): void {
     if (leaf.isWoken === isWoken) return;
     leaf.isWoken = isWoken;
-    here.sleepingLeaves += isWoken ? -1 : 1;
+    if (isWoken) here.sleeping.delete(leaf);
+    else here.sleeping.add(leaf);
     (leaf.parked as ParkedClasses).groups.tried = 0;
     leaf.updateActivity();
   }

@@ -70,6 +70,12 @@ export class PendingQueue extends Ranked {
     return parked && (!active || precedes(parked, active)) ? parked : active;
   }
 
+  /** In a leaf: the tier of `first`, which is the highest priority that waits, negated. */
+  get firstTier(): number {
+    const none = Number.POSITIVE_INFINITY;
+    return Math.min(this.list.members[0]?.tier ?? none, this.parked?.groups.members[0]?.tier ?? none);
+  }
+
   /** In a leaf: all classes in the order in which they are served. Parked ones are left out unless their shape passes the test. */
   classes(includesParked: (shape: Shape) => boolean = everyShape): Iterable<RequestClass> {
     const active = this.list.members as RequestClass[];
