@@ -1,8 +1,10 @@
+import type { z } from "zod";
 import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import type { Reason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
 import type { Allocation } from "./container.ts";
 import type { PreemptionCalls } from "./preemption.ts";
+import type * as views from "./scheduler-view-schemas.ts";
 import type { AskSpec, Beneficiary, ContainerChange, JobInfo, NodeOffer } from "./scheduling-terms.ts";
 
 /**
@@ -117,59 +119,11 @@ export type SchedulerMessage =
   | Reclaim;
 
 /** Of guaranteed containers. */
-export interface Usage {
-  used: Resources;
-  pending: Resources;
-  /** The part of `pending` for which nodes are held, or room is being taken back. */
-  reserved: Resources;
-  /** The part of `used` that masters hold. */
-  masters: Resources;
-  containers: number;
-  pendingContainers: number;
-  /** The rest counts from when the present scheduler took over. */
-  resourceSeconds: Resources;
-  allocated: number;
-  released: number;
-  preempted: number;
-}
-
-export interface EntitledUsage extends Usage {
-  guaranteed: Resources;
-  maximum: Resources;
-  /** What more it could get without taking from another queue. */
-  available: Resources;
-}
-
-export interface PartitionUsage extends EntitledUsage {
-  partition: string;
-  /** In a leaf. */
-  masterLimit?: Resources;
-}
-
-export interface UserUsage extends Usage {
-  user: string;
-  partition: string;
-  limit: Resources;
-  weight: number;
-}
-
-/** Summed over all partitions and all queues below. */
-export interface QueueUsage extends EntitledUsage {
-  path: string;
-  /** As of the last round of preemption; absent when nothing waits. */
-  ideal?: Resources;
-  partitions: PartitionUsage[];
-  /** In a leaf: one for each user and partition. */
-  users: UserUsage[];
-}
-
-export interface PartitionRoom {
-  partition: string;
-  /** Of the nodes that take new work. */
-  free: Resources;
-  /** The free room of the node with the most vcores, with the most memory, and so on, without repeats. */
-  largest: Resources[];
-}
+export type Usage = z.infer<typeof views.usageSchema>;
+export type PartitionUsage = z.infer<typeof views.partitionUsageSchema>;
+export type UserUsage = z.infer<typeof views.userUsageSchema>;
+export type QueueUsage = z.infer<typeof views.queueUsageSchema>;
+export type PartitionRoom = z.infer<typeof views.freeCapacitySchema>;
 
 export interface SchedulerCalls extends PreemptionCalls {
   /** For each job, the main reason first. A job that asks the scheduler for nothing has none. */
