@@ -23,6 +23,8 @@ function keyOf({ remoteAddress, remotePort, localAddress }: Socket): string {
 export class Connections {
   private readonly mostAnonymous: number;
   private readonly all = new Map<string, Connection>();
+  /** Spares each request the making of a key. */
+  private readonly bySocket = new WeakMap<Socket, Connection>();
   /** Longest quiet first. Each weighs one, and one more for each of its requests. */
   private readonly anonymous = new Map<Connection, number>();
   private anonymousWeight = 0;
@@ -49,7 +51,12 @@ export class Connections {
   }
 
   private find({ socket }: IncomingMessage): Connection | undefined {
-    return this.all.get(keyOf(socket));
+    let connection = this.bySocket.get(socket);
+    if (!connection) {
+      connection = this.all.get(keyOf(socket));
+      if (connection) this.bySocket.set(socket, connection);
+    }
+    return connection?.socket.closed ? undefined : connection;
   }
 
   private opened(socket: Socket): void {

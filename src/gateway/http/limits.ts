@@ -49,7 +49,7 @@ export class Throttled extends HeddleError {
 /** One open request's part of the limits. */
 export interface Claim {
   /** How many uploads its sender has open. */
-  readonly uploads: number;
+  openUploads(): number;
   /** Throws if the sender may not hold that much more. */
   add(bytes: number): void;
   addUpload(bytes: number): void;
@@ -97,9 +97,7 @@ export class Throttle {
       held.bytes += bytes;
     };
     return {
-      get uploads() {
-        return account.uploads;
-      },
+      openUploads: () => account.uploads,
       add,
       addUpload: (bytes) => {
         if (held.isReleased) return;

@@ -40,7 +40,7 @@ export function fileHandlers(
 
     async uploadFile({ params: { digest }, principal, request: { body, claim } }) {
       if (!(body instanceof Readable)) throw new HeddleError("invalid", "send the file as application/octet-stream");
-      await quota.put(digest, body, principal.user, () => claim?.uploads ?? 1);
+      await quota.put(digest, body, principal.user, () => claim?.openUploads() ?? 1);
       return { blob: digest };
     },
 
