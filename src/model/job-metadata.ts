@@ -5,7 +5,7 @@ function text(longest: number): z.ZodString {
   return z
     .string()
     .regex(/^[^\0]*$/, "cannot hold a NUL character")
-    .max(longest);
+    .max(longest, `may have at most ${longest} characters`);
 }
 
 /**
@@ -15,6 +15,7 @@ function text(longest: number): z.ZodString {
  */
 export const jobMetadataShape = {
   tags: z.array(text(256).min(1)).max(100).optional().describe("For finding the job again."),
+  comment: text(1024).optional().describe("A note in your own words, which heddle status shows."),
 };
 
 export type JobMetadata = z.infer<z.ZodObject<typeof jobMetadataShape>>;

@@ -154,6 +154,7 @@ export interface JobSpec extends ProcessSettings, JobMetadata {
 export function metadataOf(job: JobMetadata): Complete<JobMetadata> {
   return {
     tags: job.tags,
+    comment: job.comment,
   };
 }
 

@@ -17,7 +17,12 @@ test("finished jobs are searched, summed and replayed, also from a rebuilt index
   ]) {
     ids.push((await client.wait(await client.submit({ name, queue, command: [command], tags }, { as }))).id);
   }
-  const large = await client.submit({ queue: "etl", resources: "vcores=3", command: ["sleep", "600"] });
+  const large = await client.submit({
+    queue: "etl",
+    resources: "vcores=3",
+    command: ["sleep", "600"],
+    comment: "two\nlines",
+  });
   await expect
     .poll(async () => (await client.jobs({ over: "memory=64Gi,vcores=2" })).jobs)
     .toMatchObject([{ id: large }]);
@@ -32,6 +37,7 @@ test("finished jobs are searched, summed and replayed, also from a rebuilt index
     up = await heddle.up(...flags);
   };
   await restart("--resources", "memory=8Gi,vcores=8");
+  expect(await heddle.succeed("status", `${large}`)).toMatch(/^comment +two\\x0alines$/m);
   const found = async (query) => (await heddle.client().jobs(query)).jobs.map(({ id }) => ids.indexOf(id));
   expect(await found({ user: "ana" })).toEqual([1, 0]);
   expect(await found({ queue: "root.ml", state: "failed" })).toEqual([1]);

@@ -199,3 +199,9 @@ test.each([undefined, "1h"])("a rerun has the lifetime that was asked for (%s), 
   expect(capped.lifetimeMs).toBe(5000);
   expect(withoutLifetimeCap(capped)).toEqual(spec);
 });
+
+test("a comment is kept as it is written, and one that is too long is refused", () => {
+  expect(toJobSpec(script(`#HEDDLE --comment 'for "Ana", $5'`).job).comment).toBe('for "Ana", $5');
+  const read = (text) => checkJob("job.yaml", text, readJob("job.yaml", text, []).job);
+  expect(() => read(`command: a\ncomment: ${"x".repeat(1025)}`)).toThrow("line 2: comment: may have at most 1024");
+});

@@ -89,6 +89,7 @@ const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field
   },
   directory: flag("what", "--chdir <directory>", "where the tasks run; it must exist on the node (default: here)"),
   tags: flag("what", "--tag <tag>", "for finding the job again (repeatable)", repeated()),
+  comment: flag("what", "--comment <text>", "a note in your own words, which heddle status shows"),
 
   priority: flag("when", "-p, --priority <number>", "a larger one goes first", priorityNumber),
   after: flag(

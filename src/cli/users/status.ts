@@ -103,6 +103,7 @@ function describe(job: JobView & { using?: LiveUse }): string {
     "time limit": groups.length > 0 ? byGroup(({ timeLimitMs }) => limit(timeLimitMs)) : limit(job.timeLimitMs),
     [nodes.length > 1 ? "nodes" : "node"]: shortened(nodes.join(", ")) || undefined,
     tags: job.tags?.join(", "),
+    comment: job.comment || undefined,
     tasks: counts(job.tasks) + (job.gang ? " (a gang)" : ""),
     groups: groups.length > 1 ? groups.map(({ name, tasks }) => `${name}: ${counts(tasks) || "none"}`) : undefined,
     "failed tasks": byGroup(

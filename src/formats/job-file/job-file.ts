@@ -100,7 +100,7 @@ export const jobFileSchema = fields({
 export type JobFile = z.infer<typeof jobFileSchema>;
 
 export function jobFileJsonSchema(): object {
-  return z.toJSONSchema(jobFileSchema, { io: "input", reused: "ref" });
+  return z.toJSONSchema(jobFileSchema, { io: "input" });
 }
 
 /** Stored under another name or in the groups, or read only by editors and the heddle command. */
