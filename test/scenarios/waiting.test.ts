@@ -205,6 +205,22 @@ describe("users in one queue", () => {
   });
 });
 
+test("the shortest time limit goes first, no limit last, and equal ones as submitted", () => {
+  const sim = scheduling({ queues: "queues: {default: {ordering: shortest}}" });
+  const jobs = [undefined, "2h", "5m", undefined, "5m", "1m"].map((timeLimit) => {
+    sim.advance(1);
+    return sim.submit({ timeLimit, seconds: 10 });
+  });
+  sim.addNode("memory=1Gi,vcores=1");
+  sim.advance(2);
+  expect(sim.why(jobs[0])[0].message).toContain(
+    `behind job ${jobs[2]} in root.default, which has a shorter time limit`,
+  );
+  sim.advance(70);
+  const served = jobs.toSorted((a, b) => sim.startOf(a) - sim.startOf(b));
+  expect(served.map((job) => jobs.indexOf(job))).toEqual([5, 2, 4, 1, 0, 3]);
+});
+
 test("a queue of higher priority gets the room first", () => {
   const sim = scheduling({ queues: `${NO_PREEMPTION}queues: {a: {}, b: {priority: 1}}` });
   const jobs = ["a", "b"].map((queue) => sim.submit({ queue, count: 10, resources: "vcores=3" }));
