@@ -4,7 +4,8 @@ import { Packr } from "msgpackr";
 export const FORMAT_VERSION = 2;
 
 // Plain maps: records would compile a reader for each frame, which costs more than it saves on small batches.
-const options = { useRecords: false, variableMapSize: true, skipValues: [undefined] };
+// No structured clones: they would let a sender make a value that holds itself, and that cannot be packed again.
+const options = { useRecords: false, structuredClone: false, variableMapSize: true, skipValues: [undefined] };
 const packr = new Packr(options);
 
 export class NewerFormatError extends Error {

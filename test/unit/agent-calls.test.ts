@@ -1,3 +1,4 @@
+import { Packr } from "msgpackr";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { GatewayLink } from "../../src/agent/gateway/gateway-link.ts";
 import { answerAgents, Relay } from "../../src/compat/yarn/relay.ts";
@@ -79,4 +80,11 @@ test("an agent of release 0.1 is answered in its own wire forms", async () => {
   expect(await ask("yarn", { topic: "ended", question: { applications: [] } })).toEqual({ id: "q", answer: ["n"] });
   const error = { exception: "invalidToken", message: "not yours" };
   expect(await ask("yarn", { topic: "password", question: {} })).toEqual({ id: "q", error });
+});
+
+test("a value that holds itself is not read, since no reply could repeat it", () => {
+  const id = {};
+  id.self = id;
+  const bytes = new Packr({ useRecords: false, structuredClone: true }).pack([2, { kind: "ask", method: "hello", id }]);
+  expect(() => unpackVersioned(bytes)).toThrow(/clone/i);
 });

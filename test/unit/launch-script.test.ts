@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { launchScript } from "../../src/agent/launch/launch-script.ts";
@@ -53,4 +53,21 @@ test.each([
 
 test("the error of a task that the first release started is still read", () => {
   expect(parseStartReport("cannot run x: no such file")).toEqual({ error: "cannot run x: no such file" });
+});
+
+test("output to a link to /dev/stderr reaches the task's log", () => {
+  const directory = scratch();
+  symlinkSync("/dev/stderr", join(directory, "app.log"));
+  const script = launchScript(
+    { user: "ana", command: ["/bin/echo", "kept"], env: {}, output: { stdout: join(directory, "app.log") } },
+    {
+      id: 1,
+      logs: { prefix: `${directory}/` },
+      work: directory,
+      errorFile: join(directory, "error"),
+      exported: new Map(),
+    },
+  );
+  spawnSync("bash", ["-c", `${script}wait`], { cwd: directory });
+  expect(readFileSync(join(directory, "stderr"), "utf8")).toBe("kept\n");
 });

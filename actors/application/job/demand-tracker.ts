@@ -42,11 +42,17 @@ export class DemandTracker {
     return (
       believed?.admission === state.admission &&
       believed.blocklist === state.blocklist &&
-      areSame(believed.wants, state.wants, isSameWant) &&
+      areSameWants(believed.wants, state.wants) &&
       areSame(believed.changes, state.changes, Object.is) &&
       areSame(believed.avoided, state.avoided, Object.is)
     );
   }
+}
+
+/** A master drops an ask that its grants have used up, which is no news to the scheduler. */
+function areSameWants(believed: Want[], present: Want[]): boolean {
+  const open = (wants: Want[]): Want[] => wants.filter(({ count }) => count > 0);
+  return areSame(believed, present, isSameWant) || areSame(open(believed), open(present), isSameWant);
 }
 
 function isSameWant(a: Want, b: Want | undefined): boolean {

@@ -203,9 +203,10 @@ function openOutput({ output = {} }: Launch, reporter: Reporter): string[] {
     ].join(" && ");
     const fail = reporter.failWithCause(steps, `cannot write its output to ${path}`);
     // By way of descriptor 9, so that bash's own complaint stays out of the task's log. A path such as
-    // /dev/stderr must still find that log.
-    const quietly = /^\/(dev|proc)\//.test(path) ? "" : " 2>/dev/null";
-    const open = `{ { ${steps}; }${quietly} || ${fail}; exec ${at + 1}>&9 9>&-; }`;
+    // /dev/stderr, or a link to it, must still find that log.
+    const mayNameTheLog = /^\/(dev|proc)\//.test(path) ? "true" : `[[ -L ${quote(path)} ]]`;
+    const tryOpening = `if ${mayNameTheLog}; then ${steps}; else { ${steps}; } 2>/dev/null; fi`;
+    const open = `{ ${tryOpening} || ${fail}; exec ${at + 1}>&9 9>&-; }`;
     // A file in the private directory would vanish with it, so the stream stays in the logs.
     return [isAbsolute(path) ? open : `[[ $__heddle_private ]] || ${open}`];
   });

@@ -46,7 +46,7 @@ function translate(bus: Bus, subjects: Subjects, server: CallServer, form: WireF
   return bus.subscribe(form.questions, (bytes, subject) => {
     const question = read(bytes);
     const call = question && form.callOf(question);
-    if (!call) return;
+    if (!call || typeof question.id !== "string") return;
     const node = subjects.publisher(subject);
     const replyTo = form.answers(node);
     server.dispatch({ ...call, caller: node, id: 0, ticket: undefined, replyTo, node }, (result) =>
