@@ -11,7 +11,7 @@ import type { Resources } from "../resources.ts";
 export interface Ordering {
   /** What `ordering:` says in the queue file. */
   name: string;
-  /** Completes `heddle why`'s sentence "it is behind job 7 in root.ml, which ...". */
+  /** Completes `heddle why`'s sentence "it is behind job 7 in root.ml, which ...". It is used only where the ranks differ. */
   aheadBecause: string;
   /** Called once for each scheduler. An ordering with state keeps it in what this returns. */
   createRanker(): Ranker;
