@@ -121,23 +121,27 @@ export class Pass {
   private nextPending(): Placement[] | undefined {
     const { nodes, pending } = this.needs;
     for (const partition of nodes.partitions) {
-      const placements = this.walk(pending.rootOf(partition));
+      const wakesAll = pending.parking.isWakingAll(partition);
+      const placements = this.walk(pending.rootOf(partition), wakesAll);
       if (placements) return placements;
+      if (wakesAll) pending.parking.finishWakingAll(partition);
     }
     return undefined;
   }
 
   /** The first ask below the queue that can be placed now. */
-  private walk(queue: PendingQueue): Placement[] | undefined {
+  private walk(queue: PendingQueue, wakesAll: boolean): Placement[] | undefined {
     const { list, least, account } = queue;
     const isFirstVisit = !queue.isVisited;
     const hasUntried = list.tried < list.members.length;
     if (!isFirstVisit && !hasUntried && !queue.isWoken) return undefined;
-    if (queue.isActive && isFirstVisit) {
+    if (wakesAll && isFirstVisit && queue.parked) this.needs.pending.parking.wake(queue);
+    const isActive = queue.isActive || (wakesAll && !account.isLeaf);
+    if (isActive && isFirstVisit) {
       queue.isVisited = true;
       this.visited.push(queue);
     }
-    const mayFit = queue.isActive && this.mayFit(queue, least);
+    const mayFit = isActive && this.mayFit(queue, least);
     if (!mayFit && queue.isWoken) this.needs.pending.parking.putToSleep(queue);
     if (!mayFit || queueAtMaximum(account, least)) {
       if (queue.parent) this.passOver(queue);
@@ -146,14 +150,14 @@ export class Pass {
     if (isFirstVisit && account.isLimited && queue.parked) {
       for (const requestClass of queue.firstClasses(BARRIER_DEPTH)) this.isStopped(queue, requestClass);
     }
-    const placements = account.isLeaf ? this.walkLeaf(queue) : this.walkChildren(queue);
+    const placements = account.isLeaf ? this.walkLeaf(queue) : this.walkChildren(queue, wakesAll);
     if (!placements && hasUntried && queue.isActive) queue.tightenLeast();
     return placements;
   }
 
-  private walkChildren({ list }: PendingQueue): Placement[] | undefined {
+  private walkChildren({ list }: PendingQueue, wakesAll: boolean): Placement[] | undefined {
     for (; list.tried < list.members.length; list.tried++) {
-      const placements = this.walk(list.members[list.tried] as PendingQueue);
+      const placements = this.walk(list.members[list.tried] as PendingQueue, wakesAll);
       if (placements) return placements;
     }
     return undefined;

@@ -9,9 +9,10 @@
  *
  * Waking moves nothing. One freed node may fit 100,000 parked requests and take only one, so to put them all back would
  * cost far more than the grant. A pass that reaches a woken leaf unparks the first class that can start, one at a time,
- * and puts the leaf back to sleep when none is left.
+ * and puts the leaf back to sleep when none is left. For the same reason, a shape that is parked in many leaves does not
+ * wake them all at once: the pass wakes each as it comes to it, until the capacity is used up.
  *
- * Invariant: once `wakeForGains` has run, no parked class of a sleeping leaf fits an open node that is not held.
+ * Invariant: no parked class of a sleeping leaf fits an open node that is not held, other than the nodes in `gained`.
  */
 
 import { fits, raise, VCORES, type Vector, zero } from "../../model/resource-vector.ts";
@@ -23,6 +24,9 @@ import type { Nodes } from "../nodes/nodes.ts";
 import type { Partition } from "../nodes/partition.ts";
 import { ParkedClasses, type ShapeGroup } from "./parked-classes.ts";
 import type { PendingQueue } from "./pending-queue.ts";
+
+/** A shape that is parked in more leaves than this is widespread. */
+const FEW_LEAVES = 8;
 
 /** One shape that is parked somewhere in a partition. It is ranked by vcores, so that a search can stop early. */
 class ParkedShape extends Ranked {
@@ -45,21 +49,13 @@ class ParkedInPartition {
   readonly sleeping = new Set<PendingQueue>();
   /** The nodes that have gained capacity since the last pass. */
   readonly gained = new Set<Node>();
-}
+  /** The widespread shapes that fitted one of those nodes when last looked at. Their leaves have not been woken. */
+  widespread: ParkedShape[] = [];
 
-/** An empty node fits every shape in every leaf. So once naming them would take longer than waking all, all are woken. */
-function leavesHelpedByGains(here: ParkedInPartition): PendingQueue[] {
-  const gained = [...here.gained];
-  const most = zero();
-  for (const { free } of gained) raise(most, free);
-  const helped: PendingQueue[] = [];
-  for (const { shape, leaves, tier: vcores } of here.shapes.members) {
-    if (vcores > (most[VCORES] ?? 0)) break;
-    if (!fits(shape.counted, most) || !gained.some(({ free }) => fits(shape.counted, free))) continue;
-    if (helped.length + leaves.size >= here.sleeping.size) return [...here.sleeping];
-    for (const leaf of leaves) helped.push(leaf);
+  fitsGainedNode({ counted }: Shape): boolean {
+    for (const { free } of this.gained) if (fits(counted, free)) return true;
+    return false;
   }
-  return helped;
 }
 
 /** Whether a node has this much free that the leaf may use, constraints and limits apart. What has none is parked. */
@@ -138,9 +134,43 @@ export class Parking {
   wakeForGains(): void {
     for (const here of this.partitions.values()) {
       if (here.gained.size === 0) continue;
-      for (const leaf of leavesHelpedByGains(here)) this.setWoken(leaf, here, true);
-      here.gained.clear();
+      const most = zero();
+      for (const { free } of here.gained) raise(most, free);
+      here.widespread = [];
+      for (const parkedShape of here.shapes.members) {
+        const { shape, leaves, tier: vcores } = parkedShape;
+        if (vcores > (most[VCORES] ?? 0)) break;
+        if (!fits(shape.counted, most)) continue;
+        if (leaves.size > FEW_LEAVES) here.widespread.push(parkedShape);
+        else if (here.fitsGainedNode(shape)) for (const leaf of leaves) this.setWoken(leaf, here, true);
+      }
+      if (here.widespread.length === 0) here.gained.clear();
     }
+  }
+
+  /** Whether a widespread shape still fits a node that has gained. The pass must then wake each leaf that it comes to. */
+  isWakingAll(partition: Partition): boolean {
+    const here = this.partitions.get(partition);
+    if (!here || here.widespread.length === 0) return false;
+    for (let last = here.widespread.at(-1); last; last = here.widespread.at(-1)) {
+      if (last.leaves.size > 0 && here.fitsGainedNode(last.shape)) return true;
+      here.widespread.pop();
+    }
+    here.gained.clear();
+    return false;
+  }
+
+  /** After a walk that placed nothing. It may have skipped leaves at their maximum, and they must not miss the gain. */
+  finishWakingAll(partition: Partition): void {
+    const here = this.partitions.get(partition);
+    if (!here) return;
+    for (const leaf of [...here.sleeping]) this.setWoken(leaf, here, true);
+    here.widespread = [];
+    here.gained.clear();
+  }
+
+  wake(leaf: PendingQueue): void {
+    this.setWoken(leaf, this.partitions.get(leaf.account.partition) as ParkedInPartition, true);
   }
 
   /** For a leaf in which no parked class can start. */
@@ -151,8 +181,7 @@ export class Parking {
   /** After a change in the leaf that may make a hold give way to it. That matters only if a held node has the capacity. */
   wakeForHeldNodes(leaf: PendingQueue): void {
     const { parked, account } = leaf;
-    if (!parked || !account.partition.heldIndex.mayFit(parked.least)) return;
-    this.setWoken(leaf, this.partitions.get(account.partition) as ParkedInPartition, true);
+    if (parked && account.partition.heldIndex.mayFit(parked.least)) this.wake(leaf);
   }
 
   /** For the recount: whether a gain for this shape would find the leaf, and whether one has been noted already. */
