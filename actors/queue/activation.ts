@@ -1,6 +1,6 @@
 import { ownValue, type QueueConfig } from "../../src/model/queue-config.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { SortedList as Line, Ranked } from "../../src/scheduling/common/sorted-list.ts";
+import { Ranked, SortedList } from "../../src/scheduling/common/sorted-list.ts";
 import type { Queue } from "./queue.ts";
 import type { QueuedJob } from "./queued-job.ts";
 
@@ -14,7 +14,7 @@ interface ParallelLimit {
 
 /** The waiting jobs of one user in one leaf. The same limits apply to all, so only the first is ever tried. */
 class WaitingClass extends Ranked {
-  readonly jobs = new Line<QueuedJob>();
+  readonly jobs = new SortedList<QueuedJob>();
   readonly limits: ParallelLimit[];
   /** The key of the line that it stands in. */
   parkedAt = UNTRIED;
@@ -42,7 +42,7 @@ const isFull = (limit: ParallelLimit): boolean => activeAt(limit) >= limit.most;
 export class Activation {
   private readonly config: QueueConfig;
   private readonly classes = new Map<string, WaitingClass>();
-  private readonly parked = new Map<string, Line<WaitingClass>>();
+  private readonly parked = new Map<string, SortedList<WaitingClass>>();
   private readonly opened = new Set<string>();
 
   constructor(config: QueueConfig) {
@@ -122,7 +122,7 @@ export class Activation {
     const [first] = waiting.jobs.members;
     if (!first) return;
     Object.assign(waiting, { load: first.load, since: first.since, serial: first.serial, parkedAt: parkAt });
-    const line = this.parked.get(parkAt) ?? new Line<WaitingClass>();
+    const line = this.parked.get(parkAt) ?? new SortedList<WaitingClass>();
     this.parked.set(parkAt, line);
     line.add(waiting);
   }
