@@ -138,6 +138,7 @@ function Details({ job, changed }: { job: JobView; changed(): void }): JSX.Eleme
     "Time limit": job.timeLimitMs && duration(job.timeLimitMs),
     Node: job.node,
     Directory: job.directory,
+    Comment: job.comment || undefined,
     Holds: tasks.running > 0 ? resources(job.used) : undefined,
     "Still asks for": tasks.pending > 0 ? resources(job.asked) : undefined,
     Submitted: moment(submittedAt),
