@@ -22,7 +22,7 @@ export function randomQueueFile(random: Random, isPartitionExclusive: boolean): 
     [45, 25, 10],
     [20, 40, 20],
   ]);
-  const ordering = (): string => random.pick(["fifo", "fair", "usage"]);
+  const ordering = (): string => random.pick(["fifo", "fair", "shortest", "usage"]);
   return parseQueueYaml(`
 preemption:
   policy: ${random.pick(["targeted", "targeted", "targeted", "proportional", "proportional", "off"])}
