@@ -41,6 +41,8 @@ export class NameClaim {
   admit(instance: Instance, machine: Machine | undefined): "admitted" | "undecided" | NameTakenFrame {
     const { now, hearingSince = now, timings } = this.effects;
     if (this.isHolder(instance, machine)) return this.hold(instance);
+    // If the clock has been set back, a dead holder would seem to have spoken after the newcomer.
+    this.holderHeardAt = Math.min(this.holderHeardAt, now);
     const newcomer = this.newcomer(instance);
     const silenceMs = now - Math.max(this.holderHeardAt, hearingSince);
     const heartbeats = newcomer.wasRefused ? SILENT_HEARTBEATS_AFTER_REFUSAL : SILENT_HEARTBEATS;
@@ -75,7 +77,7 @@ export class NameClaim {
     this.newcomers ??= new Map();
     const newcomer = this.newcomers.get(instance) ?? { heardAt: now };
     // After a gap it has been started anew, and what the holder said in between proves nothing.
-    if (now - newcomer.heardAt > SILENT_HEARTBEATS * timings.heartbeatMs) newcomer.waitingSince = undefined;
+    if (Math.abs(now - newcomer.heardAt) > SILENT_HEARTBEATS * timings.heartbeatMs) newcomer.waitingSince = undefined;
     newcomer.heardAt = now;
     this.newcomers.set(instance, newcomer);
     if (this.newcomers.size > MOST_NEWCOMERS) this.newcomers.delete(this.newcomers.keys().next().value);

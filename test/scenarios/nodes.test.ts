@@ -190,6 +190,16 @@ test("a replacement for a dead machine joins within seconds", () => {
   expect([node().state, node().host, refusals]).toEqual(["ready", "other-host", []]);
 });
 
+test("a replacement is not refused when the manager's clock has been set back", () => {
+  const { advance, cluster, node } = withNodes([FOUR]);
+  cluster.agents.get("node-1").kill();
+  advance(0.1);
+  cluster.managers.get("manager").skewMs -= 40_000;
+  const refusals = startRival(cluster);
+  advance(6);
+  expect([node().state, node().host, refusals]).toEqual(["ready", "other-host", []]);
+});
+
 test("a launch never reaches an agent that lacks what it needs, and runs once the agent is upgraded", () => {
   const { submit, advance, cluster, node, runsOf, job } = withNodes([FOUR]);
   expect(node()).toMatchObject({ version: manifest.version, capabilities: CAPABILITIES });
