@@ -112,7 +112,9 @@ export class SchedulingJudge {
     const unlimited = waiting.filter(({ demand, ask }) => isUnlimited(demand, ask));
     if (unlimited.length === 0) return;
     for (const [name, { open, partition }] of ledger.nodes) {
-      if (!open || partition) continue;
+      // What preemption frees on a node is kept for its beneficiary until the last victim there has gone.
+      const isBeingCleared = [...ledger.victims].some((id) => ledger.containers.get(id)?.node === name);
+      if (!open || partition || isBeingCleared) continue;
       const free = ledger.freeOn(name);
       if (waiting.some(({ demand, ask }) => mayClaim(demand, ask, free))) continue;
       for (const { demand } of unlimited) {
