@@ -7,7 +7,7 @@
 import type { Launch } from "./container.ts";
 
 /** The package's version, for code that may not read files. A test keeps the two equal. */
-export const VERSION = "0.1.0";
+export const VERSION = "0.2.0";
 
 /** Each capability, and whether a launch needs it. */
 const NEEDED_BY: Record<string, (launch: Launch) => boolean> = {
