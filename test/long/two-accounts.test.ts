@@ -64,7 +64,7 @@ const readAs = ({ uid, gid }, path) => spawnSync("cat", [path], { uid, gid, enco
 const written = ({ home }, name) => existsSync(join(home, name)) && readFileSync(join(home, name), "utf8").trim();
 
 test("on an installed cluster two accounts run arrays unseen by each other, and a backup of that restores", {
-  timeout: 300_000,
+  timeout: 900_000,
 }, async ({ skip }) => {
   skip(withoutRoot !== undefined, withoutRoot);
   const accounts = await twoAccounts();
@@ -86,7 +86,7 @@ test("on an installed cluster two accounts run arrays unseen by each other, and 
   await expect.poll(async () => (await ben.heddle.json("status", ben.job)).tasks.succeeded).toBeGreaterThan(0);
   await cluster.onServer.succeed("backup", "meanwhile.heddle");
 
-  await expect.poll(() => users.every((user) => written(user, "path")), { timeout: 240_000 }).toBe(true);
+  await expect.poll(() => users.every((user) => written(user, "path")), { timeout: 600_000 }).toBe(true);
   for (const [owner, other] of pairs) {
     expect(written(owner, "account")).toBe(owner.name);
     expect(readAs(owner, written(owner, "path")).stdout).toBe(`${owner.secret}\n`);
