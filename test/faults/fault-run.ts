@@ -4,6 +4,7 @@ import type { NodeView } from "../../src/protocol/nodes.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 import { SimulatedCluster } from "../simulation/cluster.ts";
 import { NO_FAULTS } from "../simulation/network.ts";
+import { judgeAdmission } from "./admission-judge.ts";
 import { checkGuaranteeIsMet } from "./contention.ts";
 import { ExecutionJudge, type Rules } from "./execution-judge.ts";
 import { FAULTS } from "./faults.ts";
@@ -35,6 +36,7 @@ export function runWithFaults(seed: number): SimulatedCluster {
   let judge: ExecutionJudge | undefined;
   cluster.onTakeover = (effects, actors) => {
     if (effects.shard === "scheduler") new SchedulingJudge(effects, actors);
+    else if (effects.shard === "control") judgeAdmission(effects, actors);
     else if (kindOf(effects.shard) === "jobs") before(actors, "received", (_, message) => judge?.overhear(message));
   };
   startManagers(cluster);

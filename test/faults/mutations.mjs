@@ -111,7 +111,13 @@ export const MUTATIONS = [
     ],
   },
   {
-    name: "storage: a snapshot leaves keys out",
-    edits: [edit("src/runtime/journals/shard-store.ts", "[...this.values.keys()]", "[...this.values.keys()].slice(1)")],
+    name: "storage: a snapshot leaves out every other key",
+    edits: [
+      edit(
+        "src/runtime/journals/shard-store.ts",
+        "[...this.values.keys()]",
+        "[...this.values.keys()].filter((_, at) => at % 2 === 0)",
+      ),
+    ],
   },
 ];
