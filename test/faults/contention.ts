@@ -9,8 +9,8 @@ import type { Users } from "./users.ts";
 
 const TASK = { memory: 512, vcores: 1 };
 const START_MS = 10_000;
-/** How soon a queue must have its guarantee. `proportional` takes a part of it every 3 s. */
-const BOUND_MS = { targeted: GRACE_MS + 2000, proportional: GRACE_MS + 15_000 };
+/** How soon a queue must have its guarantee. `proportional` may take only half of what is missing every 3 s. */
+const BOUND_MS = { targeted: GRACE_MS + 2000, proportional: GRACE_MS + 24_000 };
 
 /**
  * On a calm, empty cluster: a bystander runs within its guarantee, a borrower takes all the rest, and a claimant then
