@@ -29,7 +29,10 @@ export interface PendingStartsParts {
   /** Where the pipe of a piped input is made. */
   pipeOf(id: ContainerId): string;
   removePipe(id: ContainerId): void;
-  /** Starts its process. If this throws, the container is abandoned. */
+  /**
+   * Starts its process. If this throws, the container is abandoned, so it counts as pending until this returns. It must
+   * not report an event before then: a stop in answer would find the container both pending and running.
+   */
   launch(preparation: Preparation): void;
 }
 
