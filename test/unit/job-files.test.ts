@@ -88,6 +88,8 @@ test.each([
   ["--export=ALL,SEED=7", { env: { SEED: "7" } }],
   ["--requeue --no-requeue", { requeue: false }],
   ["--no-req --requeue", { requeue: true }],
+  ["--comment 'for Ana'", { comment: "for Ana" }],
+  ["--comment= -J plain", { name: "plain" }],
   ["--nice 7", { priority: -7 }],
   ["--priority=TOP", { priority: 2 ** 31 - 1 }],
   ["--signal=USR1@90s", { groups: [{ warning: { beforeMs: 90_000, target: "children" } }] }],

@@ -53,13 +53,13 @@ const names = (text: string): string[] => text.trim().split(/\s+/);
 
 /** `fromSbatch` reads each of these. */
 const HONOURED = names(`
-  array begin chdir constraint cpus-per-gpu cpus-per-task dependency error exclude export get-user-env gpus
+  array begin chdir comment constraint cpus-per-gpu cpus-per-task dependency error exclude export get-user-env gpus
   gpus-per-node gpus-per-task gres hold input job-name licenses mem mem-per-cpu mem-per-gpu nice nodelist nodes ntasks
   ntasks-per-node open-mode output partition priority propagate requeue reservation signal time`);
 
 /** Accounting, mail and tuning: the job does the same work without them. They get a warning, as unknown ones do. */
 const HARMLESS = names(`
-  account acctg-freq clusters comment cpu-freq delay-boot distribution gpu-bind gpu-freq gres-flags hint ignore-pbs
+  account acctg-freq clusters cpu-freq delay-boot distribution gpu-bind gpu-freq gres-flags hint ignore-pbs
   kill-on-invalid-dep mail-type mail-user mcs-label mem-bind no-kill oom-kill-step overcommit oversubscribe parsable
   power prefer profile qos quiet reboot resv-ports segment spread-job time-min
   tres-bind use-min-nodes verbose wait wait-all-nodes wckey x11`);
@@ -75,6 +75,7 @@ const KNOWN = [...HONOURED, ...HARMLESS, ...UNHONOURED, ...SYNONYMS.keys()];
 
 /** They need no value. Only `--nice` takes the next word for one, if that is a number. */
 const SWITCHES = new Set(names("get-user-env hold nice propagate requeue"));
+const MAY_BE_EMPTY = new Set([...SWITCHES, "comment"]);
 
 interface Option {
   name: string;
@@ -96,7 +97,7 @@ export function readSbatchOptions(headers: Header[]): SbatchOptions {
       const option = options.get(name);
       if (!option) return undefined;
       try {
-        if (option.value === "" && !SWITCHES.has(name)) throw new HeddleError("invalid", "it needs a value");
+        if (option.value === "" && !MAY_BE_EMPTY.has(name)) throw new HeddleError("invalid", "it needs a value");
         return parse(option.value);
       } catch (error) {
         if (!(error instanceof HeddleError)) throw error;

@@ -34,6 +34,7 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
   const job: JobFile = {
     slurm: true,
     name: text("job-name"),
+    comment: text("comment") || undefined,
     queue: read("partition", (name) => (name.includes(",") ? refuse("give one partition, which is a queue") : name)),
     resources,
     constraints: constraints.length > 0 ? constraints : undefined,
