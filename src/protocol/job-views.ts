@@ -5,6 +5,8 @@ import type * as schemas from "./job-view-schemas.ts";
 export type JobView = z.infer<typeof schemas.jobSchema>;
 export type JobEvent = z.infer<typeof schemas.jobEventSchema>;
 export type JobUse = NonNullable<JobView["measured"]>;
+export type MasterView = NonNullable<JobView["master"]>;
+export type AttemptView = MasterView["attempts"][number];
 export type AskView = z.infer<typeof schemas.askSchema>;
 export type GroupView = z.infer<typeof schemas.groupSchema>;
 export type TaskView = z.infer<typeof schemas.taskSchema>;

@@ -2,6 +2,7 @@ import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
 import type { Placement } from "../model/job.ts";
 import type { Resources } from "../model/resources.ts";
 import type { Launch } from "./container.ts";
+import type { MasterView } from "./job-views.ts";
 import type { ContainerView, RunCounts } from "./jobs.ts";
 
 /** How a master knows one of its asks. Every container granted for it repeats this. */
@@ -60,28 +61,6 @@ export interface MasterOutcome {
   status: (typeof FINAL_STATUSES)[number];
   diagnostics?: string;
   trackingUrl?: string;
-}
-
-export interface AttemptView {
-  /** From 1. */
-  attempt: number;
-  startedAt: number;
-  container?: ContainerId;
-  node?: NodeName;
-  endedAt?: number;
-  message?: string;
-}
-
-export interface MasterView extends MasterAddress {
-  managed: boolean;
-  attempt: number;
-  registered: boolean;
-  /** From 0 to 1. */
-  progress: number;
-  finalStatus?: MasterOutcome["status"];
-  diagnostics?: string;
-  /** The latest ones, oldest first. */
-  attempts: AttemptView[];
 }
 
 /** Stored under `master/<id>`. */

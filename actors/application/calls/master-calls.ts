@@ -5,7 +5,7 @@ import type { Launch } from "../../../src/protocol/container.ts";
 import type { ContainerRecord, JobRecord } from "../../../src/protocol/jobs.ts";
 import { type FromMaster, type MasterCalls, NOT_REGISTERED } from "../../../src/protocol/masters.ts";
 import type { Handlers, Reply, Request } from "../../../src/protocol/messages.ts";
-import { Master } from "../drivers/master/master.ts";
+import type { Master } from "../drivers/master/master.ts";
 import type { Application } from "../job/application.ts";
 
 type Find = (id: JobId) => Application | undefined;
@@ -13,11 +13,6 @@ type Find = (id: JobId) => Application | undefined;
 interface Caller {
   job: Application;
   master: Master;
-}
-
-/** The calls of the master protocol are for this one kind of driver. */
-export function masterOf({ driver }: Application): Master | undefined {
-  return driver instanceof Master ? driver : undefined;
 }
 
 /** A master's launch, laid over the job's own environment and process settings. */
@@ -45,8 +40,7 @@ function identify(job: Application | undefined, { id, attempt, key }: FromMaster
   if (!job) return refusal("not-found", `job ${id} has ended, or never was`);
   if (key !== undefined && key !== job.record.masterKey)
     return refusal("forbidden", `that is not job ${id}'s master key`);
-  const { progress } = job;
-  const master = masterOf(job);
+  const { progress, master } = job;
   if (!master) return refusal("invalid", `job ${id} has no master`);
   if (progress.halt) return refusal("not-found", `job ${id} is ending: ${progress.halt.message}`);
   if ((attempt ?? master.record.attempt) !== master.record.attempt || (master.isManaged && !master.own)) {

@@ -5,7 +5,6 @@ import type { Handlers } from "../../../src/protocol/messages.ts";
 import type { Effects } from "../../../src/runtime/actor.ts";
 import { budgetFor, formatBytes, Holdings, heapBytesOf } from "../../shared/heap-budget.ts";
 import type { Application } from "../job/application.ts";
-import { masterOf } from "./master-calls.ts";
 
 /**
  * Bounds what masters add to their jobs after admission: launches, asks and blocked hosts. The count only ever rises,
@@ -39,8 +38,7 @@ class MasterMemory {
   private recount(): Holdings {
     const held = new Holdings();
     for (const job of this.live.values()) {
-      const { record, containers } = job;
-      const master = masterOf(job);
+      const { record, containers, master } = job;
       if (!master) continue;
       held.add(record.user, heapBytesOf([master.record.asks, master.record.blocklist]));
       for (const { launch } of containers.values()) {

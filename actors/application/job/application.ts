@@ -65,6 +65,8 @@ export class Application implements DriverContext {
   readonly avoidance: Avoidance;
   readonly launches: Launches;
   readonly driver: Driver;
+  /** The driver of a job that has a master, for the calls of the master protocol. */
+  readonly master: Master | undefined;
   readonly move = new Move();
   private readonly effects: Effects;
   private readonly store: JobStore;
@@ -86,8 +88,8 @@ export class Application implements DriverContext {
     this.avoidance = new Avoidance(this.timers, this.timeline, this.containers);
     this.launches = new Launches(this.store, this.terms);
     const { master, gang } = record.spec;
-    if (master) this.driver = new Master(effects, this, master, saved.master);
-    else this.driver = gang ? new Gang(this) : new Tasks(this);
+    this.master = master && new Master(effects, this, master, saved.master);
+    this.driver = this.master ?? (gang ? new Gang(this) : new Tasks(this));
   }
 
   get now(): number {

@@ -1,8 +1,8 @@
 // Applications, attempts and containers as YARN's web services show them.
 import { isFinished } from "../../../model/job.ts";
 import type { Resources } from "../../../model/resources.ts";
+import type { AttemptView } from "../../../protocol/job-views.ts";
 import type { ContainerView, JobView } from "../../../protocol/jobs.ts";
-import type { AttemptView } from "../../../protocol/masters.ts";
 import { attemptIdText } from "../encoding/ids.ts";
 import * as states from "../translation/states.ts";
 import type { Names } from "./lookup.ts";

@@ -1,8 +1,8 @@
 // Heddle's states in YARN's words. A native job shows as an application too.
 import { isFinished, type JobState } from "../../../model/job.ts";
 import type { ContainerEnd, EndReason } from "../../../protocol/container.ts";
+import type { AttemptView } from "../../../protocol/job-views.ts";
 import type { ContainerView, JobView } from "../../../protocol/jobs.ts";
-import type { AttemptView } from "../../../protocol/masters.ts";
 import type { NodeState, NodeView } from "../../../protocol/nodes.ts";
 
 const STILL_RUNNING = -1000;
