@@ -1,12 +1,12 @@
 import type { Computation, Computations } from "../src/protocol/messages.ts";
 import { planRound } from "../src/scheduling/preemption/plan.ts";
 import { admit } from "../src/scheduling/reservations/admission.ts";
-import { mend } from "../src/scheduling/reservations/replanning.ts";
+import { replan } from "../src/scheduling/reservations/replanning.ts";
 
 const computations: { [C in Computation]: (input: Computations[C]["input"]) => Computations[C]["output"] } = {
   preemption: planRound,
   reservation: admit,
-  mending: mend,
+  replanning: replan,
 };
 
 /** What a pool runs, on a worker thread or in the simulation. */

@@ -32,7 +32,7 @@ export class ReservationBook {
     for (const record of records.sort((a, b) => a.id - b.id)) this.byId.set(record.id, record);
   }
 
-  /** Those that hold room now or later, or that would if they had not been dropped. */
+  /** Those that book capacity now or later, or that would if they had not been dropped. */
   get unfinished(): ReservationRecord[] {
     return [...this.byId.values()].filter((record) => this.overSince(record) === undefined);
   }

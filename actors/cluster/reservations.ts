@@ -15,8 +15,8 @@ import { type AdmittedJob, reservedLeafCounts } from "./reservation-counts.ts";
 
 const MOST_RESERVATIONS = 5000;
 const MOST_WAITING_CALLS = 1000;
-/** Nodes come and go in bursts, which share one mending. */
-const MENDING_DELAY_MS = 2000;
+/** Nodes come and go in bursts, which share one replanning. */
+const REPLAN_DELAY_MS = 2000;
 
 /** One piece of work on a plan. It calls `done` when the next may begin. */
 type Errand = (done: () => void) => void;
@@ -31,7 +31,7 @@ export class Reservations {
   private readonly size: PlannedSize;
   private shares: Share[] = [];
   private configSeen: QueueConfig | undefined;
-  private mendAt = Number.POSITIVE_INFINITY;
+  private replanAt = Number.POSITIVE_INFINITY;
   private published = "";
 
   readonly calls: Handlers<keyof ReservationCalls> = {
@@ -84,7 +84,7 @@ export class Reservations {
     this.configSeen = this.config();
     if (this.book.byId.size === 0) return;
     this.publish();
-    this.mendBy(this.effects.now + MENDING_DELAY_MS);
+    this.replanBy(this.effects.now + REPLAN_DELAY_MS);
   }
 
   private create(
@@ -141,7 +141,7 @@ export class Reservations {
           reply(
             book.save({ id, queue, user, acceptedAt: now, request: pinned, slots, keys: { ...keys, updated: key } }),
           );
-          this.mendBy(this.effects.now);
+          this.replanBy(this.effects.now);
         },
       );
     }
@@ -151,7 +151,7 @@ export class Reservations {
     const record = this.book.findToChange(name, by);
     if (isRefusal(record)) return record;
     if (record.withdrawn?.how === "deleted") return this.book.view(record);
-    this.mendBy(this.effects.now);
+    this.replanBy(this.effects.now);
     return this.book.save({ ...record, withdrawn: { how: "deleted", at: this.effects.now } });
   }
 
@@ -237,29 +237,29 @@ export class Reservations {
     return (queue) => (this.book.specOf(queue)?.reservable && entitlements.get(queue)?.guaranteed) || {};
   }
 
-  private mendBy(at: number): void {
-    if (at >= this.mendAt) return;
-    this.mendAt = at;
-    this.effects.setTimer("reservations/mend", at, () => {
-      this.mendAt = Number.POSITIVE_INFINITY;
+  private replanBy(at: number): void {
+    if (at >= this.replanAt) return;
+    this.replanAt = at;
+    this.effects.setTimer("reservations/replan", at, () => {
+      this.replanAt = Number.POSITIVE_INFINITY;
       for (const queue of new Set(this.book.unfinished.map((one) => one.queue)))
-        this.errands.push((done) => this.mend(queue, done));
+        this.errands.push((done) => this.replan(queue, done));
       this.work();
     });
   }
 
-  private mend(queue: string, done: () => void): void {
+  private replan(queue: string, done: () => void): void {
     const { book, effects } = this;
     const dropped = book.unfinished.filter((one) => one.queue === queue && one.withdrawn);
     const lookAheadMs = book.specOf(queue)?.reservable?.enforcementWindowMs ?? Number.POSITIVE_INFINITY;
     const plan = this.planOf(queue, this.size.lasting);
-    effects.compute("mending", { plan, dropped, now: effects.now, lookAheadMs }, (mended) => {
-      for (const { id, slots, note } of mended?.repairs ?? []) {
+    effects.compute("replanning", { plan, dropped, now: effects.now, lookAheadMs }, (replanned) => {
+      for (const { id, slots, note } of replanned?.repairs ?? []) {
         const record = book.byId.get(id);
         const withdrawn = slots ? undefined : ({ how: "dropped", at: effects.now } as const);
         if (record) book.save({ ...record, slots: slots ?? record.slots, withdrawn, note });
       }
-      this.mendBy(mended ? (mended.lookAgainAt ?? Number.POSITIVE_INFINITY) : effects.now + MENDING_DELAY_MS);
+      this.replanBy(replanned ? (replanned.lookAgainAt ?? Number.POSITIVE_INFINITY) : effects.now + REPLAN_DELAY_MS);
       done();
     });
   }
@@ -298,7 +298,7 @@ export class Reservations {
     const { policy, graceMs } = this.config().preemption;
     book.forgetOld();
     const held = book.unfinished.filter(({ withdrawn }) => !withdrawn);
-    // Only `targeted` keeps the room that it clears, so only it can clear ahead of time.
+    // Only `targeted` keeps the capacity that it frees, so only it can free it ahead of time.
     const { shares, until } = sharesAt(
       held,
       effects.now,

@@ -1,5 +1,5 @@
 import { amountsOf } from "../../src/formats/queue-file/capacity.ts";
-import { whileRoomLasts } from "../../src/formats/queue-file/entitlements.ts";
+import { whileCapacityLasts } from "../../src/formats/queue-file/entitlements.ts";
 import { isQueueName } from "../../src/formats/queue-file/queue-checks.ts";
 import { inheritedFrom } from "../../src/formats/queue-file/queue-fields.ts";
 import { guaranteedFractions } from "../../src/formats/queue-file/queue-fractions.ts";
@@ -175,7 +175,7 @@ export class Tree {
     const isAbsolute = Object.keys(amounts).length > 0;
     if (!isAbsolute && Object.keys(amountsOf(leaf.spec.capacity)).length > 0) return undefined;
     const capacities = [...parent.children, leaf].map(({ spec }) => spec.capacity);
-    if (whileRoomLasts(isAbsolute ? amounts : { memory: 1 }, capacities).at(-1) !== NOTHING) return undefined;
+    if (whileCapacityLasts(isAbsolute ? amounts : { memory: 1 }, capacities).at(-1) !== NOTHING) return undefined;
     return refusal(
       "limit",
       `the ${parent.children.size} queues of ${parent.path} take all its capacity, and it refuses more; lower its template's capacity`,

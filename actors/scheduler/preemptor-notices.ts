@@ -18,10 +18,10 @@ export function explain({ cause, ask: { job, queue } }: Pick<CheckedEviction, "c
       ? `reservation ${reservation} in ${path} was due`
       : `${path} was below its guarantee`,
     hold: `${path} was below its share, and held this node`,
-    balance: `${path} had less than its part of the idle room`,
+    balance: `${path} had less than its part of the idle capacity`,
     "inside-queue": `it goes first in ${path}, by priority or user limit`,
   };
-  return `its room went to job ${job.id} of ${user}, as ${reasons[cause]}`;
+  return `its resources went to job ${job.id} of ${user}, as ${reasons[cause]}`;
 }
 
 /** The warnings that are out, with the capacity kept for them. It withdraws those that nobody needs any more. */

@@ -2,7 +2,13 @@ import { parentPath } from "../../src/model/queue-config.ts";
 import { add, atLeastZero, minus, plus, type Vector, zero } from "../../src/model/resource-vector.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import type { Result } from "../../src/protocol/messages.ts";
-import type { PartitionRoom, PartitionUsage, QueueUsage, Usage, UserUsage } from "../../src/protocol/scheduler.ts";
+import type {
+  PartitionFreeCapacity,
+  PartitionUsage,
+  QueueUsage,
+  Usage,
+  UserUsage,
+} from "../../src/protocol/scheduler.ts";
 import { currentLimit, type Queue, type User } from "../../src/scheduling/accounts/queue.ts";
 import type { ClusterState } from "../../src/scheduling/cluster-state.ts";
 import type { Ask } from "../../src/scheduling/jobs/job.ts";
@@ -160,7 +166,7 @@ export function queueUsage(
   return { total: sumOf(trees.map(({ partition }) => dimensions.resourcesOf(partition.total))), queues };
 }
 
-export function partitionRoom({ dimensions }: ClusterState, partition: Partition): PartitionRoom {
+export function partitionRoom({ dimensions }: ClusterState, partition: Partition): PartitionFreeCapacity {
   const free = zero();
   const largest: Vector[] = [];
   for (const node of partition.nodes) {

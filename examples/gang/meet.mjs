@@ -22,7 +22,7 @@ async function greet(address) {
       await once(socket, "connect");
       return socket.end(RANK);
     } catch {
-      // It has its room, but may not listen yet.
+      // It has its container, but may not listen yet.
       await sleep(50);
     }
   }

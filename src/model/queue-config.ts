@@ -25,7 +25,7 @@ export interface PartitionShare {
 }
 
 export interface PartitionSpec {
-  /** A shareable partition lends its idle room to tasks that ask for no label. */
+  /** A shareable partition lends its idle capacity to tasks that ask for no label. */
   exclusive: boolean;
 }
 
@@ -42,7 +42,7 @@ export interface PriorityAcl extends Acl {
 
 /** The limits on reservations in a reservable leaf. */
 export interface ReservationLimits extends ReservationSettings {
-  /** How far ahead the plan is mended when the queue has shrunk. */
+  /** How far ahead reservations are replanned when the queue has shrunk. */
   enforcementWindowMs: number;
   /** Whether jobs that outlive their reservation move to the queue itself. Otherwise they are killed. */
   moveOnExpiry: boolean;
@@ -94,7 +94,7 @@ export interface QueueSettings extends PartitionShare {
   childOrdering: "utilization" | "priority";
   /** Among its siblings; larger goes first. */
   priority: number;
-  /** Whether a job may pass one that waits for room to be gathered, if its time limit shows that it delays nothing. */
+  /** Whether a job may pass one that waits for capacity to be freed, if its time limit shows that it delays nothing. */
   backfill: boolean;
 
   minimumUserLimitPercent: number;

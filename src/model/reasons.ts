@@ -11,7 +11,7 @@ export const REASON_CODES = [
   "constraint",
   // It waits a moment for a place that it prefers.
   "locality",
-  // Room is being taken back for it.
+  // Capacity is being taken back for it.
   "preempting",
   // Its queue is missing, or may not use the partition.
   "queue",

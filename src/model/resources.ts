@@ -22,11 +22,11 @@ export function addResources(total: Resources, more: Resources, times = 1): Reso
   return total;
 }
 
-/** The first resource of which `wanted` holds more than `room`. */
-export function shortResource(wanted: Resources, room: Resources): string | undefined {
+/** The first resource of which `wanted` holds more than `available`. */
+export function shortResource(wanted: Resources, available: Resources): string | undefined {
   for (const name in wanted) {
     const amount = wanted[name] ?? 0;
-    if (amount > 0 && amount > (room[name] ?? 0)) return name;
+    if (amount > 0 && amount > (available[name] ?? 0)) return name;
   }
   return undefined;
 }

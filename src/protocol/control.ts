@@ -55,7 +55,7 @@ export interface Leave {
   state?: JobState;
 }
 
-/** A job's wishes with its queue's defaults and ceilings applied. An absent limit is no limit. */
+/** What a job asks for, with its queue's defaults and ceilings applied. An absent limit is no limit. */
 export interface Terms {
   priority: number;
   /** Every ask goes through `normalise` with this. Absent where requests are kept as asked. */

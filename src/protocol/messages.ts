@@ -5,7 +5,7 @@ import type { JobCalls, JobMessage } from "./jobs.ts";
 import type { MetricsCalls } from "./metrics.ts";
 import type { AgentCalls, NodeCalls, NodeMessage } from "./nodes.ts";
 import type { Proposal, Snapshot } from "./preemption-snapshot.ts";
-import type { Admission, Damaged, Mended, Proposed } from "./reservation-planning.ts";
+import type { Admission, Damaged, Proposed, Replanned } from "./reservation-planning.ts";
 import type { ReservationCalls, ReservationMessage } from "./reservations.ts";
 import type { SchedulerCalls, SchedulerMessage } from "./scheduler.ts";
 import type { ShardCalls } from "./shard-records.ts";
@@ -39,6 +39,6 @@ export type Handlers<M extends Method> = { [Name in M]: (request: Request<Name>,
 export interface Computations {
   preemption: { input: Snapshot; output: Proposal };
   reservation: { input: Proposed; output: Admission };
-  mending: { input: Damaged; output: Mended };
+  replanning: { input: Damaged; output: Replanned };
 }
 export type Computation = keyof Computations;

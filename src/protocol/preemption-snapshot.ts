@@ -46,7 +46,7 @@ export interface Want {
   asks: WantedAsk[];
 }
 
-/** Room kept on a node for a container that does not fit yet: YARN's reserved container. */
+/** Capacity kept on a node for a container that does not fit yet: YARN's reserved container. */
 export interface HeldRoom {
   /** Tells holds and containers apart, and orders them by age. */
   id: number;
@@ -75,7 +75,7 @@ export interface Snapshot {
   partitions: { total: Vector; exclusive: boolean }[];
   /** Parents come before their children. */
   queues: Float64Array;
-  /** By partition, then queue, then `AMOUNT`. `used` includes kept room and holds; `reserved` is the holds alone. */
+  /** By partition, then queue, then `AMOUNT`. `used` includes kept capacity and holds; `reserved` is only holds. */
   amounts: Float64Array;
   /** Translates the `queue` column of `jobs` into rows of `queues`; -1 for a queue that is gone. */
   queueRows: Int32Array;

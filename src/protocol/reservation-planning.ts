@@ -26,7 +26,7 @@ export type Admission = { slots: Slot[] } | { reason: string; earliest?: { start
 
 export interface Damaged {
   plan: Plan;
-  /** Dropped by earlier mending. They come back if there is room again. */
+  /** Dropped by earlier replanning. They come back if they fit again. */
   dropped: Booking[];
   now: number;
   /** Later overbooking is left alone, since the nodes may be back by then. */
@@ -40,7 +40,7 @@ export interface Repair {
   note: string;
 }
 
-export interface Mended {
+export interface Replanned {
   repairs: Repair[];
   /** When the overbooking that was left alone comes into view. */
   lookAgainAt?: number;

@@ -7,7 +7,7 @@ export interface Share {
   id: ReservationId;
   queue: string;
   resources?: Resources;
-  /** Until then its jobs wait. With `resources`, room is being cleared for them. */
+  /** Until then its jobs wait. With `resources`, capacity is being freed for them. */
   opensAt?: number;
 }
 

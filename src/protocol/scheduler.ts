@@ -15,7 +15,7 @@ export interface Demand {
   kind: "demand";
   job: JobInfo;
   asks: AskSpec[];
-  /** Those not answered yet. One that needs more room waits for it, ahead of new containers. */
+  /** Those not answered yet. One that needs more resources waits for them, ahead of new containers. */
   changes?: ContainerChange[];
   /** The last grant that the shard has handled. The scheduler subtracts later ones from the asks. */
   lastGrant: ContainerId;
@@ -34,7 +34,7 @@ export interface Holding {
   reclaimedFor?: Beneficiary;
 }
 
-/** Application to scheduler: the container's room is free, or its grant is declined. */
+/** Application to scheduler: the container's resources are free, or its grant is declined. */
 export interface Release {
   kind: "release";
   id: ContainerId;
@@ -123,7 +123,7 @@ export type Usage = z.infer<typeof views.usageSchema>;
 export type PartitionUsage = z.infer<typeof views.partitionUsageSchema>;
 export type UserUsage = z.infer<typeof views.userUsageSchema>;
 export type QueueUsage = z.infer<typeof views.queueUsageSchema>;
-export type PartitionRoom = z.infer<typeof views.freeCapacitySchema>;
+export type PartitionFreeCapacity = z.infer<typeof views.freeCapacitySchema>;
 
 export interface SchedulerCalls extends PreemptionCalls {
   /** For each job, the main reason first. A job that asks the scheduler for nothing has none. */
@@ -132,6 +132,6 @@ export interface SchedulerCalls extends PreemptionCalls {
   "scheduler.headroom": { request: { job: JobId; partition?: string }; reply: { headroom: Resources; nodes: number } };
   /** The root's figures alone, which cost little however many queues there are. */
   "scheduler.totals": { request: object; reply: { total: Resources } & Pick<Usage, "used" | "pending" | "containers"> };
-  "scheduler.room": { request: object; reply: { partitions: PartitionRoom[] } };
+  "scheduler.room": { request: object; reply: { partitions: PartitionFreeCapacity[] } };
   "scheduler.queues": { request: object; reply: { total: Resources; queues: QueueUsage[] } };
 }

@@ -17,7 +17,10 @@ export interface JobInfo {
   reservation?: string;
   /** Hosts or nodes that it must not get. */
   blocklist?: string[];
-  /** Nodes on which it keeps failing. It gets them only if no other node could ever hold it. */
+  /**
+   * The nodes that it avoids, since it keeps failing there. It gets them only if no other node could ever hold it.
+   * Release 0.1 reads the field by this name.
+   */
   shunned?: string[];
 }
 
@@ -33,7 +36,7 @@ export interface AskSpec {
   priority?: number;
   /** It counts against the masters' share, and is preempted last. */
   master?: boolean;
-  /** It is sent to a lightly loaded node at once, is charged to no queue, and runs there when there is room. */
+  /** It is sent to a lightly loaded node at once, is charged to no queue, and runs there when it fits. */
   opportunistic?: boolean;
   /** Each container ends within this time, so it may be backfilled. */
   timeLimitMs?: number;

@@ -3,7 +3,7 @@ import { heddleHome } from "../support/heddle.ts";
 
 const QUEUES = "preemption: {grace: 1s}\nqueues: {a: {capacity: 50%, reservable: true}, b: {capacity: 50%}}";
 
-test("12: real processes are taken from one node alone; a reservation takes its room on time and gives it back", async () => {
+test("12: real processes are taken from one node alone; a reservation takes its capacity on time and gives it back", async () => {
   const heddle = heddleHome();
   const up = await heddle.up(
     "--agents",
@@ -33,12 +33,12 @@ test("12: real processes are taken from one node alone; a reservation takes its 
   );
   expect(heddle.lines("warned")).toEqual(Array(8).fill(node.trim()));
   expect(await heddle.succeed("status", borrower)).toMatch(
-    /its room went to job \d+ of \S+, as root\.a was below its guarantee/,
+    /its resources went to job \d+ of \S+, as root\.a was below its guarantee/,
   );
   await expect.poll(starts).toBe(40);
   expect(await heddle.json("preemption", "plan")).toMatchObject({ policy: "targeted", victims: [], warned: [] });
 
-  // Now the reservable queue's own work fills its half, so that only the reservation gives a right to room.
+  // Now the reservable queue's own work fills its half, so that only the reservation gives a right to capacity.
   const ordinary = await heddle.detach("--queue", "a", "--count", 16, "--", "sleep", 600);
   await expect.poll(() => running(ordinary)).toBe(16);
   const flags = ["--resources", "memory=1Gi,vcores=1", "--count", 4, "--duration", "1h", "--name", "soon"];

@@ -19,7 +19,7 @@ test("two gangs take turns on four agents, and whoever waits is told why", async
     heddle.succeed("nodes"),
     heddle.json("queues", "show", "default"),
   ]);
-  expect(why.reasons).toMatchObject([{ code: "gang", message: expect.stringContaining("with room for 2") }]);
+  expect(why.reasons).toMatchObject([{ code: "gang", message: expect.stringContaining("with free capacity for 2") }]);
   expect(status).toContain("must start together");
   expect(jobs).toMatch(new RegExp(`^${second} .* pending .* gang$`, "m"));
   expect(nodes).toContain(

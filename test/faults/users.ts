@@ -128,7 +128,7 @@ export class Users {
   private changeJob(id: JobId, spec: JobSpec): void {
     const { judge } = this;
     const { random } = this.cluster;
-    const change = (wish: JobChange): void => this.callJob(id, "job.change", { change: wish });
+    const change = (wanted: JobChange): void => this.callJob(id, "job.change", { change: wanted });
     const token = `token-${++this.keys}`;
     const [group] = spec.groups;
     const isPlain = group !== undefined && !spec.gang && !spec.master;

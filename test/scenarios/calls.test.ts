@@ -48,7 +48,7 @@ function setUp(settings = {}) {
 }
 
 const configure = (patch) => ["nodes-0", "nodes.configure", { scope: "node", name: "node-1", patch, by: "root" }];
-const change = (id, wish) => ["jobs-0", "job.change", { id, by, change: wish }];
+const change = (id, wanted) => ["jobs-0", "job.change", { id, by, change: wanted }];
 const queues = (name) => [
   "control",
   "queues.apply",

@@ -51,7 +51,7 @@ describe("holds", () => {
     expect(sim.running(urgent)).toBe(1);
   });
 
-  test("a held ask goes wherever room appears first", () => {
+  test("a held ask goes wherever capacity is freed first", () => {
     const sim = scheduling({ nodes: [EIGHT], queues: fifo() });
     sim.submit({});
     const large = sim.submit({ resources: "vcores=8" });
@@ -92,7 +92,9 @@ describe("gangs", () => {
     const jobs = [sim.submit(six), sim.submit(six)];
     sim.advance(10);
     expect(jobs.map(sim.running)).toEqual([6, 0]);
-    expect(sim.why(jobs[1])).toMatchObject([{ code: "gang", message: expect.stringContaining("with room for 2") }]);
+    expect(sim.why(jobs[1])).toMatchObject([
+      { code: "gang", message: expect.stringContaining("with free capacity for 2") },
+    ]);
     sim.advance(30);
     expect(jobs.map(sim.running)).toEqual([0, 6]);
   });
@@ -199,7 +201,7 @@ test.each([
   expect(new Set(sim.placesOf(job)).size).toBe(used);
 });
 
-test("a long line of requests that fit nowhere is served in order once there is room", () => {
+test("a long line of requests that fit nowhere is served in order once capacity is free", () => {
   const sim = scheduling({ nodes: [EIGHT], queues: fifo() });
   const large = Array.from({ length: 20 }, (_, at) => sim.submit({ resources: `vcores=${9 + at}` }));
   const small = sim.submit({ count: 30, seconds: 1 });
@@ -210,7 +212,7 @@ test("a long line of requests that fit nowhere is served in order once there is 
   expect(large.filter(sim.running)).toEqual([large[0]]);
 });
 
-test("free room that is scattered is told from a full cluster", () => {
+test("free capacity that is scattered is told from a full cluster", () => {
   const sim = scheduling({ nodes: [EIGHT, EIGHT] });
   sim.submit({ count: 2, resources: "vcores=5" });
   const job = sim.submit({ resources: "vcores=4" });

@@ -65,7 +65,7 @@ test("every victim has a beneficiary that starts, its queue was above its guaran
     const { sim, kills, guarantee, sum } = play(cluster);
     seen += kills.length;
     for (const { job, at, held, message } of kills) {
-      const taker = Number(/room went to job (\d+)/.exec(message)[1]);
+      const taker = Number(/resources went to job (\d+)/.exec(message)[1]);
       expect(sim.runsOf(taker).some(({ startedAt }) => startedAt >= at && startedAt <= at + 4000)).toBe(true);
       const together = kills.filter((kill) => kill.job.queue === job.queue && Math.abs(kill.at - at) <= 100);
       const last = Math.max(...together.map((kill) => kill.job.size * (kill.job.gang ? kill.job.count : 1)));

@@ -35,7 +35,7 @@ test("12: a large request gets exactly eight victims, all on one node, and they 
   expect(victimsOf(sim).map(({ machine }) => machine.name)).toEqual(Array(8).fill(sim.placesOf(large)[0]));
   expect(sim.startOf(large)).toBe(10);
   expect(JSON.stringify(sim.job(borrower).events)).toContain(
-    `its room went to job ${large} of ana, as root.a was below its guarantee`,
+    `its resources went to job ${large} of ana, as root.a was below its guarantee`,
   );
 });
 
@@ -63,7 +63,7 @@ test("12: there are no victims if every node has a container that cannot be take
   expect(victimsOf(sim)).toEqual([]);
 });
 
-test("13: the victim does not take the freed room back", () => {
+test("13: the victim does not take the freed capacity back", () => {
   const sim = scheduling({ nodes: [cores(8)], queues: "queues: {q1: {capacity: 3w}, q2: {capacity: 5w}}" });
   const first = sim.submit({ queue: "q1", resources: cores(4) });
   sim.submit({ queue: "q2" });
@@ -118,7 +118,7 @@ test("the node that loses least work is cleared", () => {
   expect([old, young, older].map((id) => sim.job(id).preemptions)).toEqual([0, 4, 0]);
 });
 
-test("a gang gets room for all its members or for none, where its constraints allow", () => {
+test("a gang gets capacity for all its members or for none, where its constraints allow", () => {
   const racks = ["r1", "r1", "r2", "r2"].map((rack) => ({ resources: cores(8), rack }));
   for (const [constraints, nodes, distinctRacks] of [
     [["apart per rack"], 2, 2],
@@ -135,7 +135,7 @@ test("a gang gets room for all its members or for none, where its constraints al
   }
 });
 
-test("a member costs its whole gang, so an older lone task goes first, and a gang's room is used before more is taken", () => {
+test("a member costs its whole gang, so an older lone task goes first, and a gang's capacity is used before more is taken", () => {
   const sim = scheduling({ nodes: nodesOf(2, 4), queues: halves() });
   const lone = sim.submit({ queue: "b", count: 2 });
   sim.advance(20);

@@ -30,7 +30,7 @@ function planned(reservable = "true") {
 }
 
 test.each([false, true])(
-  "a reservation takes its room on time from stubborn work, and gives it back (gang: %s)",
+  "a reservation takes its capacity on time from stubborn work, and gives it back (gang: %s)",
   (gang) => {
     const sim = planned();
     const [ordinary, other] = ["plan", "other"].map((queue) => sim.submit({ queue, count: 10, stubborn: true }));
@@ -50,7 +50,7 @@ test.each([false, true])(
   },
 );
 
-test("nothing starts before its reservation, unused room is lent, and a job that outlives it loses the guarantee", () => {
+test("nothing starts before its reservation, unused capacity is lent, and a job that outlives it loses the guarantee", () => {
   const sim = planned();
   const id = sim.reserve(10, 60, 4);
   const early = sim.into(id, { seconds: 1 });
@@ -86,7 +86,7 @@ test("a repeated call books once, a refused update changes nothing, and only the
   const sim = planned();
   const id = sim.reserve(10, 60, 3, { key: "same" });
   expect(sim.reserve(10, 60, 3, { key: "same" })).toBe(id);
-  expect(() => sim.reserve(20, 10, 2)).toThrow(/no room .* the earliest window that fits is/);
+  expect(() => sim.reserve(20, 10, 2)).toThrow(/no free capacity .* the earliest window that fits is/);
   const before = sim.get(id);
   expect(() => sim.update(id, 10, 60, 5)).toThrow(/the queue is guaranteed 4/);
   expect(() => sim.update(id, 10, 60, 1, BO)).toThrow(/belongs to ana/);
@@ -102,7 +102,7 @@ test("a repeated call books once, a refused update changes nothing, and only the
   expect(sim.get(sim.reserve(40, 10, 4, { by: BO })).state).toBe("scheduled");
 });
 
-test("when the cluster shrinks the newest is dropped and says why, and it returns with the room", () => {
+test("when the cluster shrinks the newest is dropped and says why, and it returns with the capacity", () => {
   const sim = planned();
   const ids = [sim.reserve(600, 60, 2), sim.reserve(600, 60, 2)];
   sim.configure("node-2", { capacity: { memory: 1024, vcores: 1 } });

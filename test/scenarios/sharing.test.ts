@@ -75,7 +75,7 @@ test("a preempted task gets a warning, then its grace, and runs again without ha
   expect(sim.runsOf(borrower)).toHaveLength(3);
 });
 
-test("the room that is being freed is kept for its beneficiary across the death of the manager", () => {
+test("the capacity that is being freed is kept for its beneficiary across the death of the manager", () => {
   const sim = simulate({ nodes: ["memory=4Gi,vcores=4"], queues: "queues: {a: {}, b: {}}" });
   const patient = sim.submit({ queue: "a", count: 3, stubborn: true });
   const quick = sim.submit({ queue: "a", count: 5 });

@@ -94,7 +94,7 @@ test("a queue's run time cuts a task short, and a job follows its queue to a new
   ]);
 });
 
-test("history charges a task with the time that room took to change hands, but not with idle time", () => {
+test("history charges a task with the time that capacity took to change hands, but not with idle time", () => {
   const handOvers = new HandOvers();
   const stay = (id, node, askedAt, grantedAt, at) => handOvers.add({ id, node, grantedAt, end: { at } }, askedAt);
   stay(1, "a", 0, 0, 1000);

@@ -138,7 +138,7 @@ test("a job moves with its containers, and a refused move changes nothing", () =
   expect(sim.job(id)).toMatchObject({ queue: "root.b", priority: 5 });
 });
 
-test("a container grows once there is room, and a repeated signal is sent once", () => {
+test("a container grows once there is free capacity, and a repeated signal is sent once", () => {
   const sim = simulate({ nodes: [NODE] });
   sim.submit({ resources: "memory=6Gi", seconds: 30 });
   const id = sim.submit();

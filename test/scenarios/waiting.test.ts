@@ -23,7 +23,7 @@ test("a master that would pass the masters' share says so, and starts when the s
   expect(sim.running(late)).toBe(1);
 });
 
-test("a burst of masters leaves room for their workers", () => {
+test("a burst of masters leaves capacity for their workers", () => {
   const sim = scheduling({ nodes: ["memory=8Gi,vcores=4", "memory=8Gi,vcores=4"] });
   const jobs = Array.from({ length: 10 }, () => ({ id: sim.submit({ master: {}, seconds: 1e4 }), heard: 0, ended: 0 }));
   const workers = { key: "workers", resources: { memory: 1024, vcores: 1 }, count: 2 };
@@ -221,7 +221,7 @@ test("the shortest time limit goes first, no limit last, and equal ones as submi
   expect(served.map((job) => jobs.indexOf(job))).toEqual([5, 2, 4, 1, 0, 3]);
 });
 
-test("a queue of higher priority gets the room first", () => {
+test("a queue of higher priority gets the capacity first", () => {
   const sim = scheduling({ queues: `${NO_PREEMPTION}queues: {a: {}, b: {priority: 1}}` });
   const jobs = ["a", "b"].map((queue) => sim.submit({ queue, count: 10, resources: "vcores=3" }));
   sim.addNode("memory=10Gi,vcores=15");
@@ -252,7 +252,7 @@ describe("partitions", () => {
   });
 });
 
-test("a container grows when its node has the room, ahead of new work", () => {
+test("a container grows when its node has the capacity, ahead of new work", () => {
   const sim = scheduling({ nodes: ["memory=4Gi,vcores=4"] });
   const job = sim.submit({});
   sim.submit({ resources: "memory=3Gi", seconds: 20 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { DEFAULT_RESERVATION_SETTINGS } from "../../src/model/preemption-settings.ts";
 import { faultOf } from "../../src/model/reservation.ts";
 import { admit } from "../../src/scheduling/reservations/admission.ts";
-import { mend } from "../../src/scheduling/reservations/replanning.ts";
+import { replan } from "../../src/scheduling/reservations/replanning.ts";
 import { stepsOf } from "../../src/scheduling/reservations/timeline.ts";
 
 const MINUTE = 60_000;
@@ -81,7 +81,7 @@ test("a refusal gives the earliest window that fits, or says that none can", () 
   const { book } = planOf();
   book(0, 30, [stage(8, 30)]);
   expect(book(0, 20, [stage(4, 10)])).toEqual({
-    reason: expect.stringMatching(/no room .* 1970-01-01T00:30:00Z to 1970-01-01T00:40:00Z/),
+    reason: expect.stringMatching(/no free capacity .* 1970-01-01T00:30:00Z to 1970-01-01T00:40:00Z/),
     earliest: { startAt: 30 * MINUTE, endAt: 40 * MINUTE },
   });
   expect(book(0, 20, [stage(11, 10)])).toEqual({
@@ -114,7 +114,7 @@ test("a user's share is limited at once and on average, and another user's is no
   expect(book(0, 30, [stage(5, 30)], { user: "bo" })).toEqual([[0, 30, 5]]);
 });
 
-test("mending moves or drops the newest, leaves the far future, and restores when room returns", () => {
+test("replanning moves or drops the newest, leaves the far future, and restores when capacity returns", () => {
   const { plan, book } = planOf();
   for (const [from, to] of [
     [10, 20],
@@ -125,7 +125,7 @@ test("mending moves or drops the newest, leaves the far future, and restores whe
   ])
     book(from, to, [stage(3, 10)]);
   const shrunk = { ...plan, capacity: { vcores: 4 } };
-  expect(mend({ plan: shrunk, dropped: [], now: 0, lookAheadMs: 60 * MINUTE })).toEqual({
+  expect(replan({ plan: shrunk, dropped: [], now: 0, lookAheadMs: 60 * MINUTE })).toEqual({
     repairs: [
       { id: 3, slots: [expect.objectContaining({ startAt: 20 * MINUTE })], note: expect.stringMatching(/^moved/) },
       { id: 2, note: expect.stringMatching(/^dropped: the queue's guarantee fell to vcores=4, but 6 was booked/) },
@@ -133,7 +133,7 @@ test("mending moves or drops the newest, leaves the far future, and restores whe
     lookAgainAt: 440 * MINUTE,
   });
   const [dropped] = plan.bookings.splice(1, 1);
-  const { repairs } = mend({ plan, dropped: [dropped], now: 15 * MINUTE, lookAheadMs: 0 });
+  const { repairs } = replan({ plan, dropped: [dropped], now: 15 * MINUTE, lookAheadMs: 0 });
   expect(repairs).toEqual([{ id: 2, slots: dropped.slots, note: expect.stringMatching(/^restored/) }]);
 });
 

@@ -76,7 +76,7 @@ test("with pausing, a lack of cores pauses and a lack of memory still kills", ()
   expect(states()).toEqual(["displaced", "exited", "running"]);
 });
 
-test("admitted by use, an opportunistic container runs in unused room until its owner wants it", () => {
+test("admitted by use, an opportunistic container runs in unused capacity until its owner wants it", () => {
   const { run, measure, states } = agent({ admitByUse: true });
   run(4096, 4);
   run(2048, 2, spare);

@@ -52,7 +52,7 @@ export class Avoidance {
   /** Why tasks that wait may not be getting a node. */
   waiting(): Reason[] {
     if (!this.faults?.size) return [];
-    const remedy = "wait, or have the node mended or its agent upgraded; the job tries it again by itself";
+    const remedy = "wait, or have the node repaired or its agent upgraded; the job tries it again by itself";
     const explained = [...this.faults.values()].slice(0, FAULTS_EXPLAINED);
     return explained.map(({ message }) => ({ code: "constraint", message, remedy }));
   }

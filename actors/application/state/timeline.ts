@@ -31,7 +31,7 @@ export class Timeline {
   }
 
   started(at: number): void {
-    this.append("started", "got its first room", at);
+    this.append("started", "got its first container", at);
     if (this.isSaved) this.effects.save(this.key, this.events);
   }
 

@@ -18,6 +18,6 @@ export function admissionRequestOf({ id, user, groups, submittedAt, spec }: JobR
   }));
   const dormant = spec.held || spec.after?.length ? true : undefined;
   const bytes = JOB_BYTES + GROUP_BYTES * spec.groups.length + heapBytesOf(spec) + heapBytesOf(groups);
-  const wishes = { name, groups, priority, requests, lifetimeMs, startDeadlineMs, reservation };
-  return { kind: "apply", job: id, user, queue, stage: "new", submittedAt, dormant, bytes, ...wishes };
+  const requested = { name, groups, priority, requests, lifetimeMs, startDeadlineMs, reservation };
+  return { kind: "apply", job: id, user, queue, stage: "new", submittedAt, dormant, bytes, ...requested };
 }

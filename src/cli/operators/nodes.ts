@@ -66,15 +66,15 @@ export function register(program: Command): void {
 
 async function list(command: Command): Promise<void> {
   const client = clientOf(command);
-  const [{ nodes }, { standing }, { partitions: room }] = await Promise.all([
+  const [{ nodes }, { standing }, { partitions }] = await Promise.all([
     client.nodes(),
     client.transport.call("GET /v1/node-settings", {}),
     client.room(),
   ]);
   report(
     command.optsWithGlobals().json,
-    { nodes, standing, room },
-    (all) => `${describeNodes(all)}\n\n${describeFreeCapacity(room)}`,
+    { nodes, standing, room: partitions },
+    (all) => `${describeNodes(all)}\n\n${describeFreeCapacity(partitions)}`,
   );
 }
 

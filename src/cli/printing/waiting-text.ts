@@ -4,7 +4,7 @@ import { formatDuration } from "../../model/duration.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { formatResources } from "../../model/resources.ts";
-import type { PartitionRoom } from "../../protocol/scheduler.ts";
+import type { PartitionFreeCapacity } from "../../protocol/scheduler.ts";
 
 /** Clears the terminal's current line, which may show a progress bar. */
 const CLEAR_LINE = "\r\x1b[K";
@@ -25,8 +25,8 @@ export function describeReasons(reasons: readonly Reason[]): string {
   return reasons.flatMap(linesOf).map(printable).join("\n");
 }
 
-export function describeFreeCapacity(partitions: readonly PartitionRoom[]): string {
-  const lineOf = ({ partition, free, largest }: PartitionRoom): string => {
+export function describeFreeCapacity(partitions: readonly PartitionFreeCapacity[]): string {
+  const lineOf = ({ partition, free, largest }: PartitionFreeCapacity): string => {
     const tasks = largest.filter(({ memory }) => memory).map(formatResources);
     const fitting = tasks.length > 0 ? `the largest task that fits now: ${tasks.join(" or ")}` : "no task fits now";
     return `free${partition && ` in ${partition}`}: ${formatResources(free)}; ${fitting}`;

@@ -43,7 +43,7 @@ export const placementFields = {
     .optional()
     .describe('Rules for the nodes, as in gpu.model=A100, host!=n1, apart or "prefer rack=r1".'),
   containerTags: names.optional().describe("What the rules near, apart, at-most and at-least know these tasks by."),
-  opportunistic: z.boolean().optional().describe("Run on spare room only, and give way to all other work."),
+  opportunistic: z.boolean().optional().describe("Run on spare capacity only, and give way to all other work."),
 };
 
 /** On the job, these are the defaults of its groups. */

@@ -192,7 +192,7 @@ function checkGang(groups: TaskGroupSpec[]): void {
   if (members > LARGEST_GANG) refuse(`a gang has at most ${LARGEST_GANG} members, and this one has ${members}`);
   for (const { throttle, opportunistic } of groups) {
     if (throttle !== undefined) refuse("a gang's tasks all run at once, so its array cannot have a % limit");
-    if (opportunistic) refuse("a gang needs guaranteed room, so it cannot be opportunistic");
+    if (opportunistic) refuse("a gang needs guaranteed capacity, so it cannot be opportunistic");
   }
 }
 

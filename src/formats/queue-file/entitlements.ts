@@ -39,7 +39,7 @@ export function resolveEntitlements(
       const takesPart = mayUseLabel(child, partition) && (!listed || ownValue(child.partitions, partition));
       return takesPart ? shareIn(child, partition).capacity : NOTHING;
     });
-    const capacities = fixed.has(path) ? whileRoomLasts(parent.guaranteed, wanted) : wanted;
+    const capacities = fixed.has(path) ? whileCapacityLasts(parent.guaranteed, wanted) : wanted;
     const shares = children.map((child) => ({ child, guaranteed: {} as Resources, maximum: {} as Resources }));
     for (const name in total) {
       const amounts = divide(parent.guaranteed[name] ?? 0, capacities, name);
@@ -59,7 +59,7 @@ export function resolveEntitlements(
 }
 
 /** The queues that a `fixed` parent makes get their whole capacity, in order, or none. */
-export function whileRoomLasts(whole: Resources, capacities: Capacity[]): Capacity[] {
+export function whileCapacityLasts(whole: Resources, capacities: Capacity[]): Capacity[] {
   const taken: Resources = {};
   return capacities.map((capacity) => {
     const needs = Object.entries(whole).map(([name, all]) => {

@@ -91,7 +91,7 @@ const TRAPS: ((queue: QueueSpec, context: Context) => string | false | undefined
   },
 ];
 
-export function warnOfTraps({ config, placeOf }: Reading, findings: Findings): void {
+export function lintQueues({ config, placeOf }: Reading, findings: Findings): void {
   const children = childrenByParent(config.queues);
   const fractions = guaranteedFractions(config);
   // An absolute maximum is larger than this cluster of size 1, and so drops out.

@@ -4,7 +4,7 @@ import type { QueueCheck } from "../../api/queues.ts";
 import { checkQueues, type Reading } from "../../formats/queue-file/queue-checks.ts";
 import { readQueueYaml } from "../../formats/queue-file/queue-file.ts";
 import { guaranteedFractions } from "../../formats/queue-file/queue-fractions.ts";
-import { warnOfTraps } from "../../formats/queue-file/queue-lint.ts";
+import { lintQueues } from "../../formats/queue-file/queue-lint.ts";
 import { Findings } from "../../formats/text/findings.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { childrenByParent, DEFAULT_QUEUE_CONFIG, type QueueConfig } from "../../model/queue-config.ts";
@@ -35,7 +35,7 @@ function examine(files: QueueFiles, readXml?: XmlQueueReader): { config?: QueueC
   const reading = findings.attempt({}, "", () => read(files, findings, readXml));
   if (reading) checkQueues(reading, findings);
   if (!reading || findings.errors.size > 0) return { findings };
-  warnOfTraps(reading, findings);
+  lintQueues(reading, findings);
   return { config: reading.config, findings };
 }
 

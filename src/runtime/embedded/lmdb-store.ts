@@ -12,7 +12,7 @@ type NumberedKey = [name: string, number: number];
 const END = Number.MAX_SAFE_INTEGER;
 const READ_BYTES = 8_000_000;
 /** After a failure no write is tried with less than this free, since lmdb prints each failure at length. */
-const ROOM_TO_RETRY_BYTES = 2 ** 20;
+const FREE_BYTES_TO_RETRY = 2 ** 20;
 
 /** The embedded journals and blobs. Only the main thread may hold it: lmdb hangs if a writing thread is terminated. */
 export class LmdbStore {
@@ -108,7 +108,7 @@ export class LmdbJournals implements Journals {
 
 function checkFreeSpace(directory: string): void {
   const { bavail, bsize } = statfsSync(directory);
-  if (bavail * bsize < ROOM_TO_RETRY_BYTES) throw new Error(`the disk of ${directory} is full; free some space`);
+  if (bavail * bsize < FREE_BYTES_TO_RETRY) throw new Error(`the disk of ${directory} is full; free some space`);
 }
 
 /** Content lies in chunks under a random id, so that a reader never sees half of a replacement. */

@@ -3,7 +3,7 @@ import { headers, type Msg, type NatsConnection } from "nats";
 import type { Bus, Cancel } from "../ports.ts";
 
 const PIECE_HEADER = "Heddle-Piece";
-const HEADER_ROOM = 1024;
+const HEADER_ALLOWANCE_BYTES = 1024;
 /** In the pieces that one subscription holds. It is also the largest frame. */
 const MOST_PARTIAL_BYTES = 512 * 2 ** 20;
 /** Frames being put together, for each subscription. Beyond it the oldest is dropped, as any frame may be. */
@@ -19,7 +19,7 @@ export class NatsBus implements Bus {
 
   publish(subject: string, bytes: Uint8Array): void {
     if (this.connection.isClosed() || this.connection.isDraining()) return;
-    const pieceBytes = (this.connection.info?.max_payload ?? 2 ** 20) - HEADER_ROOM;
+    const pieceBytes = (this.connection.info?.max_payload ?? 2 ** 20) - HEADER_ALLOWANCE_BYTES;
     if (bytes.length <= pieceBytes) {
       this.connection.publish(subject, bytes);
       return;

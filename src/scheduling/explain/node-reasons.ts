@@ -143,7 +143,7 @@ export class NodeReasons {
     const node = index.find(shape.counted, false, suits) ?? heldIndex.find(shape.counted, false, suits);
     if (!node) {
       const last = rules ? state.rules.lastChoice(ask, rules, usage.partition).rules : [];
-      return this.unmet(last, "no node that has room for it meets");
+      return this.unmet(last, "no node with enough free capacity for it meets");
     }
     return state.holds.lends(node, ask) ? this.ofLocality(ask) : this.ofOthersHold(ask);
   }
@@ -163,7 +163,7 @@ export class NodeReasons {
     const remedy = mayBackfill
       ? `wait, or give it a time limit of at most ${Math.floor(left / 1000)}s`
       : "wait, or raise its priority";
-    return reason("behind", `it is behind job ${hold.ask.job.id}, for which the free room is held`, remedy);
+    return reason("behind", `it is behind job ${hold.ask.job.id}, for which the free capacity is held`, remedy);
   }
 
   private ofGang(ask: Ask): Reason | undefined {
@@ -181,7 +181,7 @@ export class NodeReasons {
     }
     const now = places(({ free, isOpen }) => (isOpen ? free : zero()));
     const free = `${this.size(this.freeIn(partition))} is free`;
-    if (now < ask.count) return reason("gang", `${needs}; ${free}, with room for ${now}`, WAIT);
+    if (now < ask.count) return reason("gang", `${needs}; ${free}, with free capacity for ${now}`, WAIT);
     const patient = job.asks.find((member) => member.count > 0 && this.state.choice.waitsForPreferred(member));
     if (patient) return this.ofLocality(patient);
     const held = this.ofOthersHold(ask);

@@ -66,7 +66,9 @@ export class Why {
     const capacity = this.nodes.ofCapacity(ask, ahead === undefined && !mainOnly);
     const reasons = [this.ofPreemption(ask), ...(ask.job.isGang ? [capacity, ahead] : [ahead, capacity])];
     const found = reasons.filter((one) => one !== undefined);
-    return found.length > 0 ? found : [reason("starting", "there is room for it, and it is about to start", "wait")];
+    return found.length > 0
+      ? found
+      : [reason("starting", "there is free capacity for it, and it is about to start", "wait")];
   }
 
   private ofQueue(ask: Ask): Reason | undefined {
@@ -82,7 +84,7 @@ export class Why {
     const nodes = new Set(this.state.kept.of(ask).map(({ node }) => node));
     if (nodes.size === 0) return undefined;
     const grace = formatDuration(this.state.config.preemption.graceMs);
-    const message = `room is being taken back for it on ${counted(nodes.size, "node")}`;
+    const message = `capacity is being taken back for it on ${counted(nodes.size, "node")}`;
     return reason("preempting", message, `wait; the tasks in its way have ${grace} to stop`);
   }
 
@@ -93,7 +95,7 @@ export class Why {
     const remedy = "wait, or raise its priority";
     const barring = pending.barredBy(ask);
     if (barring) {
-      return reason("behind", `it is behind job ${barring.job.id}, which waits for room below a maximum`, remedy);
+      return reason("behind", `it is behind job ${barring.job.id}, which waits for capacity below a maximum`, remedy);
     }
     let lookedAt = 0;
     for (const { first } of pending.of(leaf).classes()) {

@@ -23,7 +23,7 @@ export function admit(proposed: Proposed): Admission {
   const unlimited = { ...proposed.plan, limits: { ...proposed.plan.limits, instantaneousShare: 1, averageShare: 1 } };
   const cause = new Fitting({ ...proposed, plan: unlimited }).inItsWindow()
     ? `it would take ${proposed.user} past one user's share of the plan (${describeLimits(proposed.plan.limits)})`
-    : "the plan has no room for it in its window";
+    : "the plan has no free capacity for it in its window";
   if (!later) return { reason: `${cause}, and no later window fits either` };
   const earliest = spanOf(later);
   const window = `${formatTime(Math.ceil(earliest.startAt / 1000) * 1000)} to ${formatTime(Math.ceil(earliest.endAt / 1000) * 1000)}`;

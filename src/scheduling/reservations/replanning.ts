@@ -1,13 +1,13 @@
 import { type Booking, formatTime, type Slot } from "../../model/reservation.ts";
 import { TOLERANCE } from "../../model/resource-vector.ts";
 import { formatAmount } from "../../model/resources.ts";
-import type { Damaged, Mended, Plan, Repair } from "../../protocol/reservation-planning.ts";
+import type { Damaged, Plan, Repair, Replanned } from "../../protocol/reservation-planning.ts";
 import { Fitting } from "./admission.ts";
 import { bookedAt, slotsFrom, spanOf } from "./occurrences.ts";
 import { cycleOf, piecesOf, stepsOf } from "./timeline.ts";
 
 /** Makes the plan fit its capacity: the newest reservation in an overbooked stretch moves in its window, or is dropped. */
-export function mend({ plan, dropped, now, lookAheadMs }: Damaged): Mended {
+export function replan({ plan, dropped, now, lookAheadMs }: Damaged): Replanned {
   const repairs: Repair[] = [];
   let { bookings } = plan;
   const refit = ({ user, request }: Booking): Slot[] | undefined =>
@@ -35,7 +35,11 @@ export function mend({ plan, dropped, now, lookAheadMs }: Damaged): Mended {
     const slots = isBack ? booking.slots : refit(booking);
     if (!slots) continue;
     bookings = [...bookings, { ...booking, slots }];
-    repairs.push({ id: booking.id, slots, note: `restored at ${formatTime(now)}, when the queue had room again` });
+    repairs.push({
+      id: booking.id,
+      slots,
+      note: `restored at ${formatTime(now)}, when the queue had the capacity again`,
+    });
   }
   return { repairs, lookAgainAt: excess && excess.at - lookAheadMs };
 }

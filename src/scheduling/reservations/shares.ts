@@ -10,7 +10,7 @@ const NOT_STARTED = "(not-started)";
 
 /**
  * The shares at one instant, and when they next change. A guarantee begins `leadMs` early if the queue has that much
- * unbooked, so that the grace of those who borrow its room is over when the reservation starts.
+ * unbooked, so that the grace of those who borrow its capacity is over when the reservation starts.
  */
 export function sharesAt(
   reservations: Reservation[],
@@ -42,7 +42,7 @@ export function sharesAt(
 
 /**
  * The configuration that the scheduler works with. A queue with reservations becomes the parent of a leaf for each
- * that has room set aside, and of one for the rest of its work, so lending and preemption need no rules of their own.
+ * that has capacity set aside, and of one for its other work, so lending and preemption need no rules of their own.
  */
 export function withShares(config: QueueConfig, shares: Share[]): QueueConfig {
   const parents = new Set(config.queues.map(({ path }) => path.slice(0, path.lastIndexOf("."))));

@@ -18,11 +18,11 @@ export function placeStages(request: ReservationRequest, free: Step[], names: st
     return undefined;
   }
   for (;;) {
-    const room = new FreeCapacity(free);
+    const capacity = new FreeCapacity(free);
     const slots: Slot[] = [];
     for (const [index, stage] of stages.entries()) {
       const after = combine === "all" ? from : Math.max(from, ...slots.map(({ endAt }) => endAt));
-      const placed = placeStage(room, stage, index, after, names);
+      const placed = placeStage(capacity, stage, index, after, names);
       if (!placed) return undefined;
       slots.push(...placed);
     }
@@ -34,7 +34,7 @@ export function placeStages(request: ReservationRequest, free: Step[], names: st
 }
 
 function placeStage(
-  room: FreeCapacity,
+  capacity: FreeCapacity,
   stage: Stage,
   index: number,
   from: number,
@@ -44,10 +44,10 @@ function placeStage(
   const size = vectorOf(addResources({}, resources, gang), names);
   const slots: Slot[] = [];
   for (let left = count / gang; left > 0; ) {
-    const startAt = room.earliest(size, durationMs, slots.at(-1)?.startAt ?? from);
+    const startAt = capacity.earliest(size, durationMs, slots.at(-1)?.startAt ?? from);
     if (startAt === undefined || slots.length === MOST_WAVES) return undefined;
     const endAt = startAt + durationMs;
-    const gangs = room.take(size, left, startAt, endAt);
+    const gangs = capacity.take(size, left, startAt, endAt);
     slots.push({ stage: index, startAt, endAt, resources: addResources({}, resources, gangs * gang) });
     left -= gangs;
   }

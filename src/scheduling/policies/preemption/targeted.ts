@@ -196,7 +196,7 @@ class TargetedRound {
     return undefined;
   }
 
-  /** A gang that dies leaves room on other nodes too, which is to be used before anyone else is taken. */
+  /** A gang that dies frees capacity on other nodes too, which is to be used before anyone else is taken. */
   private offerFreedNodes(
     mark: number,
     used: Node,

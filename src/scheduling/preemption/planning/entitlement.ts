@@ -33,7 +33,7 @@ export function liftUnpromised(round: Round): void {
   }
 }
 
-/** The right of one job to room of a given size, under `targeted`: whose containers it may take. */
+/** The right of one job to capacity of a given size, under `targeted`: whose containers it may take. */
 export class Entitlement {
   readonly job: Job;
   readonly leaf: Share;

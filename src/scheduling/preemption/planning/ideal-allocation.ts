@@ -34,7 +34,7 @@ interface Competitor {
   place: number;
 }
 
-/** What each queue of a partition would hold if room moved freely. Also leaves it in each share's `ideal`. */
+/** What each queue of a partition would hold if capacity moved freely. Also leaves it in each share's `ideal`. */
 export function idealAllocation(root: Share, calculator: Calculator, rules: Rules): Claim[] {
   const claims = allocate(
     claimOf(root, calculator, (vector) => vector),

@@ -31,7 +31,7 @@ interface Account {
   taker: Job | undefined;
 }
 
-/** Moves room between the jobs of each leaf, by priority and by user limit. `targets` is what goes to other queues. */
+/** Moves capacity between the jobs of a leaf, by priority and by user limit. `targets` is what goes to other queues. */
 export function selectInsideQueues(selection: VictimSelection, competed: Set<Share>, targets: Targets): void {
   const { calculator, round } = selection;
   const earlier = new Map<Share | undefined, Container[]>();

@@ -64,7 +64,7 @@ export interface Node {
   index: number;
   partition: number;
   isOpen: boolean;
-  /** The job that gathers room here, or 0. */
+  /** The job that gathers capacity here, or 0. */
   holder: JobId;
   free: Vector;
   containers: Container[];
@@ -82,7 +82,7 @@ export interface Container {
   isBorrowed: boolean;
   isWarned: boolean;
   isProtected: boolean;
-  /** It is only room that is held. */
+  /** It is only capacity that is held. */
   isHold: boolean;
   /** Whether this round has chosen it. */
   isTaken: boolean;

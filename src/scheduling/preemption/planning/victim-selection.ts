@@ -9,7 +9,7 @@ export type Targets = Map<Share, Vector>;
 export interface Choice {
   container: Container;
   cause: Cause;
-  /** The job that it makes room for, where the pass knows. */
+  /** The job that it frees capacity for, where the pass knows. */
   taker: Job | undefined;
 }
 
@@ -27,7 +27,7 @@ export class VictimSelection {
     this.budget = times(round.clusterTotal, round.settings.totalPerRound);
   }
 
-  /** Takes the container if that brings its queue's target down, even past zero, and the budget has room. */
+  /** Takes the container if that brings its queue's target down, even past zero, and the budget allows it. */
   tryTake(container: Container, targets: Targets, cause: Cause, conservative: boolean, taker?: Job): boolean {
     const { calculator } = this;
     const share = shareOf(container);

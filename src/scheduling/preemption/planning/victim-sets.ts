@@ -6,7 +6,7 @@ import { byVictimOrder } from "./victim-order.ts";
 /** Starting a container costs something too, so fewer victims win among equally young ones. */
 const RESTART_SECONDS = 1;
 
-/** The victims that make room for one container on one node. */
+/** The victims that free enough capacity for one container on one node. */
 export interface VictimSet {
   node: Node;
   victims: Container[];
@@ -16,7 +16,7 @@ export interface VictimSet {
 
 interface Candidate {
   container: Container;
-  /** The work lost with it, for each unit of room that it frees. */
+  /** The work lost with it, for each unit of capacity that it frees. */
   density: number;
 }
 
@@ -108,7 +108,7 @@ export class VictimSearch {
     return true;
   }
 
-  /** Takes those of `order` that help until there is room, then spares each that turns out not to be needed. */
+  /** Takes those of `order` that help until the container fits, then spares each that turns out not to be needed. */
   private gather(node: Node, size: Vector, right: Entitlement, order: Container[]): VictimSet | undefined {
     const { mark } = this;
     const chosen: { victim: Container; freed: Vector }[] = [];
@@ -134,20 +134,20 @@ export class VictimSearch {
   }
 
   private priced(node: Node, right: Entitlement, victims: Container[]): VictimSet {
-    let [masters, ownRoom, withinIdeal, priority, loss] = [0, 0, 0, Number.NEGATIVE_INFINITY, 0];
+    let [masters, guaranteed, withinIdeal, priority, loss] = [0, 0, 0, Number.NEGATIVE_INFINITY, 0];
     for (const victim of victims) {
       const share = shareOf(victim);
       if (victim.isMaster) masters++;
-      if (!victim.isBorrowed) ownRoom = 1;
+      if (!victim.isBorrowed) guaranteed = 1;
       if (share && !isAbove(share, share.ideal, victim)) withinIdeal = 1;
       priority = Math.max(priority, victim.job.priority);
       loss += this.lossOf(victim);
     }
     const isHeldForOther = node.holder !== 0 && node.holder !== right.job.id;
-    return { node, victims, cost: [masters, Number(isHeldForOther), ownRoom, withinIdeal, priority, loss] };
+    return { node, victims, cost: [masters, Number(isHeldForOther), guaranteed, withinIdeal, priority, loss] };
   }
 
-  /** Cheapest first, within the classes of the victim order: borrowed room, then by priority, masters last. */
+  /** Cheapest first, within the classes of the victim order: borrowed capacity, then by priority, masters last. */
   private candidatesOf(owner: Node | Share, containers: () => Container[]): Candidate[] {
     const known = this.candidates.get(owner);
     if (known) return known;
