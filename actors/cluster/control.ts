@@ -1,3 +1,11 @@
+/**
+ * The control shard: the cluster actor (configuration, reservations, tokens) and the queue actors. They share a shard
+ * because the limits on admission span the whole tree of queues.
+ *
+ * Which jobs are in a queue is not stored here. Each job shard reports all of its jobs whenever its link to this shard
+ * starts. Until all have reported, the counts are too low, so nothing is admitted, and the calls that depend on the
+ * counts wait at the `SyncBarrier`.
+ */
 import type { ControlCalls } from "../../src/protocol/control.ts";
 import { kindOf, type Peer } from "../../src/protocol/layout.ts";
 import type { Handlers, Message } from "../../src/protocol/messages.ts";
@@ -11,7 +19,6 @@ import { Cluster } from "./cluster.ts";
 import { Reservations } from "./reservations.ts";
 import { Tokens } from "./tokens.ts";
 
-/** The cluster actor and the queue actors. They share a shard because admission limits span the tree. */
 export class Control implements ShardActors {
   readonly cluster: Cluster;
   readonly queues: Queues;
@@ -76,7 +83,7 @@ export class Control implements ShardActors {
     return false;
   }
 
-  /** The scheduler takes the created queues for listed ones. */
+  /** The scheduler is sent the auto-created queues as if the queue file listed them. */
   private publish(): void {
     this.cluster.publish(this.queues.tree.specs());
   }

@@ -4,7 +4,7 @@ import { type Effects, savedUnder } from "../../src/runtime/actor.ts";
 
 const PREFIX = "signing-key/";
 
-/** The keys with which gateways sign. An actor has no chance of its own, so the first proposal becomes the key. */
+/** The keys with which gateways sign. An actor has no random source, so the first key proposed is kept. */
 export function keyCalls(effects: Effects, saved: ReadonlyMap<string, unknown>): Handlers<keyof KeyCalls> {
   const keys = new Map(savedUnder<Uint8Array>(saved, PREFIX));
   return {

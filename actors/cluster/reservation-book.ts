@@ -13,7 +13,7 @@ const LAST_ID_KEY = "last-reservation";
 const KEEP_MS = 86_400_000;
 
 export interface ReservationRecord extends Reservation {
-  /** Of the call that made it, and of the last that changed it. */
+  /** The idempotency keys of the call that made it, and of the last that changed it. */
   keys: { created: string; updated?: string };
 }
 
@@ -64,7 +64,7 @@ export class ReservationBook {
     return { ...reservation, state: stateOf(reservation, now), ...spanOf(next ? [next] : slots) };
   }
 
-  /** By id, or else by name: one that lasts, or the newest. */
+  /** By id, or else by name. Of several with that name, an unfinished one comes first, and then the newest. */
   find(name: string): ReservationRecord | Refusal {
     const named = (records: ReservationRecord[]): ReservationRecord | undefined =>
       records.findLast(({ request }) => request.name === name);
@@ -113,9 +113,9 @@ export class ReservationBook {
   /** Without a name, the only reservable queue. */
   reservableQueue(name: string | undefined): QueueSpec | Refusal {
     const reservable = this.config().queues.filter((queue) => queue.reservable);
-    const [match, rival] = reservable.filter(({ path }) => name === undefined || isCalled(path, name));
+    const [match, another] = reservable.filter(({ path }) => name === undefined || isCalled(path, name));
     const paths = reservable.map(({ path }) => path).join(", ");
-    if (rival) return refusal("invalid", `name one of the reservable queues by its path: ${paths}`);
+    if (another) return refusal("invalid", `name one of the reservable queues by its path: ${paths}`);
     const remedy = paths ? `the reservable queues are ${paths}` : "set reservable: true on a leaf in the queue file";
     return (
       match ??
@@ -128,6 +128,7 @@ export class ReservationBook {
     return by.role === "administrator" || (acl !== undefined && admits(acl, by.user, by.groups));
   }
 
+  /** When it was deleted or ended. A dropped one may be restored until its deadline, and a recurring one never ends. */
   private overSince({ withdrawn, request, slots }: Reservation): number | undefined {
     if (withdrawn?.how === "deleted") return withdrawn.at;
     const endAt = Math.max(spanOf(slots).endAt, (withdrawn && request.deadlineAt) ?? 0);

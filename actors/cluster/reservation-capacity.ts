@@ -1,15 +1,22 @@
+/**
+ * The capacity of the default partition, against which reservations are planned.
+ *
+ * A node that takes no new work is *closed*. A new reservation must fit without the closed nodes. But a node also
+ * closes for a moment whenever its agent restarts, which must not cost anyone a reservation. So there are two
+ * figures: `open` falls at once, and `retained` follows it only after a grace. Both rise at once, and both fall at once
+ * when a node leaves the cluster.
+ */
 import { type Resources, shortResource } from "../../src/model/resources.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
 
-/** A node closes for a moment whenever its agent restarts, which must not cost anyone a reservation. */
 const CLOSURE_GRACE_MS = 60_000;
 
-/** The size of the unlabelled nodes, as the plans count it. Both figures are undefined until the scheduler has said. */
-export class PlannedSize {
+/** Both figures are undefined until the scheduler has reported the capacity. */
+export class PlannedCapacity {
   /** Of the nodes that take work now. New bookings must fit in it. */
   open: Resources | undefined;
   /** The same, with the nodes that have only just closed. Bookings that do not fit in it are moved or dropped. */
-  lasting: Resources | undefined;
+  retained: Resources | undefined;
   private readonly effects: Effects;
   private readonly changed: () => void;
 
@@ -20,17 +27,17 @@ export class PlannedSize {
 
   /** `total` includes the closed nodes. */
   set(total: Resources, open: Resources): void {
-    const earlier = this.lasting ?? total;
+    const earlier = this.retained ?? total;
     const wasInGrace = this.open !== undefined && shortResource(earlier, this.open) !== undefined;
-    const lasting: Resources = {};
+    const retained: Resources = {};
     for (const [name, amount] of Object.entries(total)) {
-      lasting[name] = Math.max(open[name] ?? 0, Math.min(amount, earlier[name] ?? 0));
+      retained[name] = Math.max(open[name] ?? 0, Math.min(amount, earlier[name] ?? 0));
     }
     this.open = open;
-    this.lasting = lasting;
-    if (!wasInGrace && shortResource(lasting, open)) {
+    this.retained = retained;
+    if (!wasInGrace && shortResource(retained, open)) {
       this.effects.setTimer("reservations/closure", this.effects.now + CLOSURE_GRACE_MS, () => {
-        this.lasting = this.open;
+        this.retained = this.open;
         this.changed();
       });
     }

@@ -1,3 +1,14 @@
+/**
+ * Admits reservations, replans them when a queue's guarantee changes, and tells the scheduler what they set aside now.
+ *
+ * A reservable queue's *plan* is its guarantee over time, with the *slots* that reservations have booked in it. Finding
+ * slots is heavy, so the pool does it, on a copy of the plan. Two searches at once could book the same capacity, so
+ * every change (create, update, delete, replan) waits in one list, and begins when the one before it is saved. The
+ * list is not stored: after a failover the caller repeats its call, and the call's key tells a repeat from a new one.
+ *
+ * The scheduler knows nothing of plans. After each change, and whenever a slot begins or ends, it is sent the *shares*:
+ * what each reservation is guaranteed at present, which it treats as a leaf below the reservable queue.
+ */
 import { resolveEntitlements } from "../../src/formats/queue-file/entitlements.ts";
 import { isRefusal, type Refusal, refusal } from "../../src/model/errors.ts";
 import { DEFAULT_RESERVATION_LIMITS, type QueueConfig } from "../../src/model/queue-config.ts";
@@ -10,7 +21,7 @@ import type { ReservationCalls, ReservationView, Share } from "../../src/protoco
 import type { Effects } from "../../src/runtime/actor.ts";
 import { sharesAt, withShares } from "../../src/scheduling/reservations/shares.ts";
 import { isCalled, ReservationBook } from "./reservation-book.ts";
-import { PlannedSize } from "./reservation-capacity.ts";
+import { PlannedCapacity } from "./reservation-capacity.ts";
 import { type AdmittedJob, reservedLeafCounts } from "./reservation-counts.ts";
 
 const MOST_RESERVATIONS = 5000;
@@ -18,27 +29,28 @@ const MOST_WAITING_CALLS = 1000;
 /** Nodes come and go in bursts, which share one replanning. */
 const REPLAN_DELAY_MS = 2000;
 
-/** One piece of work on a plan. It calls `done` when the next may begin. */
-type Errand = (done: () => void) => void;
+/** One change to a plan. It calls `done` when the next may begin. */
+type PlanChange = (done: () => void) => void;
 
-/** The plans of the reservable queues. The pool works on one change at a time, so each sees all before it. */
 export class Reservations {
   private readonly effects: Effects;
   private readonly config: () => QueueConfig;
   private readonly book: ReservationBook;
-  private readonly errands: Errand[] = [];
-  private isWorking = false;
-  private readonly size: PlannedSize;
+  private readonly waitingChanges: PlanChange[] = [];
+  private isChanging = false;
+  private readonly capacity: PlannedCapacity;
   private shares: Share[] = [];
+  /** The configuration for which a replanning was last requested. Cleared to request another. */
   private configSeen: QueueConfig | undefined;
   private replanAt = Number.POSITIVE_INFINITY;
+  /** The shares as last sent, in JSON, so that only a change is sent. */
   private published = "";
 
   readonly calls: Handlers<keyof ReservationCalls> = {
     "reservation.newId": (_, reply) => reply({ id: this.book.newId() }),
-    "reservation.create": (request, reply) => this.inTurn(reply, (answer) => this.create(request, answer)),
-    "reservation.update": (request, reply) => this.inTurn(reply, (answer) => this.update(request, answer)),
-    "reservation.delete": (request, reply) => this.inTurn(reply, (answer) => answer(this.remove(request))),
+    "reservation.create": (request, reply) => this.enqueue(reply, (answer) => this.create(request, answer)),
+    "reservation.update": (request, reply) => this.enqueue(reply, (answer) => this.update(request, answer)),
+    "reservation.delete": (request, reply) => this.enqueue(reply, (answer) => answer(this.remove(request))),
     "reservation.get": ({ name, by }, reply) => {
       const record = this.book.find(name);
       if (isRefusal(record)) reply(record);
@@ -57,9 +69,9 @@ export class Reservations {
     this.effects = effects;
     this.config = config;
     this.book = new ReservationBook(effects, saved, config);
-    this.size = new PlannedSize(effects, () => {
+    this.capacity = new PlannedCapacity(effects, () => {
       this.configSeen = undefined;
-      this.work();
+      this.startNextChange();
     });
   }
 
@@ -70,7 +82,7 @@ export class Reservations {
 
   /** An older scheduler does not say how much is open. */
   resized(total: Resources, open = total): void {
-    this.size.set(total, open);
+    this.capacity.set(total, open);
   }
 
   /** The rows of the leaves that the scheduler has below queues with reservations. */
@@ -166,11 +178,12 @@ export class Reservations {
     return {
       reservations: records.map((one) => book.view(one)),
       queue: queue?.path,
-      capacity: queue && this.capacities(this.size.open)(queue.path),
+      capacity: queue && this.guarantees(this.capacity.open)(queue.path),
       bookings: queue && withBookings ? this.bookingsIn(queue.path) : undefined,
     };
   }
 
+  /** Whether a job that is being submitted may run in the reservation, and in which queue. */
   private use({ name, user, queue: named }: Request<"reservation.use">): Result<"reservation.use"> | Refusal {
     const record = this.book.find(name);
     if (isRefusal(record)) return record;
@@ -186,6 +199,7 @@ export class Reservations {
     return { id, queue, killAt: this.book.specOf(queue)?.reservable?.moveOnExpiry === false ? endAt : undefined };
   }
 
+  /** Finds slots for a request, no earlier than `from`. The slots of the reservation `id` count as free. */
   private admit(
     {
       id,
@@ -203,7 +217,7 @@ export class Reservations {
     else if (this.book.unfinished.some(isNamesake))
       done(refusal("conflict", `another reservation is called ${request.name}`));
     else {
-      const plan = this.planOf(queue, this.size.open, id);
+      const plan = this.planOf(queue, this.capacity.open, id);
       this.effects.compute("reservation", { plan, user, request, now: from }, (outcome) => {
         if (!outcome) done(refusal("unavailable", "the planner failed; try again"));
         else
@@ -216,7 +230,7 @@ export class Reservations {
     }
   }
 
-  /** Also those that have ended, for a look at the past. */
+  /** Includes those that have ended, so that the queue's past can be shown. */
   private bookingsIn(queue: string): ReservationView[] {
     const booked = [...this.book.byId.values()].filter((one) => one.queue === queue && !one.withdrawn);
     return booked.map((one) => this.book.view(one));
@@ -224,27 +238,28 @@ export class Reservations {
 
   private planOf(queue: string, total: Resources | undefined, without?: ReservationId): Plan {
     return {
-      capacity: this.capacities(total)(queue),
+      capacity: this.guarantees(total)(queue),
       uncounted: this.config().calculator === "memory" ? ["vcores"] : [],
       limits: this.book.specOf(queue)?.reservable ?? DEFAULT_RESERVATION_LIMITS,
       bookings: this.book.unfinished.filter((one) => one.queue === queue && one.id !== without && !one.withdrawn),
     };
   }
 
-  /** A queue that is no longer reservable has none. */
-  private capacities(total: Resources | undefined): (queue: string) => Resources {
+  /** Each queue's guarantee in a cluster of this size. One that is no longer reservable has none. */
+  private guarantees(total: Resources | undefined): (queue: string) => Resources {
     const entitlements = resolveEntitlements(this.config().queues, total ?? {});
     return (queue) => (this.book.specOf(queue)?.reservable && entitlements.get(queue)?.guaranteed) || {};
   }
 
+  /** Has every plan replanned at this time, unless that is due sooner. */
   private replanBy(at: number): void {
     if (at >= this.replanAt) return;
     this.replanAt = at;
     this.effects.setTimer("reservations/replan", at, () => {
       this.replanAt = Number.POSITIVE_INFINITY;
       for (const queue of new Set(this.book.unfinished.map((one) => one.queue)))
-        this.errands.push((done) => this.replan(queue, done));
-      this.work();
+        this.waitingChanges.push((done) => this.replan(queue, done));
+      this.startNextChange();
     });
   }
 
@@ -252,7 +267,7 @@ export class Reservations {
     const { book, effects } = this;
     const dropped = book.unfinished.filter((one) => one.queue === queue && one.withdrawn);
     const lookAheadMs = book.specOf(queue)?.reservable?.enforcementWindowMs ?? Number.POSITIVE_INFINITY;
-    const plan = this.planOf(queue, this.size.lasting);
+    const plan = this.planOf(queue, this.capacity.retained);
     effects.compute("replanning", { plan, dropped, now: effects.now, lookAheadMs }, (replanned) => {
       for (const { id, slots, note } of replanned?.repairs ?? []) {
         const record = book.byId.get(id);
@@ -264,46 +279,47 @@ export class Reservations {
     });
   }
 
-  private inTurn<T>(
+  private enqueue<T>(
     reply: (result: T | Refusal) => void,
     change: (answer: (result: T | Refusal) => void) => void,
   ): void {
-    if (this.errands.length >= MOST_WAITING_CALLS) {
+    if (this.waitingChanges.length >= MOST_WAITING_CALLS) {
       reply(refusal("unavailable", "too many changes to reservations are waiting; try again"));
       return;
     }
-    this.errands.push((done) =>
+    this.waitingChanges.push((done) =>
       change((result) => {
         reply(result);
         done();
       }),
     );
-    this.work();
+    this.startNextChange();
   }
 
   /** Nothing is planned until the scheduler has said how large the cluster is. */
-  private work(): void {
-    const errand = this.size.open && !this.isWorking ? this.errands.shift() : undefined;
-    if (!errand) return;
-    this.isWorking = true;
-    errand(() => {
-      this.isWorking = false;
+  private startNextChange(): void {
+    const change = this.capacity.open && !this.isChanging ? this.waitingChanges.shift() : undefined;
+    if (!change) return;
+    this.isChanging = true;
+    change(() => {
+      this.isChanging = false;
       this.publish();
-      this.work();
+      this.startNextChange();
     });
   }
 
+  /** Sends the scheduler the present shares, and does so again when they next change. */
   private publish(): void {
     const { effects, book } = this;
     const { policy, graceMs } = this.config().preemption;
     book.forgetOld();
-    const held = book.unfinished.filter(({ withdrawn }) => !withdrawn);
+    const booked = book.unfinished.filter(({ withdrawn }) => !withdrawn);
     // Only `targeted` keeps the capacity that it frees, so only it can free it ahead of time.
     const { shares, until } = sharesAt(
-      held,
+      booked,
       effects.now,
       policy === "targeted" ? graceMs : 0,
-      held.length > 0 ? this.capacities(this.size.lasting) : () => ({}),
+      booked.length > 0 ? this.guarantees(this.capacity.retained) : () => ({}),
     );
     if (Number.isFinite(until)) effects.setTimer("reservations/shares", until, () => this.publish());
     const text = JSON.stringify(shares);
