@@ -202,6 +202,12 @@ test.each([undefined, "1h"])("a rerun has the lifetime that was asked for (%s), 
   expect(withoutLifetimeCap(capped)).toEqual(spec);
 });
 
+test("an #SBATCH comment that is too long only gets a warning", () => {
+  const { job, warnings } = script(`#SBATCH --comment=${"x".repeat(1025)}`);
+  expect(job.comment).toBeUndefined();
+  expect(warnings).toEqual(["#SBATCH --comment has no effect: it may have at most 1024 characters"]);
+});
+
 test("a comment is kept as it is written, and one that is too long is refused", () => {
   expect(toJobSpec(script(`#HEDDLE --comment 'for "Ana", $5'`).job).comment).toBe('for "Ana", $5');
   const read = (text) => checkJob("job.yaml", text, readJob("job.yaml", text, []).job);

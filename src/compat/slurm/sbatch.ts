@@ -7,6 +7,7 @@ import { parseAmount, resourceName } from "../../formats/values/resources.ts";
 import { parseSignal } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { countOf } from "../../model/indices.ts";
+import { jobMetadataShape } from "../../model/job-metadata.ts";
 import { LIMIT_NAMES, type LimitName } from "../../model/process-limits.ts";
 import type { Resources } from "../../model/resources.ts";
 import { readSbatchOptions, type SbatchOptions } from "./sbatch-options.ts";
@@ -25,6 +26,7 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
   const exported = read("export", toExport);
   const lacksLogin = read("get-user-env", () => exported?.inherited !== undefined);
   read("begin", (time) => /^now(\+0+[a-z]*)?$/i.test(time) || refuse(NO_BEGIN));
+  const comment = jobMetadataShape.comment.safeParse(text("comment") || undefined);
   const constraints = [
     ...models,
     ...(read("constraint", toConstraints) ?? []),
@@ -34,7 +36,7 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
   const job: JobFile = {
     slurm: true,
     name: text("job-name"),
-    comment: text("comment") || undefined,
+    comment: comment.data,
     queue: read("partition", (name) => (name.includes(",") ? refuse("give one partition, which is a queue") : name)),
     resources,
     constraints: constraints.length > 0 ? constraints : undefined,
@@ -55,7 +57,11 @@ export function fromSbatch(headers: Header[]): { job: JobFile; warnings: string[
     inheritLimits: read("propagate", toLimitNames),
     env: { ...exported?.env, ...env, ...(array && arrayEnvironment(array)) },
   };
-  return { job, warnings: lacksLogin ? [...options.warnings, NO_LOGIN] : options.warnings };
+  const warnings = [...options.warnings];
+  if (lacksLogin) warnings.push(NO_LOGIN);
+  // The job does the same work without it, so a comment that cannot be kept is no reason to refuse the script.
+  if (comment.error) warnings.push(`#SBATCH --comment has no effect: it ${comment.error.issues[0]?.message}`);
+  return { job, warnings };
 }
 
 /** A bare number is minutes. Undefined is no limit. */
