@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { principalSchema } from "./access.ts";
 import type { Operations } from "./operation.ts";
+import { pulseSchema, troubleSchema } from "./pulse-schemas.ts";
 
 const sessionSchema = z.object({ principal: principalSchema.optional() }).meta({ id: "Session" });
 
@@ -37,6 +38,7 @@ export const consoleOperations = {
     summary: "The cluster at a glance, as server-sent events every few seconds",
     access: "reader",
     response: "text/event-stream",
+    events: { pulse: pulseSchema, trouble: troubleSchema },
   },
   getHome: { ...page, path: "/" },
   getConsole: { ...page, path: "/console" },

@@ -25,8 +25,18 @@ export interface Operation {
   upload?: true;
   /** A schema for JSON, or else the media type. */
   response: z.ZodType | string;
+  /** For a stream of server-sent events: the schema of each event's data, which is JSON, by the event's name. */
+  events?: Record<string, z.ZodType>;
   /** Of a success. Default: 200. */
   status?: number;
+  /** For a plug-in's operation that does not answer and refuse as Heddle's own do: all its answers, by status. */
+  answers?: Record<number, Answer> & { default: Answer };
+}
+
+export interface Answer {
+  description: string;
+  /** Schemas by media type. Absent if the answer has no body. */
+  content?: Record<string, z.ZodType>;
 }
 
 export type Operations = Record<string, Operation>;

@@ -101,6 +101,7 @@ test("YARN's REST API runs an application from submission to kill, and changes n
     "ForbiddenException",
   );
   expect((await put(`apps/${id}/queue`, { queue: "ml" })).json).toEqual({ queue: "root.ml" });
+  expect((await get(`apps/${id}/timeouts/LIFETIME`)).timeout.expiryTime).toBe("UNLIMITED");
   expect((await put(`apps/${id}/state`, { state: "KILLED" })).status).toBeOneOf([200, 202]);
   await expect.poll(() => get(`apps/${id}/state`)).toEqual({ state: "KILLED" });
 
@@ -123,6 +124,9 @@ test("YARN's REST API runs an application from submission to kill, and changes n
   expect((await get("label-mappings")).labelsToNodes.entry).toMatchObject([
     { key: { name: "gpu" }, value: { nodes: ["node-1:0"] } },
   ]);
+  const cleared = { nodeToLabels: [{ nodeId: "node-1:0", labels: [] }] };
+  expect((await call("replace-node-to-labels", { method: "POST", json: cleared })).status).toBe(200);
+  await expect.poll(() => get("get-node-to-labels")).toEqual({ nodeToLabels: null });
 
   const refusals = [
     [401, "AuthorizationException", await call("apps", { token: "" })],

@@ -71,12 +71,13 @@ export function valuesFor(schema, texts = []) {
   return of(schema, 0);
 }
 
-/** An OpenAPI document's paths, with each reference to a schema replaced by that schema. */
+/** An OpenAPI document's paths, with each reference to a schema replaced by that schema, unless that recurses. */
 export function resolvedPaths({ paths, components }) {
-  const resolve = (part) =>
-    JSON.parse(JSON.stringify(part), (_, value) =>
-      value?.$ref ? resolve(components.schemas[value.$ref.split("/").at(-1)]) : value,
-    );
+  const resolve = (part, within = []) =>
+    JSON.parse(JSON.stringify(part), (_, value) => {
+      const name = value?.$ref?.split("/").at(-1);
+      return name && !within.includes(name) ? resolve(components.schemas[name], [...within, name]) : value;
+    });
   return resolve(paths);
 }
 

@@ -1,5 +1,5 @@
-// Checks every answer that a test's gateways gave against the OpenAPI document: its status, its media type and its
-// body. The schemas of answers are closed, so a field that is not declared fails too.
+// Checks every answer that a test's gateways gave against the OpenAPI document: its status, its media type, and its
+// body if that is JSON or a stream of events. The schemas of answers are closed, so an undeclared field fails too.
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -40,18 +40,31 @@ export function mismatchOf({ method, route, status, type, body }) {
   if (!operation) return "the document has no such operation";
   const listed = status in operation.responses ? status : "default";
   const { content } = operation.responses[listed];
-  // A plug-in's answers follow another system's documentation, and the document leaves their form open.
-  if (operation.tags?.includes("compatibility")) return undefined;
+  // The proxy passes on whatever a master's own page answers.
+  if (content?.["*/*"]) return undefined;
   if (listed === "default" && status < 400) return "the status is not declared";
+  if (!content) return body === "" ? undefined : "it has a body, but none is declared";
   const declaredType = Object.keys(content).find((one) => one.split(";")[0] === type);
   if (!declaredType) return `the media type ${type} is not declared`;
-  if (type !== "application/json") return undefined;
+  if (type !== "application/json" && type !== "text/event-stream") return undefined;
+  const value = type === "application/json" ? parseOrSkip(body) : eventsIn(body);
+  if (value === undefined) return "the body is not JSON";
   const steps = ["paths", path, method.toLowerCase(), "responses", listed, "content", type, "schema"];
   const pointer = steps.map((step) => encodeURIComponent(String(step).replaceAll("/", "~1"))).join("/");
   const validate = loaded.ajv.getSchema(`openapi#/${pointer}`);
-  if (validate(JSON.parse(body))) return undefined;
+  if (validate(value)) return undefined;
   const [{ instancePath, message, params }] = validate.errors;
   return `${instancePath.replace(/\/\d+/g, "/*")} ${message} ${JSON.stringify(params)}`;
+}
+
+/** The events in a part of a stream, in the form that the document gives them. Comments are left out. */
+function eventsIn(text) {
+  return text.split("\n\n").flatMap((block) => {
+    const fields = Object.fromEntries(
+      Array.from(block.matchAll(/^(\w+): ?(.*)$/gm), ([, name, value]) => [name, value]),
+    );
+    return Object.keys(fields).length > 0 ? [{ ...fields, data: parseOrSkip(fields.data) }] : [];
+  });
 }
 
 /** Returns a function that adds the recorder to a server's environment. The test fails at its end on a mismatch. */

@@ -17,6 +17,29 @@ test("the check of answers notices a field that is undeclared, missing or of ano
   expect(check('{"message":"no"}', { status: 400 })).toContain("required");
 });
 
+test("the check of answers reads YARN's bodies and refusals", () => {
+  const route = "/ws/v1/cluster/apps/:application/priority";
+  const check = (body, more = {}) =>
+    mismatchOf({ method: "GET", route, status: 200, type: "application/json", body, ...more });
+  expect(check('{"priority":1}')).toBeUndefined();
+  expect(check('{"priority":"1"}')).toContain("number");
+  expect(check('{"priority":1,"extra":2}')).toContain("extra");
+  expect(check("")).toContain("not JSON");
+  expect(check('{"error":{"code":"invalid","message":"no"}}', { status: 400 })).toContain("RemoteException");
+  const submission = { method: "POST", route: "/ws/v1/cluster/apps", status: 202 };
+  expect(check("", submission)).toBeUndefined();
+  expect(check("{}", submission)).toContain("none is declared");
+});
+
+test("the check of answers reads each event of a stream", () => {
+  const check = (body) =>
+    mismatchOf({ method: "GET", route: "/v1/pulse", status: 200, type: "text/event-stream", body });
+  expect(check(': open\n\nevent: trouble\ndata: {"message":"no manager"}')).toBeUndefined();
+  expect(check('event: pulse\ndata: {"message":"no manager"}')).toContain("required");
+  expect(check('event: news\ndata: {"message":"no manager"}')).toContain("event");
+  expect(check("event: trouble\ndata: no manager")).toContain("data");
+});
+
 test("the built client loads no package, not even zod", () => {
   const hook = `export function resolve(name, context, next) {
     if (!/^(node:|file:|\\.)/.test(name)) throw new Error("the client loads " + name);

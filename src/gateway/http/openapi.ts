@@ -12,13 +12,12 @@ import {
 import { z } from "zod";
 import { OPERATIONS } from "../../api/contract.ts";
 import { refusalSchema } from "../../api/fields.ts";
-import type { Access, Operation } from "../../api/operation.ts";
+import type { Access, Answer, Operation } from "../../api/operation.ts";
 import { MASTER_KEY_HEADER } from "../../protocol/masters.ts";
 
 const BYTES = "application/octet-stream";
 const bytesSchema = z.string().meta({ format: "binary" });
 
-/** `pluginOperations` follow another system's documentation, so only their requests are described here. */
 export async function openApiDocument(pluginOperations: Operation[]): Promise<object> {
   const server = fastify().setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
   await server.register(fastifySwagger, {
@@ -41,11 +40,11 @@ export async function openApiDocument(pluginOperations: Operation[]): Promise<ob
     server.route({ method: operation.method, url, schema: { ...requestOf(operation, url), ...schema }, handler() {} });
   };
   for (const [operationId, operation] of Object.entries(OPERATIONS)) {
-    declare(operation, { operationId, response: answersOf(operation) });
+    declare(operation, { operationId, response: responsesOf(operation) });
   }
   for (const operation of pluginOperations) {
     const operationId = `${operation.method.toLowerCase()}${operation.path.replace("*", "rest").replace(/\W+/g, "_")}`;
-    declare(operation, { operationId, tags: ["compatibility"], response: foreignAnswersOf(operation) });
+    declare(operation, { operationId, tags: ["compatibility"], response: responsesOf(operation) });
   }
   await server.ready();
   return server.swagger();
@@ -68,23 +67,35 @@ function securityOf(access: Access): Record<string, string[]>[] {
   return access === "master" ? [{ masterKey: [] }] : [{ token: [] }];
 }
 
-function answer(description: string, mediaType: string, schema: z.ZodType): object {
-  return { description, content: { [mediaType]: { schema } } };
+function responsesOf(operation: Operation): object {
+  const answers = Object.entries(operation.answers ?? usualAnswersOf(operation));
+  return Object.fromEntries(answers.map(([status, answer]) => [status, toResponse(answer)]));
 }
 
-function answersOf({ summary, response, status = 200 }: Operation): object {
-  const success =
-    typeof response === "string"
-      ? answer(summary, response, response === BYTES ? bytesSchema : z.string())
-      : answer(summary, "application/json", response);
-  return { [status]: success, default: answer("A refusal", "application/json", refusalSchema) };
+function toResponse({ description, content }: Answer): object {
+  if (!content) return z.undefined().describe(description);
+  const byMediaType = Object.entries(content).map(([mediaType, schema]) => [mediaType, { schema }]);
+  return { description, content: Object.fromEntries(byMediaType) };
 }
 
-function foreignAnswersOf({ summary, response, status = 200 }: Operation): object {
+function usualAnswersOf(operation: Operation): Record<string, Answer> {
+  const { summary, status = 200 } = operation;
   return {
-    [status]: answer(summary, typeof response === "string" ? response : "application/json", z.unknown()),
-    default: answer("Any other answer. It is in XML if the request asks for that", "application/json", z.unknown()),
+    [status]: { description: summary, content: contentOf(operation) },
+    default: { description: "A refusal", content: { "application/json": refusalSchema } },
   };
+}
+
+function contentOf({ response, events }: Operation): Answer["content"] {
+  if (typeof response !== "string") return { "application/json": response };
+  if (events) return { [response]: streamSchema(events) };
+  return { [response]: response === BYTES ? bytesSchema : z.string() };
+}
+
+/** OpenAPI 3.1 has no form for a stream, so it is described as the list of its events. */
+function streamSchema(events: Record<string, z.ZodType>): z.ZodType {
+  const kinds = Object.entries(events).map(([name, data]) => z.object({ event: z.literal(name), data }));
+  return z.array(z.union(kinds)).describe("Each item is one server-sent event, whose data is written in JSON.");
 }
 
 /** Each named schema is emitted twice, as a request and as an answer, and most are used as only one of the two. */

@@ -1,4 +1,4 @@
-import { MOST_SAMPLES, type Pulse, type RecentEvent, type Sample } from "../../api/pulse.ts";
+import { MOST_SAMPLES, type Pulse, type RecentEvent, type Sample, type Trouble } from "../../api/pulse.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { NodeName } from "../../model/ids.ts";
 import type { JobView } from "../../protocol/job-views.ts";
@@ -13,7 +13,7 @@ const UNWATCHED_MS = 30_000;
 const REST_FACTOR = 40;
 const MOST_LISTED = 12;
 
-export type PulseListener = (event: "pulse" | "trouble", data: Pulse | { message: string }) => void;
+export type PulseListener = (event: "pulse" | "trouble", data: Pulse | Trouble) => void;
 
 function eventsOf({ id, name, user, state, submittedAt, startedAt, endedAt }: JobView): RecentEvent {
   const what = endedAt !== undefined ? state : startedAt !== undefined ? "started" : "was submitted";

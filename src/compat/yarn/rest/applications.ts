@@ -7,6 +7,7 @@ import type { AttemptView } from "../../../protocol/job-views.ts";
 import type { JobView } from "../../../protocol/jobs.ts";
 import { findApplications, liveContainers } from "../translation/search.ts";
 import { applicationState, attemptOfContainer, attemptsOf, finalStatus } from "../translation/states.ts";
+import * as answers from "./answers/applications.ts";
 import { applicationInfo, attemptDetails, attemptInfo, containerInfo, type Shares } from "./application-info.ts";
 import { applicationParams, findContainer, findJob, idIn, Names } from "./lookup.ts";
 import { CLUSTER, integer, optional, reading } from "./resource.ts";
@@ -60,6 +61,7 @@ export const applicationResources: Route[] = [
     summary: "YARN: applications, newest first. Native jobs have the type HEDDLE",
     query: searchSchema,
     root: "apps",
+    answer: answers.applications,
     async handle(input) {
       const { cluster, query } = input;
       const found = await findApplications(cluster, {
@@ -94,6 +96,7 @@ export const applicationResources: Route[] = [
       applicationTypes: words.pipe(z.array(z.string().toLowerCase()).max(1)),
     }),
     root: "appStatInfo",
+    answer: answers.statistics,
     async handle({ cluster, query: { states, applicationTypes: types } }) {
       const jobs = await findApplications(cluster, { states, types });
       const count = (state: string): number => jobs.filter((job) => applicationState(job) === state).length;
@@ -111,6 +114,7 @@ export const applicationResources: Route[] = [
     summary: "YARN: an application",
     params: applicationParams,
     root: "app",
+    answer: answers.application,
     async handle(input) {
       const job = await findJob(input.cluster, input.params.application);
       await addMainReasons(input.cluster.caller, [job]);
@@ -122,6 +126,7 @@ export const applicationResources: Route[] = [
     summary: "YARN: an application's attempts",
     params: applicationParams,
     root: "appAttempts",
+    answer: answers.attempts,
     async handle(input) {
       const [job, names] = await Promise.all([findJob(input.cluster, input.params.application), Names.of(input)]);
       return { appAttempt: attemptsOf(job).map((attempt) => attemptInfo(names, job, attempt)) };
@@ -133,6 +138,7 @@ export const applicationResources: Route[] = [
     params: attemptParams,
     root: "appAttempt",
     bare: true,
+    answer: answers.attempt,
     async handle(input) {
       const [job, names] = await Promise.all([findJob(input.cluster, input.params.application), Names.of(input)]);
       return attemptDetails(names, job, attemptIn(job, input.params.attempt));
@@ -144,6 +150,7 @@ export const applicationResources: Route[] = [
     params: attemptParams,
     root: "containers",
     bare: true,
+    answer: answers.containers,
     async handle(input) {
       const [job, names] = await Promise.all([findJob(input.cluster, input.params.application), Names.of(input)]);
       const { attempt } = attemptIn(job, input.params.attempt);
@@ -162,6 +169,7 @@ export const applicationResources: Route[] = [
     params: attemptParams.extend({ container: z.string() }),
     root: "container",
     bare: true,
+    answer: answers.container,
     async handle(input) {
       const { job, container } = await findContainer(input.cluster, input.params.container);
       attemptIn(job, input.params.attempt);

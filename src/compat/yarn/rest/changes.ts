@@ -9,15 +9,21 @@ import { HeddleError } from "../../../model/errors.ts";
 import { isFinished, type Principal } from "../../../model/job.ts";
 import type { JobChange, JobView } from "../../../protocol/jobs.ts";
 import { applicationState } from "../translation/states.ts";
+import * as answers from "./answers/applications.ts";
 import { timeoutInfo } from "./application-info.ts";
 import { applicationParams, findJob } from "./lookup.ts";
 import { CLUSTER, integer, reading, resource } from "./resource.ts";
 
 const APPLICATION = `${CLUSTER}/apps/:application`;
 const KILL_WAIT_MS = 1000;
-const STATE = { path: `${APPLICATION}/state`, root: "appstate", bare: true } as const;
-const QUEUE = { path: `${APPLICATION}/queue`, root: "appqueue", bare: true } as const;
-const PRIORITY = { path: `${APPLICATION}/priority`, root: "applicationpriority", bare: true } as const;
+const STATE = { path: `${APPLICATION}/state`, root: "appstate", bare: true, answer: answers.state } as const;
+const QUEUE = { path: `${APPLICATION}/queue`, root: "appqueue", bare: true, answer: answers.queue } as const;
+const PRIORITY = {
+  path: `${APPLICATION}/priority`,
+  root: "applicationpriority",
+  bare: true,
+  answer: answers.priority,
+} as const;
 const CHANGE = { method: "PUT", access: "user", params: applicationParams } as const;
 
 const lifetime = z.string().toUpperCase().pipe(z.literal("LIFETIME"));
@@ -30,7 +36,10 @@ const timeoutSchema = z.object({
     .refine((at) => at > Date.now(), "it has passed"),
 });
 
-function part(where: { path: string; root: string; bare?: true }, of: (job: JobView) => object): Route {
+function part<Answer extends object>(
+  where: { path: string; root: string; bare?: true; answer: z.ZodType<Answer> },
+  of: (job: JobView) => NoInfer<Answer>,
+): Route {
   return reading({
     ...where,
     summary: `YARN: an application's ${where.path.slice(APPLICATION.length + 1)}`,
@@ -55,12 +64,15 @@ export const changeResources: Route[] = [
   part(STATE, (job) => ({ state: applicationState(job) })),
   part(QUEUE, ({ queue }) => ({ queue })),
   part(PRIORITY, ({ priority = 0 }) => ({ priority })),
-  part({ path: `${APPLICATION}/timeouts`, root: "timeouts" }, (job) => ({ timeout: [timeoutInfo(job)] })),
-  part({ path: `${APPLICATION}/timeouts/:type`, root: "timeout" }, timeoutInfo),
+  part({ path: `${APPLICATION}/timeouts`, root: "timeouts", answer: answers.timeouts }, (job) => ({
+    timeout: [timeoutInfo(job)],
+  })),
+  part({ path: `${APPLICATION}/timeouts/:type`, root: "timeout", answer: answers.timeout }, timeoutInfo),
   resource({
     ...CHANGE,
     ...STATE,
     summary: "YARN: kill an application. The status is 202 while it is still stopping",
+    otherStatus: 202,
     body: z.object({ state: z.string() }),
     async handle({ cluster, principal, params, body, request, reply }) {
       const found = await findJob(cluster, params.application);
@@ -91,6 +103,7 @@ export const changeResources: Route[] = [
     ...CHANGE,
     path: `${APPLICATION}/timeout`,
     root: "timeout",
+    answer: answers.timeout,
     summary: "YARN: set when an application's lifetime ends",
     body: z.preprocess((body) => (body as { timeout?: unknown } | undefined)?.timeout ?? body, timeoutSchema),
     handle: async (input) => timeoutInfo(await change(input, { deadline: input.body.expiryTime })),

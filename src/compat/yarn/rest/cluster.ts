@@ -1,4 +1,6 @@
 import { type Route, route } from "../../../gateway/plugins/route.ts";
+import * as answers from "./answers/cluster.ts";
+import { scheduler } from "./answers/scheduler.ts";
 import { clusterMetrics } from "./metrics.ts";
 import { CLUSTER, reading } from "./resource.ts";
 import { schedulerInfo } from "./scheduler.ts";
@@ -26,6 +28,7 @@ export const clusterResources: Route[] = [
       path,
       summary: "YARN: the cluster",
       root: "clusterInfo",
+      answer: answers.info,
       handle: async ({ cluster }) => ({
         id: cluster.layout.record.createdAt,
         startedOn: cluster.layout.record.createdAt,
@@ -46,12 +49,14 @@ export const clusterResources: Route[] = [
     path: `${CLUSTER}/metrics`,
     summary: "YARN: counts of applications, resources and nodes",
     root: "clusterMetrics",
+    answer: answers.metrics,
     handle: ({ cluster }) => clusterMetrics(cluster),
   }),
   reading({
     path: `${CLUSTER}/scheduler`,
     summary: "YARN: the queues",
     root: "scheduler",
+    answer: scheduler,
     handle: async ({ cluster }) => ({ schedulerInfo: await schedulerInfo(cluster) }),
   }),
 ];

@@ -9,7 +9,7 @@ import type { ContainerView } from "../../../protocol/jobs.ts";
 import { agentPeer } from "../../../protocol/layout.ts";
 import { escaped } from "./formats.ts";
 import { findContainer, requireViewAccess } from "./lookup.ts";
-import { integer, optional, refuse } from "./resource.ts";
+import { integer, optional, textAnswer } from "./resource.ts";
 
 export const NODE_ROOTS = ["/ws/v1/node", "/nodes/:node/ws/v1/node"];
 const PAGES = ["/node/containerlogs/:container/:user", "/nodes/:node/node/containerlogs/:container/:user"];
@@ -81,8 +81,7 @@ export const logRoutes: Route[] = [
       summary: "YARN: a page of links to a container's logs",
       access: "user",
       params: z.object({ container: z.string(), user: z.string() }),
-      response: "text/html; charset=utf-8",
-      refuse,
+      ...textAnswer("text/html; charset=utf-8", "The page"),
       async handle(input) {
         const { container, user } = input.params;
         const items = (await logFiles(input.cluster, await viewable(input))).map(({ name, size }) => {
@@ -101,8 +100,7 @@ export const logRoutes: Route[] = [
       access: "user",
       params: z.object({ container: z.string(), file: z.string() }),
       query: z.object({ start: optional(integer), size: optional(integer) }),
-      response: "text/plain; charset=utf-8",
-      refuse,
+      ...textAnswer("text/plain; charset=utf-8", "The log"),
       async handle(input) {
         const { size = Infinity, start = Math.min(size, 0) } = input.query;
         return contentOf(input.readLog, await viewable(input), input.params.file, start, Math.abs(size));

@@ -3,7 +3,12 @@ import { addResources, type Resources } from "../../../model/resources.ts";
 import { nodeState, type YarnNodeState } from "../translation/states.ts";
 import { percentOf, resourceInfo } from "./values.ts";
 
-export async function clusterMetrics(cluster: ClusterAccess): Promise<object> {
+function amounts<Name extends string>(name: Name, { memory = 0, vcores = 0 }: Resources) {
+  const fields = { [`${name}MB`]: Math.round(memory), [`${name}VirtualCores`]: Math.round(vcores) };
+  return fields as Record<`${Name}MB` | `${Name}VirtualCores`, number>;
+}
+
+export async function clusterMetrics(cluster: ClusterAccess) {
   const [counts, nodes, { total, queues }] = await Promise.all([
     cluster.caller.ask("control", "queues.list", {}),
     cluster.nodes(),
@@ -15,18 +20,6 @@ export async function clusterMetrics(cluster: ClusterAccess): Promise<object> {
   const busy: Resources = {};
   for (const { measured } of nodes)
     addResources(busy, { memory: measured?.memoryMiB ?? 0, vcores: measured?.cpus ?? 0 });
-  const amounts = {
-    total,
-    allocated: used,
-    pending,
-    reserved,
-    available: addResources({ ...total }, used, -1),
-    utilized: busy,
-  };
-  const byResource = Object.entries(amounts).flatMap(([name, { memory = 0, vcores = 0 }]) => [
-    [`${name}MB`, Math.round(memory)],
-    [`${name}VirtualCores`, Math.round(vcores)],
-  ]);
   return {
     appsSubmitted: jobs?.submitted ?? 0,
     appsCompleted: jobs?.succeeded ?? 0,
@@ -34,7 +27,12 @@ export async function clusterMetrics(cluster: ClusterAccess): Promise<object> {
     appsRunning: jobs?.runningJobs ?? 0,
     appsFailed: jobs?.failed ?? 0,
     appsKilled: jobs?.cancelled ?? 0,
-    ...Object.fromEntries(byResource),
+    ...amounts("total", total),
+    ...amounts("allocated", used),
+    ...amounts("pending", pending),
+    ...amounts("reserved", reserved),
+    ...amounts("available", addResources({ ...total }, used, -1)),
+    ...amounts("utilized", busy),
     containersAllocated: containers,
     containersReserved: 0,
     containersPending: pendingContainers,

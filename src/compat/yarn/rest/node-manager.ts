@@ -8,6 +8,7 @@ import type { ContainerView } from "../../../protocol/jobs.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";
 import { yarnResourceName } from "../translation/resources.ts";
 import { exitStatus, nodeAddress, nodeIdText, nodeState } from "../translation/states.ts";
+import * as answers from "./answers/nodes.ts";
 import { BUILD, BUILT_ON, YARN_VERSION } from "./cluster.ts";
 import { logFiles, NODE_ROOTS } from "./logs.ts";
 import { findContainer, findJob, findNode, Names } from "./lookup.ts";
@@ -100,6 +101,7 @@ export const nodeManagerResources: Route[] = NODE_ROOTS.flatMap((base) => [
       summary: "YARN: a node, as its NodeManager",
       params,
       root: "nodeInfo",
+      answer: answers.nodeManager,
       handle: async (input) => nodeInfo(await nodeOf(input)),
     }),
   ),
@@ -109,6 +111,7 @@ export const nodeManagerResources: Route[] = NODE_ROOTS.flatMap((base) => [
     params,
     query: z.object({ state: optional(z.string().toUpperCase()), user: optional(z.string()) }),
     root: "apps",
+    answer: answers.applicationsOnNode,
     async handle(input) {
       const { state = "RUNNING", user } = input.query;
       return {
@@ -123,6 +126,7 @@ export const nodeManagerResources: Route[] = NODE_ROOTS.flatMap((base) => [
     summary: "YARN: an application on a node",
     params: params.extend({ application: z.string() }),
     root: "app",
+    answer: answers.applicationOnNode,
     async handle(input) {
       const id = (await Names.of(input)).application((await findJob(input.cluster, input.params.application)).id);
       const found = (await applicationsOn(input)).find((app) => app.id === id);
@@ -135,6 +139,7 @@ export const nodeManagerResources: Route[] = NODE_ROOTS.flatMap((base) => [
     summary: "YARN: the containers on a node",
     params,
     root: "containers",
+    answer: answers.containersOnNode,
     async handle(input) {
       const [names, containers] = await Promise.all([Names.of(input), containersOn(input)]);
       return { container: some(await Promise.all(containers.map((one) => containerInfo(input.cluster, names, one)))) };
@@ -145,6 +150,7 @@ export const nodeManagerResources: Route[] = NODE_ROOTS.flatMap((base) => [
     summary: "YARN: a container on a node",
     params: params.extend({ container: z.string() }),
     root: "container",
+    answer: answers.containerOnNode,
     handle: async (input) =>
       containerInfo(
         input.cluster,

@@ -9,6 +9,8 @@ import { addResources, type Resources } from "../../../model/resources.ts";
 import type { NodeView } from "../../../protocol/nodes.ts";
 import { fromResource } from "../translation/resources.ts";
 import { nodeAddress, nodeIdText, nodeState } from "../translation/states.ts";
+import { resources } from "./answers/common.ts";
+import * as answers from "./answers/nodes.ts";
 import { YARN_VERSION } from "./cluster.ts";
 import { findNode, Names } from "./lookup.ts";
 import { CLUSTER, integer, list, optional, reading, resource } from "./resource.ts";
@@ -106,6 +108,7 @@ export const nodeResources: Route[] = [
     summary: "YARN: the nodes",
     query: z.object({ states: wordsOf(STATES) }),
     root: "nodes",
+    answer: answers.nodes,
     async handle({ cluster, query: { states }, request }) {
       const nodes = (await cluster.nodes()).filter((node) => states.length === 0 || states.includes(nodeState(node)));
       const names = new Names(cluster.layout.record.createdAt, request, nodes);
@@ -117,6 +120,7 @@ export const nodeResources: Route[] = [
     summary: "YARN: a node",
     params: nodeParams,
     root: "node",
+    answer: answers.node,
     handle: async (input) => nodeInfo(await Names.of(input), await findNode(input.cluster, input.params.node)),
   }),
   resource({
@@ -130,6 +134,7 @@ export const nodeResources: Route[] = [
       overCommitTimeout: optional(integer),
     }),
     root: "resourceInfo",
+    answer: resources,
     async handle(input) {
       const capacity = fromResource(input.body.resource);
       await configure(input, await findNode(input.cluster, input.params.node), {
@@ -144,6 +149,7 @@ export const nodeResources: Route[] = [
     summary: "YARN: the labels",
     root: "nodeLabelsInfo",
     bare: true,
+    answer: answers.labels,
     handle: async ({ cluster }) => ({ nodeLabelInfo: some((await labelsOf(cluster)).map(({ info }) => info)) }),
   }),
   reading({
@@ -152,6 +158,7 @@ export const nodeResources: Route[] = [
     params: nodeParams,
     root: "nodeLabelsInfo",
     bare: true,
+    answer: answers.labelOfNode,
     async handle({ cluster, params }) {
       const { partition } = await findNode(cluster, params.node);
       return { nodeLabelInfo: (await labelsOf(cluster)).find(({ info }) => info.name === partition)?.info };
@@ -162,6 +169,7 @@ export const nodeResources: Route[] = [
     summary: "YARN: each labelled node's label",
     root: "nodeToLabelsInfo",
     bare: true,
+    answer: answers.labelsByNode,
     async handle({ cluster }) {
       const entry = (await labelsOf(cluster)).flatMap(({ members, info }) =>
         members.map((node) => ({ key: nodeIdText(node), value: { nodeLabelInfo: info } })),
@@ -175,6 +183,7 @@ export const nodeResources: Route[] = [
     query: z.object({ labels: words }),
     root: "labelsToNodesInfo",
     bare: true,
+    answer: answers.nodesByLabel,
     async handle({ cluster, query: { labels } }) {
       const entry = (await labelsOf(cluster))
         .filter(({ members, info }) => members.length > 0 && (labels.length === 0 || labels.includes(info.name)))

@@ -126,7 +126,13 @@ async function passFor({ caller }: ClusterAccess, job: JobId, expiresAt: number)
   return `${expiresAt}-${createHmac("sha256", key).update(`${job} ${expiresAt}`).digest("hex")}`;
 }
 
-const PROXY = { method: "GET", response: "application/octet-stream", refuse } as const;
+const bytes = z.string().meta({ format: "binary" });
+const content = { "application/octet-stream": bytes, "*/*": bytes };
+const answers = {
+  200: { description: "What the page answers", content },
+  default: { description: "Any other answer of the page, a redirection or a refusal", content },
+};
+const PROXY = { method: "GET", response: "application/octet-stream", answers, refuse } as const;
 
 export const proxyRoutes: Route[] = [
   ...["/proxy/:application", "/proxy/:application/*"].map((path) =>

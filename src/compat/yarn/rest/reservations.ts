@@ -12,6 +12,8 @@ import {
   updateReservation,
 } from "../translation/reservations.ts";
 import { fromResource } from "../translation/resources.ts";
+import { empty } from "./answers/common.ts";
+import * as answers from "./answers/reservations.ts";
 import { CLUSTER, flag, integer, list, optional, resource } from "./resource.ts";
 import { resourceInfo, resourceSchema, some } from "./values.ts";
 
@@ -64,7 +66,7 @@ function idText({ layout }: ClusterAccess, id: ReservationId): string {
   return `reservation_${layout.record.createdAt}_${String(id).padStart(4, "0")}`;
 }
 
-function reservationInfo(cluster: ClusterAccess, view: ReservationView, withAllocations: boolean | undefined): object {
+function reservationInfo(cluster: ClusterAccess, view: ReservationView, withAllocations: boolean | undefined) {
   const { arrival, deadline, name, priority, recurrence, interpreter, stages } = definitionOf(view);
   const allocations = withAllocations ? allocationsOf(view) : [];
   return {
@@ -87,12 +89,10 @@ function reservationInfo(cluster: ClusterAccess, view: ReservationView, withAllo
       "reservation-requests": {
         "reservation-request-interpreter": interpreter,
         "reservation-request": stages.map(({ resources, gang, count, durationMs }) => ({
-          ...{
-            capability: resourceInfo(resources),
-            "min-concurrency": gang,
-            "num-containers": count,
-            duration: durationMs,
-          },
+          capability: resourceInfo(resources),
+          "min-concurrency": gang,
+          "num-containers": count,
+          duration: durationMs,
         })),
       },
     },
@@ -106,6 +106,7 @@ export const reservationResources: Route[] = [
     access: "user",
     root: "new-reservation",
     bare: true,
+    answer: answers.newReservation,
     summary: "YARN: an id for a later reservation",
     handle: async ({ cluster }) => ({
       "reservation-id": idText(cluster, (await cluster.caller.ask("control", "reservation.newId", {})).id),
@@ -134,6 +135,7 @@ export const reservationResources: Route[] = [
     access: "user",
     root: "reservation-update-response",
     bare: true,
+    answer: empty,
     summary: "YARN: change a reservation",
     body: z.object({ "reservation-id": z.string(), "reservation-definition": definitionSchema }),
     async handle({ cluster, principal, body }) {
@@ -152,6 +154,7 @@ export const reservationResources: Route[] = [
     access: "user",
     root: "reservation-delete-response",
     bare: true,
+    answer: empty,
     summary: "YARN: delete a reservation",
     body: z.object({ "reservation-id": z.string() }),
     async handle({ cluster, principal: by, body }) {
@@ -168,6 +171,7 @@ export const reservationResources: Route[] = [
     access: "reader",
     root: "reservationListInfo",
     bare: true,
+    answer: answers.reservations,
     summary: "YARN: a queue's reservations",
     query: z.object({
       queue: z.string().default("default"),

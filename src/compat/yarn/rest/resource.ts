@@ -1,6 +1,8 @@
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
+import type { Answer } from "../../../api/operation.ts";
 import { type Route, route } from "../../../gateway/plugins/route.ts";
+import { remoteException } from "./answers/common.ts";
 import { toXml, wantsXml } from "./formats.ts";
 
 export const CLUSTER = "/ws/v1/cluster";
@@ -12,18 +14,41 @@ const EXCEPTIONS: Record<number, string> = {
   404: "org.apache.hadoop.yarn.webapp.NotFoundException",
 };
 
-interface Resource<Params, Query, Body> extends Omit<Route<Params, Query, Body, object | undefined>, "response"> {
+interface Resource<Params, Query, Body, Content>
+  extends Omit<Route<Params, Query, Body, Content>, "response" | "answers"> {
   /** The root element in XML, which is also the only key in JSON. */
   root: string;
   /** The JSON is the content itself, with no key around it. */
   bare?: true;
+  /** The schema of what `handle` returns. Without one, the answer has no body. */
+  answer?: z.ZodType<Content>;
+  /** A second status of success, which `handle` may set. */
+  otherStatus?: number;
 }
 
+function inBothFormats(description: string, json: z.ZodType): Answer {
+  return { description, content: { "application/json": json, "application/xml": z.string() } };
+}
+
+/** What `refuse` sends. */
+const REFUSAL = inBothFormats("A refusal", z.object({ RemoteException: remoteException }));
+
 /** A route that answers, and refuses, as YARN's web services do. A body in XML reaches `body` with its values as text. */
-export function resource<Params, Query, Body>({ root, bare, ...definition }: Resource<Params, Query, Body>): Route {
+export function resource<Params, Query, Body, Content extends object | undefined = undefined>({
+  root,
+  bare,
+  answer,
+  otherStatus,
+  ...definition
+}: Resource<Params, Query, Body, Content>): Route {
+  const { summary, status = 200 } = definition;
+  const success = answer
+    ? inBothFormats(summary, bare ? answer : z.object({ [root]: answer }))
+    : { description: summary };
   return route({
     ...definition,
     response: "application/json",
+    answers: { [status]: success, [otherStatus ?? status]: success, default: REFUSAL },
     refuse,
     async handle(input) {
       const content = await definition.handle(input);
@@ -33,8 +58,18 @@ export function resource<Params, Query, Body>({ root, bare, ...definition }: Res
 }
 
 /** A resource that shows the cluster's state and nobody's secrets. */
-export function reading<Params, Query>(definition: Omit<Resource<Params, Query, unknown>, "method" | "access">): Route {
+export function reading<Params, Query, Content extends object>(
+  definition: Omit<Resource<Params, Query, unknown, Content>, "method" | "access"> & { answer: z.ZodType<Content> },
+): Route {
   return resource({ ...definition, method: "GET", access: "reader", mayBeOpen: true });
+}
+
+/** For a route that answers with text of one media type, and refuses as YARN does. */
+export function textAnswer(
+  response: string,
+  description: string,
+): Pick<Route, "answers" | "refuse"> & { response: string } {
+  return { response, answers: { 200: { description, content: { [response]: z.string() } }, default: REFUSAL }, refuse };
 }
 
 export function refuse(reply: FastifyReply, status: number, message: string): void {

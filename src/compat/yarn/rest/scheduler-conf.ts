@@ -4,6 +4,7 @@ import type { ClusterAccess } from "../../../gateway/cluster/cluster-access.ts";
 import type { Route } from "../../../gateway/plugins/route.ts";
 import { HeddleError } from "../../../model/errors.ts";
 import { leafName, parentPath } from "../../../model/queue-config.ts";
+import { configuration } from "./answers/scheduler.ts";
 import { toXml } from "./formats.ts";
 import { CLUSTER, list, optional, resource } from "./resource.ts";
 import { entries } from "./values.ts";
@@ -91,6 +92,7 @@ export const schedulerConfResources: Route[] = [
     method: "GET",
     summary: "YARN: the properties of the capacity-scheduler.xml in force",
     access: "administrator",
+    answer: configuration,
     handle: async ({ cluster }) => listed((await applied(cluster)).properties),
   }),
   resource({

@@ -17,6 +17,7 @@ import { writeAcl } from "../encoding/acl.ts";
 import { ClusterCache } from "../translation/cluster-cache.ts";
 import { yarnResourceName } from "../translation/resources.ts";
 import { findApplications } from "../translation/search.ts";
+import type { QueueInfo } from "./answers/scheduler.ts";
 import { LARGEST_INT, percentOf, resourceInfo, some } from "./values.ts";
 
 const NO_USAGE: Pick<PartitionUsage, "guaranteed" | "maximum" | "used"> = { guaranteed: {}, maximum: {}, used: {} };
@@ -35,7 +36,7 @@ const HEALTH = {
   })),
 };
 
-export async function schedulerInfo(cluster: ClusterAccess): Promise<object> {
+export async function schedulerInfo(cluster: ClusterAccess) {
   const clusterCache = new ClusterCache(cluster);
   const [config, largest, { queues }, jobs] = await Promise.all([
     clusterCache.config(),
@@ -79,7 +80,7 @@ class QueueSnapshot {
     }
   }
 
-  describe(path: string): object {
+  describe(path: string): QueueInfo {
     const spec = this.specs.get(path) ?? queueSpec(path);
     const usage = this.usage.get(path);
     const children = this.children.get(path) ?? [];

@@ -6,6 +6,7 @@ import { applicationIdText } from "../encoding/ids.ts";
 import { WritableReader } from "../encoding/writable.ts";
 import { ClusterCache } from "../translation/cluster-cache.ts";
 import type { YarnSubmission } from "../translation/submission.ts";
+import * as answers from "./answers/applications.ts";
 import { idIn } from "./lookup.ts";
 import { CLUSTER, flag, integer, list, optional, resource } from "./resource.ts";
 import { entries, resourceInfo, resourceSchema } from "./values.ts";
@@ -111,6 +112,7 @@ export const submitResources: Route[] = [
     access: "user",
     root: "NewApplication",
     bare: true,
+    answer: answers.newApplication,
     handle: async ({ cluster, submissions, principal }) => ({
       "application-id": applicationIdText(cluster.layout.record.createdAt, await submissions.reserveId(principal.user)),
       "maximum-resource-capability": resourceInfo(await new ClusterCache(cluster).largestContainer()),
