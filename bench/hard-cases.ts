@@ -1,6 +1,6 @@
 import { parseConstraints } from "../src/formats/values/constraints.ts";
 import { DecisionLoad, type Load, STANDARD_LOAD } from "./decision-load.ts";
-import { measure, repeat, type Settings, showRate, showTarget } from "./measure.ts";
+import { measure, type Run, repeat, type Settings, showRate, showTarget } from "./measure.ts";
 
 const DECISIONS = 20_000;
 /** A tenth of the silence after which a shard is taken over. */
@@ -15,10 +15,24 @@ const CASES: Record<string, Partial<Load>> = {
   "anti-affinity on all": { constraints: parseConstraints("apart") },
 };
 
+function measureOnce(load: DecisionLoad): Promise<Run> {
+  return measure({}, async () => load.decide(DECISIONS));
+}
+
+/** Each case runs by turns with the standard load, so that a change in the machine's speed affects both alike. */
 export async function run({ runs }: Settings): Promise<void> {
+  const standard = new DecisionLoad(STANDARD_LOAD);
   for (const [name, changes] of Object.entries(CASES)) {
     const load = new DecisionLoad({ ...STANDARD_LOAD, ...changes });
-    showRate(name, "decisions", await repeat(runs, () => measure({}, async () => load.decide(DECISIONS))));
+    const turns = await repeat(runs, async () => ({
+      usual: await measureOnce(standard),
+      hard: await measureOnce(load),
+    }));
+    const usualRuns = turns.map(({ usual }) => usual);
+    const hardRuns = turns.map(({ hard }) => hard);
+    const usualRate = showRate("the standard load", "decisions", usualRuns);
+    const hardRate = showRate(name, "decisions", hardRuns);
+    if (changes.misfits) showTarget("the cost of a decision, over the usual", usualRate / hardRate, "at most", 2);
     showTarget("the longest turn, in milliseconds", load.longestTurnMs, "at most", LONGEST_TURN_MS);
   }
 }

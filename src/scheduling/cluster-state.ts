@@ -67,10 +67,10 @@ export class ClusterState {
     const environment = { now: 0, config: DEFAULT_QUEUE_CONFIG, dimensions, shapes: new Shapes(dimensions) };
     const nodes = new Nodes(environment);
     const accounts = new Accounts(environment);
-    const pending = new Pending(environment, accounts, new Parking(nodes));
     const unknownNames = new UnknownNames(environment, nodes);
     const claims = new Claims(nodes);
     const holds = new Holds({ environment, nodes, rules, neighbours, claims });
+    const pending = new Pending(environment, accounts, new Parking(nodes, holds));
     const choice = new NodeChoice({ environment, nodes, rules, neighbours, holds });
     const kept = new KeptCapacity({ claims, rules, placer: choice, changed });
     const opportunists = new Opportunists({ nodes, rules, changed });

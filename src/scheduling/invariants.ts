@@ -249,7 +249,16 @@ function checkPending(state: ClusterState, account: Queue, waiting: Ask[]): void
   const unparked = [...byClass.keys()].filter(({ isParked }) => !isParked);
   const children = account.children.map((child) => state.pending.of(child));
   checkLine(queue.list, [...unparked, ...children.filter(({ isWaiting }) => isWaiting)], `the line of ${name}`);
-  const isActive = unparked.length > 0 || queue.isWoken || children.some((child) => child.isActive);
+  const isActive =
+    (unparked.length > 0 && !queue.isStalled) || queue.isWoken || children.some((child) => child.isActive);
+  const parkedLeaves = children.reduce((sum, child) => sum + child.parkedLeaves, queue.parked ? 1 : 0);
+  for (const { shape, requestClass } of waiting) {
+    check(
+      !requestClass?.isParked || fits(queue.leastParked, shape.counted),
+      `a parked shape is below the bound of ${name}`,
+    );
+  }
+  same(queue.parkedLeaves, parkedLeaves, `the number of leaves with parked classes in ${name}`);
   check(queue.isActive === isActive, `${name} is wrong about whether a pass has anything to try in it`);
   for (const [requestClass, asks] of byClass) {
     checkLine(requestClass.asks, asks, `a request class of ${name}`);

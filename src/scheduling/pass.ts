@@ -12,7 +12,8 @@
  * refused class, every time. The few grants that can help another ask start a list, or the whole pass, again (`granted`).
  *
  * A class that fits no node is parked, so later passes do not try it at all. Its leaf still counts as passed over. When
- * something behind such a leaf is about to start, the leaf gets a hold first, and the choice is made again.
+ * something behind such a leaf is about to start, the leaf gets a hold first, and the choice is made again. Likewise a leaf
+ * whose other classes the user limit all refuses is stalled, and is not tried again until its accounts change.
  */
 
 import { exceeded, fits, type Vector } from "../model/resource-vector.ts";
@@ -30,7 +31,7 @@ import type { PendingQueue } from "./pending/pending-queue.ts";
 import type { NodeChoice } from "./placement/node-choice.ts";
 import type { Opportunists } from "./placement/opportunists.ts";
 import { dimensionOverLimit, QueueMaximumRefusal, queueAtMaximum } from "./policies/limits/queue-maximum.ts";
-import { refusalOf } from "./policies/limits/registry.ts";
+import { isAtUserLimit, refusalOf } from "./policies/limits/registry.ts";
 import { isEarly } from "./policies/limits/reservation-start.ts";
 import { overUserMaximum } from "./policies/limits/user-maximum.ts";
 
@@ -91,8 +92,7 @@ export class Pass {
     const attracts = job.tallies && job.asks.some(({ rules }) => rules?.neighbourRules.some(({ least }) => least));
     if (spec.tags || attracts || caps.length > 0) this.grantAffectsOthers.emit();
     const leaf = queue && this.needs.pending.of(queue);
-    if (!leaf?.metUserLimit && !leaf?.barrier) return;
-    for (let above: PendingQueue | undefined = leaf; above; above = above.parent) above.forgetPass();
+    if (leaf?.metUserLimit || leaf?.barrier) leaf.revisit();
   }
 
   private startOver(): void {
@@ -135,23 +135,26 @@ export class Pass {
     const isFirstVisit = !queue.isVisited;
     const hasUntried = list.tried < list.members.length;
     if (!isFirstVisit && !hasUntried && !queue.isWoken) return undefined;
-    if (wakesAll && isFirstVisit && queue.parked) this.needs.pending.parking.wake(queue);
-    const isActive = queue.isActive || (wakesAll && !account.isLeaf);
+    const { parking } = this.needs.pending;
+    const mayGain = wakesAll && parking.mayGain(queue);
+    if (mayGain && isFirstVisit && queue.parked) parking.wake(queue);
+    const isActive = queue.isActive || (mayGain && !account.isLeaf);
     if (isActive && isFirstVisit) {
       queue.isVisited = true;
       this.visited.push(queue);
     }
     const mayFit = isActive && this.mayFit(queue, least);
-    if (!mayFit && queue.isWoken) this.needs.pending.parking.putToSleep(queue);
+    if (!mayFit && queue.isWoken) parking.putToSleep(queue);
     if (!mayFit || queueAtMaximum(account, least)) {
-      if (queue.parent) this.passOver(queue);
+      if (queue.parent && queue.mayLackCapacity) this.passOver(queue);
       return undefined;
     }
     if (isFirstVisit && account.isLimited && queue.parked) {
       for (const requestClass of queue.firstClasses(BARRIER_DEPTH)) this.isStopped(queue, requestClass);
     }
-    const placements = account.isLeaf ? this.walkLeaf(queue) : this.walkChildren(queue, wakesAll);
+    const placements = account.isLeaf ? this.walkLeaf(queue) : this.walkChildren(queue, mayGain);
     if (!placements && hasUntried && queue.isActive) queue.tightenLeast();
+    if (!placements && mayGain) queue.tightenLeastParked();
     return placements;
   }
 
@@ -166,18 +169,23 @@ export class Pass {
   private walkLeaf(leaf: PendingQueue): Placement[] | undefined {
     const { list } = leaf;
     const { parking } = this.needs.pending;
+    leaf.setStalled(false);
     for (;;) {
       if (leaf.isWoken) parking.unparkNext(leaf, this.capacity);
       const next = list.members[list.tried] as RequestClass | undefined;
       const firstParked = leaf.parked?.first;
       if (firstParked && (!next || precedes(firstParked, next))) this.passOver(leaf);
-      if (!next) return undefined;
+      if (!next) break;
       const placements = this.tryClass(leaf, next);
       if (placements) return placements;
       const misfits = this.countMisfits(leaf);
       if (misfits > 0) parking.parkUntried(leaf, misfits);
       else list.tried++;
     }
+    if (leaf.metUserLimit && list.members.length > 0) {
+      leaf.setStalled((list.members as RequestClass[]).every(({ first }) => isAtUserLimit(first)));
+    }
+    return undefined;
   }
 
   /** How many classes in a row fit no node, from the one that has just been tried. Parking them together is faster. */
@@ -243,7 +251,7 @@ export class Pass {
     let changed = false;
     for (const passed of this.passed) {
       let queue: PendingQueue | undefined = passed;
-      while (queue && !queue.account.isLeaf) queue = queue.children[0];
+      while (queue && !queue.account.isLeaf) queue = queue.children.find((child) => child.mayLackCapacity);
       if (queue && this.holdIn(queue, overtaker)) changed = true;
     }
     this.passed.length = 0;

@@ -18,6 +18,7 @@ import type { Ask, Job } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Nodes } from "../nodes/nodes.ts";
 import type { Partition } from "../nodes/partition.ts";
+import type { Lending } from "../pending/parking.ts";
 import type { PendingQueue } from "../pending/pending-queue.ts";
 import { refusalOf } from "../policies/limits/registry.ts";
 import type { Claim, Claims } from "./claims.ts";
@@ -42,6 +43,8 @@ export interface Hold {
   /** Whether meeting it takes its queue beyond its guarantee. */
   borrows: boolean;
   allowsBackfill: boolean;
+  /** Whether any queue has a higher priority than its leaf. */
+  isOutranked: boolean;
   /** When its nodes were chosen, and whether any node has gained capacity since. */
   plannedAt: number;
   isOutdated: boolean;
@@ -56,10 +59,15 @@ function borrows(ask: Ask): boolean {
   return !queue || exceeded(queue.used, wantedBy(ask), queue.guaranteed) >= 0;
 }
 
+/** A gang's many nodes are not looked at. */
+function mayHaveFree({ nodes }: Hold, size: Vector): boolean {
+  return nodes.length !== 1 || fits(size, (nodes[0] as Node).free);
+}
+
 /** Whether the hold may give way to some ask of the leaf, by priority or by backfill. */
 function mayGiveWayIn(hold: Hold, { account, firstTier, timedAsks }: PendingQueue): boolean {
   if (firstTier < hold.ask.tier || (timedAsks > 0 && hold.allowsBackfill)) return true;
-  return account.spec.priority > hold.leaf.spec.priority;
+  return hold.isOutranked && account.spec.priority > hold.leaf.spec.priority;
 }
 
 interface HoldsNeeds extends ForecastNeeds {
@@ -67,7 +75,7 @@ interface HoldsNeeds extends ForecastNeeds {
   nodes: Pick<Nodes, "freed" | "claimEased">;
 }
 
-export class Holds {
+export class Holds implements Lending {
   readonly all: Hold[] = [];
   private readonly byNode = new Map<Node, Hold>();
   private readonly needs: HoldsNeeds;
@@ -102,7 +110,7 @@ export class Holds {
     const leaf = pending.account;
     if (this.all.length === 0 || !leaf.partition.heldIndex.mayFit(least)) return false;
     for (const hold of this.all) {
-      if (hold.nodes.length === 1 && !fits(least, (hold.nodes[0] as Node).free)) continue;
+      if (!mayHaveFree(hold, least)) continue;
       if (fits(least, hold.spare) || mayGiveWayIn(hold, pending)) return true;
       if (hold.borrows && leaf !== hold.leaf && exceeded(leaf.used, least, leaf.guaranteed) < 0) return true;
     }
@@ -118,6 +126,16 @@ export class Holds {
       else raise(most, hold.nodes.length === 1 ? (hold.nodes[0] as Node).free : pending.account.partition.total);
     }
     return most;
+  }
+
+  /** False only if `mayLendIn` is false for every leaf of the partition, given that no job has a higher priority. */
+  mayLendAnywhereIn({ heldIndex }: Partition, least: Vector, priority: number): boolean {
+    if (this.all.length === 0 || !heldIndex.mayFit(least)) return false;
+    for (const hold of this.all) {
+      const mayGiveWay = hold.borrows || hold.allowsBackfill || hold.isOutranked || priority > hold.ask.job.priority;
+      if ((mayGiveWay || fits(least, hold.spare)) && mayHaveFree(hold, least)) return true;
+    }
+    return false;
   }
 
   /** False only if no held node of the partition has this much free beside what its hold needs. */
@@ -159,6 +177,7 @@ export class Holds {
       spare: zero(),
       borrows: borrows(ask),
       allowsBackfill: leaf.spec.backfill && Number.isFinite(plan.startsAt),
+      isOutranked: this.needs.environment.config.queues.some(({ priority }) => priority > leaf.spec.priority),
       plannedAt: this.needs.environment.now,
       isOutdated: false,
     };

@@ -5,14 +5,15 @@
  * costs a pass one step at most. Only these events can help a parked class, and each wakes the leaves that it could help:
  *
  * - a node gains capacity, or a claim on it eases: the leaves that have parked a shape which now fits;
- * - a leaf's usage falls, its guarantee changes, or it gets a new ask: that leaf, since a hold may now give way to it.
+ * - a leaf's usage falls, its guarantee changes, or it gets a new ask: that leaf, if a hold may now give way to it.
  *
  * Waking moves nothing. One freed node may fit 100,000 parked requests and take only one, so to put them all back would
  * cost far more than the grant. A pass that reaches a woken leaf unparks the first class that can start, one at a time,
  * and puts the leaf back to sleep when none is left. For the same reason, a shape that is parked in many leaves does not
- * wake them all at once: the pass wakes each as it comes to it, until the capacity is used up.
+ * wake them all at once: the pass wakes each as it comes to it, until the capacity is used up, and goes by the subtrees
+ * whose smallest parked shape is still too large.
  *
- * Invariant: no parked class of a sleeping leaf fits an open node that is not held, other than the nodes in `gained`.
+ * Invariant: no parked class of a sleeping leaf fits an open node that is not held, unless it fits `mostGained`.
  */
 
 import { fits, raise, VCORES, type Vector, zero } from "../../model/resource-vector.ts";
@@ -47,15 +48,18 @@ class ParkedInPartition {
   readonly shapes = new SortedList<ParkedShape>();
   /** The leaves that have parked classes and are not woken. */
   readonly sleeping = new Set<PendingQueue>();
-  /** The nodes that have gained capacity since the last pass. */
-  readonly gained = new Set<Node>();
-  /** The widespread shapes that fitted one of those nodes when last looked at. Their leaves have not been woken. */
+  /** No node that has gained capacity has more free than this. Undefined once every gain has been followed up. */
+  mostGained: Vector | undefined;
+  /** The widespread shapes that may fit one of those nodes. Their leaves have not been woken. */
   widespread: ParkedShape[] = [];
+}
 
-  fitsGainedNode({ counted }: Shape): boolean {
-    for (const { free } of this.gained) if (fits(counted, free)) return true;
-    return false;
-  }
+/** What holds leave to others. An answer may err towards yes, which only wakes a leaf in vain. */
+export interface Lending {
+  /** Whether an ask of the leaf that is at least this large may take capacity on a held node. */
+  mayLendIn(leaf: PendingQueue, least: Vector): boolean;
+  /** The same for all the leaves of a partition, whose jobs have this priority at most. */
+  mayLendAnywhereIn(partition: Partition, least: Vector, priority: number): boolean;
 }
 
 /** Whether a node has this much free that the leaf may use, constraints and limits apart. What has none is parked. */
@@ -68,11 +72,22 @@ export interface CapacityTest {
 export class Parking {
   /** Only the partitions in which something is parked. */
   private readonly partitions = new Map<Partition, ParkedInPartition>();
+  private readonly lending: Lending;
+  /** How many asks wait with each priority above zero. */
+  private readonly prioritized = new Map<number, number>();
   private serial = 0;
 
-  constructor(nodes: Pick<Nodes, "freed" | "claimEased">) {
+  constructor(nodes: Pick<Nodes, "freed" | "claimEased">, lending: Lending) {
+    this.lending = lending;
     nodes.freed.listen((node) => this.noteGain(node));
     nodes.claimEased.listen((node) => this.noteGain(node));
+  }
+
+  /** Counts an ask with a priority above zero that starts or stops waiting. A hold may give way to it. */
+  countPrioritized(priority: number, sign: 1 | -1): void {
+    const count = (this.prioritized.get(priority) ?? 0) + sign;
+    if (count > 0) this.prioritized.set(priority, count);
+    else this.prioritized.delete(priority);
   }
 
   /** Parks the next `count` classes of the leaf that the pass has not tried. */
@@ -80,13 +95,12 @@ export class Parking {
     const { partition } = leaf.account;
     const here = this.partitions.get(partition) ?? new ParkedInPartition();
     this.partitions.set(partition, here);
-    if (!leaf.parked) {
-      leaf.parked = new ParkedClasses();
-      here.sleeping.add(leaf);
-    }
+    const parked = leaf.parked ?? new ParkedClasses();
+    if (!leaf.parked) here.sleeping.add(leaf);
     for (const requestClass of leaf.list.removeUntried(count) as RequestClass[]) {
-      if (leaf.parked.add(requestClass)) this.parkedShape(here, requestClass.shape).leaves.add(leaf);
+      if (parked.add(requestClass)) this.parkedShape(here, requestClass.shape).leaves.add(leaf);
     }
+    leaf.setParked(parked);
     leaf.updateActivity();
   }
 
@@ -105,7 +119,7 @@ export class Parking {
     if (here.byShape.size === 0) this.partitions.delete(partition);
     if (!parked.isEmpty) return;
     here.sleeping.delete(leaf);
-    leaf.parked = undefined;
+    leaf.setParked(undefined);
     leaf.isWoken = false;
   }
 
@@ -132,41 +146,45 @@ export class Parking {
 
   /** Wakes the leaves that the gains since the last call could help. Gains are gathered, so that a burst costs one search. */
   wakeForGains(): void {
-    for (const here of this.partitions.values()) {
-      if (here.gained.size === 0) continue;
-      const most = zero();
-      for (const { free } of here.gained) raise(most, free);
+    for (const [partition, here] of this.partitions) {
+      const { mostGained } = here;
+      if (!mostGained) continue;
       here.widespread = [];
       for (const parkedShape of here.shapes.members) {
         const { shape, leaves, tier: vcores } = parkedShape;
-        if (vcores > (most[VCORES] ?? 0)) break;
-        if (!fits(shape.counted, most)) continue;
+        if (vcores > (mostGained[VCORES] ?? 0)) break;
+        if (!fits(shape.counted, mostGained)) continue;
         if (leaves.size > FEW_LEAVES) here.widespread.push(parkedShape);
-        else if (here.fitsGainedNode(shape)) for (const leaf of leaves) this.setWoken(leaf, here, true);
+        else if (this.mayBeFree(partition, shape.counted)) for (const leaf of leaves) this.setWoken(leaf, here, true);
       }
-      if (here.widespread.length === 0) here.gained.clear();
+      if (here.widespread.length === 0) here.mostGained = undefined;
     }
   }
 
-  /** Whether a widespread shape still fits a node that has gained. The pass must then wake each leaf that it comes to. */
+  /** Whether a widespread shape still fits a node. The pass must then wake each leaf that it comes to, if it `mayGain`. */
   isWakingAll(partition: Partition): boolean {
     const here = this.partitions.get(partition);
     if (!here || here.widespread.length === 0) return false;
     for (let last = here.widespread.at(-1); last; last = here.widespread.at(-1)) {
-      if (last.leaves.size > 0 && here.fitsGainedNode(last.shape)) return true;
+      if (last.leaves.size > 0 && this.mayBeFree(partition, last.shape.counted)) return true;
       here.widespread.pop();
     }
-    here.gained.clear();
+    here.mostGained = undefined;
     return false;
+  }
+
+  /** False only if nothing that is parked in the queue or below it fits a node. */
+  mayGain(queue: PendingQueue): boolean {
+    return queue.parkedLeaves > 0 && this.mayBeFree(queue.account.partition, queue.leastParked);
   }
 
   /** After a walk that placed nothing. It may have skipped leaves at their maximum, and they must not miss the gain. */
   finishWakingAll(partition: Partition): void {
     const here = this.partitions.get(partition);
     if (!here) return;
-    for (const leaf of [...here.sleeping]) this.setWoken(leaf, here, true);
+    for (const leaf of [...here.sleeping]) if (this.mayGain(leaf)) this.setWoken(leaf, here, true);
     here.widespread = [];
-    here.gained.clear();
+    here.mostGained = undefined;
   }
 
   wake(leaf: PendingQueue): void {
@@ -178,10 +196,10 @@ export class Parking {
     this.setWoken(leaf, this.partitions.get(leaf.account.partition) as ParkedInPartition, false);
   }
 
-  /** After a change in the leaf that may make a hold give way to it. That matters only if a held node has the capacity. */
+  /** After a change in the leaf that may make a hold give way to it. */
   wakeForHeldNodes(leaf: PendingQueue): void {
-    const { parked, account } = leaf;
-    if (parked && account.partition.heldIndex.mayFit(parked.least)) this.wake(leaf);
+    const { parked, isWoken } = leaf;
+    if (parked && !isWoken && this.lending.mayLendIn(leaf, parked.least)) this.wake(leaf);
   }
 
   /** For the recount: whether a gain for this shape would find the leaf, and whether one has been noted already. */
@@ -189,7 +207,7 @@ export class Parking {
     const here = this.partitions.get(leaf.account.partition);
     return {
       isListed: here?.byShape.get(shape)?.leaves.has(leaf) === true,
-      isPending: leaf.isWoken || [...(here?.gained ?? [])].some(({ free }) => fits(shape.counted, free)),
+      isPending: leaf.isWoken || (here?.mostGained !== undefined && fits(shape.counted, here.mostGained)),
     };
   }
 
@@ -199,7 +217,18 @@ export class Parking {
   }
 
   private noteGain(node: Node): void {
-    if (node.isOpen) this.partitions.get(node.partition)?.gained.add(node);
+    const here = node.isOpen ? this.partitions.get(node.partition) : undefined;
+    if (!here) return;
+    here.mostGained ??= zero();
+    raise(here.mostGained, node.free);
+  }
+
+  /** Whether some leaf might be given this much on one node. Capacity that gathers for a hold wakes nobody. */
+  private mayBeFree(partition: Partition, size: Vector): boolean {
+    if (partition.index.find(size, false)) return true;
+    let highest = 0;
+    for (const priority of this.prioritized.keys()) highest = Math.max(highest, priority);
+    return this.lending.mayLendAnywhereIn(partition, size, highest);
   }
 
   private setWoken(leaf: PendingQueue, here: ParkedInPartition, isWoken: boolean): void {

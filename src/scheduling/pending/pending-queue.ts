@@ -28,7 +28,11 @@ export class PendingQueue extends Ranked {
   parked: ParkedClasses | undefined;
   /** Whether something has happened that may let one of the parked classes start. */
   isWoken = false;
-  /** Whether a pass has anything to try here or below: a class that is not parked, or a leaf that is woken. */
+  /** How many leaves here and below have parked classes. */
+  parkedLeaves = 0;
+  /** In a leaf: whether the user limit refuses every class in `list`. That lasts until the leaf's accounts change. */
+  isStalled = false;
+  /** Whether a pass has anything to try here or below: the list of a leaf that is not stalled, or a leaf that is woken. */
   isActive = false;
   /** No ask below is smaller in any dimension, so where this does not fit the whole subtree is passed over. */
   readonly least: Vector = zero();
@@ -45,6 +49,7 @@ export class PendingQueue extends Ranked {
   barrier: { requestClass: RequestClass; dimension: number } | undefined;
 
   private activeChildren = 0;
+  private readonly leastParkedBelow: Vector = zero();
 
   constructor(account: Queue, parent: PendingQueue | undefined, ordering: RunningOrdering) {
     super();
@@ -56,6 +61,16 @@ export class PendingQueue extends Ranked {
 
   get isWaiting(): boolean {
     return this.list.members.length > 0 || this.parked !== undefined;
+  }
+
+  /** No class that is parked here or below is smaller in any dimension. */
+  get leastParked(): Vector {
+    return this.parked?.least ?? this.leastParkedBelow;
+  }
+
+  /** False if all that waits here and below is stalled, so that no hold could help it. */
+  get mayLackCapacity(): boolean {
+    return this.isActive || this.parkedLeaves > 0;
   }
 
   /** In a parent: those in which anything waits, the neediest first. */
@@ -112,9 +127,39 @@ export class PendingQueue extends Ranked {
     this.since = -guaranteedShare;
   }
 
+  /** In a leaf. Call it whenever classes have been parked, and with undefined when the last has left. */
+  setParked(parked: ParkedClasses | undefined): void {
+    const more = Number(parked !== undefined) - Number(this.parked !== undefined);
+    this.parked = parked;
+    for (let queue: PendingQueue | undefined = this; queue; queue = queue.parent) {
+      if (parked && queue.parkedLeaves === 0) assign(queue.leastParkedBelow, parked.least);
+      else if (parked) lower(queue.leastParkedBelow, parked.least);
+      queue.parkedLeaves += more;
+    }
+  }
+
+  /** In a parent. As `tightenLeast`, for `leastParked`. */
+  tightenLeastParked(): void {
+    let isFirst = true;
+    for (const child of this.children) {
+      if (child.parkedLeaves === 0) continue;
+      if (isFirst) assign(this.leastParkedBelow, child.leastParked);
+      else lower(this.leastParkedBelow, child.leastParked);
+      isFirst = false;
+    }
+  }
+
+  setStalled(isStalled: boolean): void {
+    if (isStalled === this.isStalled) return;
+    this.isStalled = isStalled;
+    this.updateActivity();
+  }
+
   /** Brings `isActive` up to date here and above, after a change of a leaf's list or of `isWoken`. */
   updateActivity(): void {
-    const isActive = this.account.isLeaf ? this.list.members.length > 0 || this.isWoken : this.activeChildren > 0;
+    const isActive = this.account.isLeaf
+      ? this.isWoken || (this.list.members.length > 0 && !this.isStalled)
+      : this.activeChildren > 0;
     if (isActive === this.isActive) return;
     this.isActive = isActive;
     if (!isActive && this.isWaiting) this.tightenLeast();
@@ -134,6 +179,11 @@ export class PendingQueue extends Ranked {
       else lower(least, size);
       isFirst = false;
     }
+  }
+
+  /** Makes the present pass come here again, if it has been here or has gone by. */
+  revisit(): void {
+    for (let queue: PendingQueue | undefined = this; queue; queue = queue.parent) queue.forgetPass();
   }
 
   forgetPass(): void {

@@ -153,6 +153,8 @@ export class Pending {
 
   private countWaiting(ask: Ask, leaf: PendingQueue, sign: 1 | -1): void {
     if (ask.spec.timeLimitMs !== undefined) leaf.timedAsks += sign;
+    if (ask.tier < 0) this.parking.countPrioritized(-ask.tier, sign);
+    this.endStall(leaf);
     this.accounts.countWaiting(leaf.account, ask.usage.user as User, ask.isMaster, sign);
   }
 
@@ -199,6 +201,14 @@ export class Pending {
     leaf.ordering.usageChanged(account, user, this.environment.now);
     for (let queue: PendingQueue | undefined = leaf; queue; queue = queue.parent) queue.rerank();
     if (hasFallen) this.parking.wakeForHeldNodes(leaf);
+    this.endStall(leaf);
+  }
+
+  /** For a change of anything that the leaf's user limits depend on: who waits, what they use, or its guarantee. */
+  private endStall(leaf: PendingQueue): void {
+    if (!leaf.isStalled) return;
+    leaf.setStalled(false);
+    leaf.revisit();
   }
 
   /** Ranks anew all that waits below the queue. */
@@ -215,6 +225,7 @@ export class Pending {
       }
       queue.parked?.sort();
       this.parking.wakeForHeldNodes(queue);
+      this.endStall(queue);
     }
     queue.list.sort();
   }

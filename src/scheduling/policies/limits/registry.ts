@@ -37,6 +37,13 @@ export function refusalOfAsk(ask: Ask): Refusal | undefined {
   return refusalOfGrowth(usage, wanted, ask.isMaster ? shape.counted : undefined, gang);
 }
 
+/** Whether the user limit refuses the ask's user anything more. Only a change in the leaf's own accounts can alter that. */
+export function isAtUserLimit({ usage, shape }: Ask): boolean {
+  const { queue: leaf, user } = usage;
+  if (!leaf || !user) return false;
+  return userLimit({ usage, leaf, user, wanted: shape.counted, master: undefined, gang: undefined }) !== undefined;
+}
+
 /** As `refusalOfAsk`, but for all of a gang's asks. */
 export function refusalOf(ask: Ask): Refusal | undefined {
   if (!ask.job.isGang) return refusalOfAsk(ask);
