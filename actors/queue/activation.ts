@@ -1,6 +1,6 @@
 import { ownValue, type QueueConfig } from "../../src/model/queue-config.ts";
 import type { Reason } from "../../src/model/reasons.ts";
-import { Ranked, SortedList } from "../../src/scheduling/common/sorted-list.ts";
+import { copyRank, precedes, Rank, type Ranked, SortedList } from "../../src/scheduling/common/sorted-list.ts";
 import type { Queue } from "./queue.ts";
 import type { QueuedJob } from "./queued-job.ts";
 
@@ -13,14 +13,14 @@ interface ParallelLimit {
 }
 
 /** The waiting jobs of one user in one leaf. The same limits apply to all, so only the first is ever tried. */
-class WaitingClass extends Ranked {
+class WaitingClass implements Ranked {
+  readonly rank = new Rank();
   readonly jobs = new SortedList<QueuedJob>();
   readonly limits: ParallelLimit[];
   /** The key of the line that it stands in. */
   parkedAt = UNTRIED;
 
   constructor(limits: ParallelLimit[]) {
-    super();
     this.limits = limits;
   }
 }
@@ -110,7 +110,7 @@ export class Activation {
       this.opened.delete(key);
       return [];
     });
-    return firsts.sort((a, b) => a.load - b.load || a.since - b.since || a.serial - b.serial)[0];
+    return firsts.sort((a, b) => (precedes(a.rank, b.rank) ? -1 : 1))[0];
   }
 
   /** A class ranks as its first job does. */
@@ -121,7 +121,8 @@ export class Activation {
     change();
     const [first] = waiting.jobs.members;
     if (!first) return;
-    Object.assign(waiting, { load: first.load, since: first.since, serial: first.serial, parkedAt: parkAt });
+    copyRank(first.rank, waiting.rank);
+    waiting.parkedAt = parkAt;
     const line = this.parked.get(parkAt) ?? new SortedList<WaitingClass>();
     this.parked.set(parkAt, line);
     line.add(waiting);

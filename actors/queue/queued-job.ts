@@ -1,9 +1,10 @@
 import type { AdmissionRequest, Terms } from "../../src/protocol/control.ts";
-import { Ranked } from "../../src/scheduling/common/sorted-list.ts";
+import { Rank, type Ranked } from "../../src/scheduling/common/sorted-list.ts";
 import type { Counted, Queue } from "./queue.ts";
 
 /** An unfinished job, as its queue knows it. While it waits to become active it ranks by priority, then age. */
-export class QueuedJob extends Ranked implements Counted {
+export class QueuedJob implements Counted, Ranked {
+  readonly rank = new Rank();
   readonly user: string;
   /** Of a manager's heap. */
   readonly bytes: number;
@@ -22,7 +23,6 @@ export class QueuedJob extends Ranked implements Counted {
     { job, user, stage, started, dormant, priority, submittedAt, reservation, bytes = 0 }: AdmissionRequest,
     queue: Queue,
   ) {
-    super();
     this.user = user;
     this.bytes = bytes;
     this.reservation = reservation;
@@ -30,21 +30,21 @@ export class QueuedJob extends Ranked implements Counted {
     this.active = stage === "active";
     this.started = started === true;
     this.dormant = dormant === true;
-    this.load = -(priority ?? 0);
-    this.since = submittedAt;
-    this.serial = job;
+    this.rank.load = -(priority ?? 0);
+    this.rank.since = submittedAt;
+    this.rank.serial = job;
   }
 
   get id(): number {
-    return this.serial;
+    return this.rank.serial;
   }
 
   get priority(): number {
-    return 0 - this.load;
+    return 0 - this.rank.load;
   }
 
   grant(terms: Terms): void {
     this.terms = terms;
-    this.load = -terms.priority;
+    this.rank.load = -terms.priority;
   }
 }

@@ -262,7 +262,10 @@ function checkPending(state: ClusterState, account: Queue, waiting: Ask[]): void
   check(queue.isActive === isActive, `${name} is wrong about whether a pass has anything to try in it`);
   for (const [requestClass, asks] of byClass) {
     checkLine(requestClass.asks, asks, `a request class of ${name}`);
-    check(hasSameRank(requestClass, requestClass.first), `a request class of ${name} does not rank as its first ask`);
+    check(
+      hasSameRank(requestClass.rank, requestClass.first.rank),
+      `a request class of ${name} does not rank as its first ask`,
+    );
   }
   checkParked(
     state,
@@ -289,7 +292,7 @@ function checkParked({ pending }: ClusterState, leaf: PendingQueue, classes: Req
     const { shape } = group;
     const what = `the parked shape [${shape.vector}] of ${name}`;
     checkLine(group.classes, byShape.get(shape) ?? [], what);
-    check(hasSameRank(group, group.first), `${what} does not rank as its first class`);
+    check(hasSameRank(group.rank, group.first.rank), `${what} does not rank as its first class`);
     check(fits(parked.least, shape.counted), `${what} is below the lower bound`);
     const { isListed, isPending } = pending.parking.wakeStatus(leaf, shape);
     check(isListed, `nothing would wake ${what}`);
@@ -303,7 +306,7 @@ function checkParked({ pending }: ClusterState, leaf: PendingQueue, classes: Req
 function checkLine<T extends Ranked>({ members }: SortedList<T>, recounted: T[], name: string): void {
   sameMembers(members, recounted, `members of ${name}`);
   for (let at = 1; at < members.length; at++) {
-    check(precedes(members[at - 1] as T, members[at] as T), `${name} is out of order`);
+    check(precedes((members[at - 1] as T).rank, (members[at] as T).rank), `${name} is out of order`);
   }
 }
 

@@ -107,7 +107,7 @@ export class Pass {
   /** A hold is served first, wherever the capacity has appeared, unless a higher priority waits in its leaf. */
   private meet({ ask, leaf, claims }: Hold): Placement[] | undefined {
     const { pending, choice } = this.needs;
-    if (pending.of(leaf).firstTier < ask.tier) return undefined;
+    if (pending.of(leaf).firstTier < ask.rank.tier) return undefined;
     return this.place(ask) ?? (ask.job.isGang && !ask.rules && choice.areFree(claims) ? claims : undefined);
   }
 
@@ -173,8 +173,8 @@ export class Pass {
     for (;;) {
       if (leaf.isWoken) parking.unparkNext(leaf, this.capacity);
       const next = list.members[list.tried] as RequestClass | undefined;
-      const firstParked = leaf.parked?.first;
-      if (firstParked && (!next || precedes(firstParked, next))) this.passOver(leaf);
+      const firstParked = leaf.parked?.groups.members[0];
+      if (firstParked && (!next || precedes(firstParked.rank, next.rank))) this.passOver(leaf);
       if (!next) break;
       const placements = this.tryClass(leaf, next);
       if (placements) return placements;
@@ -340,5 +340,7 @@ function capacityTest(holds: Holds): CapacityTest {
 /** Under orderings other than `fifo` the first ask keeps changing, and a hold that followed it would never be met. */
 function displaces(ask: Ask, hold: Hold): boolean {
   if (isHolder(hold, ask)) return false;
-  return ask.tier < hold.ask.tier || (hold.leaf.spec.ordering === "fifo" && precedes(ask, hold.ask));
+  return (
+    ask.rank.tier < hold.ask.rank.tier || (hold.leaf.spec.ordering === "fifo" && precedes(ask.rank, hold.ask.rank))
+  );
 }

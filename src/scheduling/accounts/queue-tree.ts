@@ -33,6 +33,10 @@ export class QueueTree {
       queue.children = [];
       queue.isLeaf = true;
       queue.dividesAmongUsers = spec.minimumUserLimitPercent < 100 || Object.keys(spec.userWeights).length > 0;
+      queue.userLimitFactor = spec.userLimitFactor;
+      queue.minimumUserLimitPercent = spec.minimumUserLimitPercent;
+      queue.ordersChildrenByPriority = spec.childOrdering === "priority";
+      queue.isEarly = spec.reservation?.opensAt !== undefined;
       queue.parent = this.queues.get(parentPath(spec.path) ?? "");
       if (queue.parent) queue.parent.isLeaf = false;
       queue.parent?.children.push(queue);

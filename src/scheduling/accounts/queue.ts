@@ -66,6 +66,12 @@ export class Queue {
   isLeaf = true;
   /** Whether its users' limits depend on each other. */
   dividesAmongUsers = false;
+  /** Copies of the settings that every grant reads, which saves it a visit to the large `spec`. */
+  userLimitFactor: number | undefined;
+  minimumUserLimitPercent = 100;
+  ordersChildrenByPriority = false;
+  /** Whether it is the leaf of a reservation that has not started. */
+  isEarly = false;
   /** Worked out when needed, and dropped when use, the waiting users or the partition change. */
   division: Division | undefined;
   /** The guarantee's dominant share of the partition. */

@@ -66,7 +66,7 @@ function mayHaveFree({ nodes }: Hold, size: Vector): boolean {
 
 /** Whether the hold may give way to some ask of the leaf, by priority or by backfill. */
 function mayGiveWayIn(hold: Hold, { account, firstTier, timedAsks }: PendingQueue): boolean {
-  if (firstTier < hold.ask.tier || (timedAsks > 0 && hold.allowsBackfill)) return true;
+  if (firstTier < hold.ask.rank.tier || (timedAsks > 0 && hold.allowsBackfill)) return true;
   return hold.isOutranked && account.spec.priority > hold.leaf.spec.priority;
 }
 
@@ -130,10 +130,9 @@ export class Holds implements Lending {
 
   /** False only if `mayLendIn` is false for every leaf of the partition, given that no job has a higher priority. */
   mayLendAnywhereIn({ heldIndex }: Partition, least: Vector, priority: number): boolean {
-    if (this.all.length === 0 || !heldIndex.mayFit(least)) return false;
     for (const hold of this.all) {
       const mayGiveWay = hold.borrows || hold.allowsBackfill || hold.isOutranked || priority > hold.ask.job.priority;
-      if ((mayGiveWay || fits(least, hold.spare)) && mayHaveFree(hold, least)) return true;
+      if ((mayGiveWay || fits(least, hold.spare)) && mayHaveFree(hold, least)) return heldIndex.mayFit(least);
     }
     return false;
   }

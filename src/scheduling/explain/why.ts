@@ -99,11 +99,11 @@ export class Why {
     }
     let lookedAt = 0;
     for (const { first } of pending.of(leaf).classes()) {
-      if (!precedes(first, ask) || lookedAt++ === MOST_LOOKED_AT) break;
+      if (!precedes(first.rank, ask.rank) || lookedAt++ === MOST_LOOKED_AT) break;
       const isRival = first.job !== ask.job && first.usage.partition.couldFit(first.shape.counted);
       if (!isRival || refusalOf(first) || this.nodes.ofRules(first)) continue;
-      const byOrdering = first.load < ask.load ? orderingNamed(ordering).aheadBecause : "came first";
-      const cause = first.tier < ask.tier ? "has a higher priority" : byOrdering;
+      const byOrdering = first.rank.load < ask.rank.load ? orderingNamed(ordering).aheadBecause : "came first";
+      const cause = first.rank.tier < ask.rank.tier ? "has a higher priority" : byOrdering;
       const more = counted(first.count, "more container");
       return reason("behind", `it is behind job ${first.job.id} in ${path}, which ${cause} and wants ${more}`, remedy);
     }

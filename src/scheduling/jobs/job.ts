@@ -4,7 +4,7 @@ import type { AskSpec, Beneficiary, JobInfo } from "../../protocol/scheduling-te
 import type { JobUsage } from "../accounts/job-usage.ts";
 import type { Queue } from "../accounts/queue.ts";
 import type { Shape } from "../common/shapes.ts";
-import { Ranked, SortedList } from "../common/sorted-list.ts";
+import { Rank, type Ranked, SortedList } from "../common/sorted-list.ts";
 import type { Node, Occupant } from "../nodes/node.ts";
 import type { Tally } from "./neighbours.ts";
 import type { Rules } from "./rules.ts";
@@ -21,6 +21,8 @@ export class Job {
   usages: readonly JobUsage[] = [];
   /** Where its containers are, by tag, for the tags that its rules have asked about. */
   tallies: Map<string | undefined, Tally> | undefined;
+  /** For the container watcher's own use. */
+  row = -1;
 
   constructor(info: JobInfo) {
     this.id = info.id;
@@ -40,7 +42,8 @@ export class Job {
 export type Terms = Pick<AskSpec, "partition" | "priority" | "master" | "timeLimitMs" | "tags">;
 
 /** A request for a number of like containers. */
-export class Ask extends Ranked {
+export class Ask implements Ranked {
+  readonly rank = new Rank();
   readonly job: Job;
   readonly id: number;
   readonly shape: Shape;
@@ -55,7 +58,6 @@ export class Ask extends Ranked {
   rules: Rules | undefined;
 
   constructor(job: Job, usage: JobUsage, spec: AskSpec, shape: Shape) {
-    super();
     this.job = job;
     this.id = spec.id;
     this.shape = shape;
@@ -88,7 +90,8 @@ export class Ask extends Ranked {
  * The asks of one user in one leaf that differ only in rank. If the first cannot be placed none can, so a pass tries
  * only that one, and the class ranks as it does. `Pending` writes it.
  */
-export class RequestClass extends Ranked {
+export class RequestClass implements Ranked {
+  readonly rank = new Rank();
   readonly shape: Shape;
   /** Those whose count is above zero. */
   readonly asks = new SortedList<Ask>();
@@ -99,7 +102,6 @@ export class RequestClass extends Ranked {
   isParked = false;
 
   constructor(shape: Shape, key: string | undefined) {
-    super();
     this.shape = shape;
     this.key = key;
   }

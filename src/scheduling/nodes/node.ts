@@ -30,6 +30,8 @@ export class Node {
   /** Where the node index has it. */
   cell: Cell | undefined;
   slot = 0;
+  /** For the container watcher's own use. */
+  row = -1;
   /** The guaranteed ones, in no order. */
   readonly containers: Occupant[] = [];
   /** What a hold needs of it. That is still part of `free`, since a hold gives way to some work. */

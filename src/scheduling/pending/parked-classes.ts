@@ -1,16 +1,16 @@
 import { assign, fits, lower, type Vector, zero } from "../../model/resource-vector.ts";
 import { Heap } from "../common/heap.ts";
 import type { Shape } from "../common/shapes.ts";
-import { copyRank, hasSameRank, precedes, Ranked, SortedList } from "../common/sorted-list.ts";
+import { copyRank, hasSameRank, precedes, Rank, type Ranked, SortedList } from "../common/sorted-list.ts";
 import type { RequestClass } from "../jobs/job.ts";
 
 /** The parked classes of one leaf that have one shape. It ranks as the first of them does. */
-export class ShapeGroup extends Ranked {
+export class ShapeGroup implements Ranked {
+  readonly rank = new Rank();
   readonly shape: Shape;
   readonly classes = new SortedList<RequestClass>();
 
   constructor(shape: Shape) {
-    super();
     this.shape = shape;
   }
 
@@ -26,7 +26,7 @@ interface MergeCursor {
 }
 
 function byRank(a: MergeCursor, b: MergeCursor): number {
-  return precedes(a.members[a.at] as RequestClass, b.members[b.at] as RequestClass) ? -1 : 1;
+  return precedes((a.members[a.at] as RequestClass).rank, (b.members[b.at] as RequestClass).rank) ? -1 : 1;
 }
 
 /**
@@ -62,7 +62,7 @@ export class ParkedClasses {
     else lower(this.least, shape.counted);
     const group = new ShapeGroup(shape);
     group.classes.add(requestClass);
-    copyRank(requestClass, group);
+    copyRank(requestClass.rank, group.rank);
     this.groups.add(group);
     this.byShape.set(shape, group);
     return true;
@@ -88,7 +88,7 @@ export class ParkedClasses {
   rerank(requestClass: RequestClass): void {
     const group = this.byShape.get(requestClass.shape) as ShapeGroup;
     const at = group.classes.indexOf(requestClass);
-    copyRank(requestClass.first, requestClass);
+    copyRank(requestClass.first.rank, requestClass.rank);
     group.classes.settle(at);
     this.followFirst(group);
   }
@@ -97,7 +97,7 @@ export class ParkedClasses {
   sort(): void {
     for (const group of this.groups.members) {
       group.classes.sort();
-      copyRank(group.first, group);
+      copyRank(group.first.rank, group.rank);
     }
     this.groups.sort();
   }
@@ -112,10 +112,10 @@ export class ParkedClasses {
   /** The parked classes of the shapes that pass the test, merged with the sorted `others`. Reading the first few is cheap. */
   *mergedWith(others: readonly RequestClass[], includes: (shape: Shape) => boolean): Generator<RequestClass> {
     const cursors = new Heap<MergeCursor>(byRank);
-    function* takeUpTo(bound: Ranked | undefined): Generator<RequestClass> {
+    function* takeUpTo(bound: ShapeGroup | undefined): Generator<RequestClass> {
       for (let cursor = cursors.peek(); cursor; cursor = cursors.peek()) {
         const next = cursor.members[cursor.at] as RequestClass;
-        if (bound && precedes(bound, next)) return;
+        if (bound && precedes(bound.rank, next.rank)) return;
         cursors.pop();
         if (++cursor.at < cursor.members.length) cursors.push(cursor);
         yield next;
@@ -131,9 +131,9 @@ export class ParkedClasses {
   }
 
   private followFirst(group: ShapeGroup): void {
-    if (hasSameRank(group.first, group)) return;
+    if (hasSameRank(group.first.rank, group.rank)) return;
     const at = this.groups.indexOf(group);
-    copyRank(group.first, group);
+    copyRank(group.first.rank, group.rank);
     this.groups.settle(at);
   }
 }

@@ -18,7 +18,7 @@
 
 import { fits, raise, VCORES, type Vector, zero } from "../../model/resource-vector.ts";
 import type { Shape } from "../common/shapes.ts";
-import { precedes, Ranked, SortedList } from "../common/sorted-list.ts";
+import { precedes, Rank, type Ranked, SortedList } from "../common/sorted-list.ts";
 import type { RequestClass } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Nodes } from "../nodes/nodes.ts";
@@ -30,15 +30,15 @@ import type { PendingQueue } from "./pending-queue.ts";
 const FEW_LEAVES = 8;
 
 /** One shape that is parked somewhere in a partition. It is ranked by vcores, so that a search can stop early. */
-class ParkedShape extends Ranked {
+class ParkedShape implements Ranked {
+  readonly rank = new Rank();
   readonly shape: Shape;
   readonly leaves = new Set<PendingQueue>();
 
   constructor(shape: Shape, serial: number) {
-    super();
     this.shape = shape;
-    this.tier = shape.counted[VCORES] ?? 0;
-    this.serial = serial;
+    this.rank.tier = shape.counted[VCORES] ?? 0;
+    this.rank.serial = serial;
   }
 }
 
@@ -132,7 +132,7 @@ export class Parking {
       const isFreeFor = capacity.forShapesIn(leaf);
       for (; groups.tried < groups.members.length; groups.tried++) {
         const group = groups.members[groups.tried] as ShapeGroup;
-        if (next && precedes(next, group)) return;
+        if (next && precedes(next.rank, group.rank)) return;
         if (!isFreeFor(group.shape)) continue;
         const { first } = group;
         this.remove(leaf, first);
@@ -151,8 +151,8 @@ export class Parking {
       if (!mostGained) continue;
       here.widespread = [];
       for (const parkedShape of here.shapes.members) {
-        const { shape, leaves, tier: vcores } = parkedShape;
-        if (vcores > (mostGained[VCORES] ?? 0)) break;
+        const { shape, leaves, rank } = parkedShape;
+        if (rank.tier > (mostGained[VCORES] ?? 0)) break;
         if (!fits(shape.counted, mostGained)) continue;
         if (leaves.size > FEW_LEAVES) here.widespread.push(parkedShape);
         else if (this.mayBeFree(partition, shape.counted)) for (const leaf of leaves) this.setWoken(leaf, here, true);
@@ -199,7 +199,8 @@ export class Parking {
   /** After a change in the leaf that may make a hold give way to it. */
   wakeForHeldNodes(leaf: PendingQueue): void {
     const { parked, isWoken } = leaf;
-    if (parked && !isWoken && this.lending.mayLendIn(leaf, parked.least)) this.wake(leaf);
+    if (!parked || isWoken || !this.mayBeLent(leaf.account.partition, parked.least)) return;
+    if (this.lending.mayLendIn(leaf, parked.least)) this.wake(leaf);
   }
 
   /** For the recount: whether a gain for this shape would find the leaf, and whether one has been noted already. */
@@ -225,7 +226,10 @@ export class Parking {
 
   /** Whether some leaf might be given this much on one node. Capacity that gathers for a hold wakes nobody. */
   private mayBeFree(partition: Partition, size: Vector): boolean {
-    if (partition.index.find(size, false)) return true;
+    return partition.index.find(size, false) !== undefined || this.mayBeLent(partition, size);
+  }
+
+  private mayBeLent(partition: Partition, size: Vector): boolean {
     let highest = 0;
     for (const priority of this.prioritized.keys()) highest = Math.max(highest, priority);
     return this.lending.mayLendAnywhereIn(partition, size, highest);

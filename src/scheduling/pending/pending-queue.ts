@@ -1,7 +1,7 @@
 import { assign, dominantShare, exceeded, lower, type Vector, zero } from "../../model/resource-vector.ts";
 import type { Queue } from "../accounts/queue.ts";
 import type { Shape } from "../common/shapes.ts";
-import { precedes, Ranked, SortedList } from "../common/sorted-list.ts";
+import { precedes, Rank, type Ranked, SortedList } from "../common/sorted-list.ts";
 import { RequestClass } from "../jobs/job.ts";
 import type { ParkedClasses } from "./parked-classes.ts";
 import type { RunningOrdering } from "./running-ordering.ts";
@@ -18,7 +18,8 @@ function everyShape(): boolean {
 }
 
 /** What waits in one queue and below it, in one partition. It is ranked among its siblings. */
-export class PendingQueue extends Ranked {
+export class PendingQueue implements Ranked {
+  readonly rank = new Rank();
   readonly account: Queue;
   readonly parent: PendingQueue | undefined;
   readonly ordering: RunningOrdering;
@@ -52,11 +53,10 @@ export class PendingQueue extends Ranked {
   private readonly leastParkedBelow: Vector = zero();
 
   constructor(account: Queue, parent: PendingQueue | undefined, ordering: RunningOrdering) {
-    super();
     this.account = account;
     this.parent = parent;
     this.ordering = ordering;
-    this.serial = account.serial;
+    this.rank.serial = account.serial;
   }
 
   get isWaiting(): boolean {
@@ -82,13 +82,13 @@ export class PendingQueue extends Ranked {
   get first(): RequestClass | undefined {
     const active = this.list.members[0] as RequestClass | undefined;
     const parked = this.parked?.first;
-    return parked && (!active || precedes(parked, active)) ? parked : active;
+    return parked && (!active || precedes(parked.rank, active.rank)) ? parked : active;
   }
 
   /** In a leaf: the tier of `first`, which is the highest priority that waits, negated. */
   get firstTier(): number {
     const none = Number.POSITIVE_INFINITY;
-    return Math.min(this.list.members[0]?.tier ?? none, this.parked?.groups.members[0]?.tier ?? none);
+    return Math.min(this.list.members[0]?.rank.tier ?? none, this.parked?.groups.members[0]?.rank.tier ?? none);
   }
 
   /** In a leaf: all classes in the order in which they are served. Parked ones are left out unless their shape passes the test. */
@@ -113,18 +113,18 @@ export class PendingQueue extends Ranked {
   rerank(): void {
     if (!this.parent || !this.isWaiting) return;
     const at = this.parent.list.indexOf(this);
-    this.rank();
+    this.updateRank();
     this.parent.list.settle(at);
   }
 
-  rank(): void {
+  updateRank(): void {
     const { used, guaranteedShare, partition, parent, spec } = this.account;
-    this.load =
+    this.rank.load =
       guaranteedShare > 0 ? this.guaranteedLoad() : UNGUARANTEED_LOAD + dominantShare(used, partition.measure);
-    const byPriority = parent?.spec.childOrdering === "priority";
-    this.tier = byPriority ? (this.load < 1 ? 0 : SATISFIED_TIER) - spec.priority : 0;
+    const byPriority = parent?.ordersChildrenByPriority;
+    this.rank.tier = byPriority ? (this.rank.load < 1 ? 0 : SATISFIED_TIER) - spec.priority : 0;
     // Between equally loaded queues, the one with the larger guarantee goes first.
-    this.since = -guaranteedShare;
+    this.rank.since = -guaranteedShare;
   }
 
   /** In a leaf. Call it whenever classes have been parked, and with undefined when the last has left. */

@@ -65,9 +65,9 @@ export class Pending {
     if (key !== undefined) classesByKey.set(key, requestClass);
     requestClass.members++;
     ask.requestClass = requestClass;
-    ask.tier = 0 - job.priority;
-    ask.since = job.info.submittedAt;
-    ask.serial = job.id * ASKS_A_JOB + place;
+    ask.rank.tier = 0 - job.priority;
+    ask.rank.since = job.info.submittedAt;
+    ask.rank.serial = job.id * ASKS_A_JOB + place;
     if (ask.count > 0) this.startWaiting(ask, requestClass);
   }
 
@@ -84,7 +84,7 @@ export class Pending {
   startWaiting(ask: Ask, requestClass: RequestClass): void {
     const leaf = this.leafOf(ask);
     this.countWaiting(ask, leaf, 1);
-    ask.load = leaf.ordering.rank(ask, this.environment.now);
+    ask.rank.load = leaf.ordering.rank(ask, this.environment.now);
     requestClass.asks.add(ask);
     if (requestClass.asks.members.length > 1) this.followFirst(leaf, requestClass);
     else this.enqueue(leaf, requestClass);
@@ -108,9 +108,9 @@ export class Pending {
       const leaf = this.leafOf(ask);
       if (!leaf.ordering.ranker.followsJob) continue;
       const load = leaf.ordering.rank(ask, this.environment.now);
-      if (load === ask.load) continue;
+      if (load === ask.rank.load) continue;
       const at = requestClass.asks.indexOf(ask);
-      ask.load = load;
+      ask.rank.load = load;
       requestClass.asks.settle(at);
       this.followFirst(leaf, requestClass);
     }
@@ -133,7 +133,7 @@ export class Pending {
   barredBy(ask: Ask): Ask | undefined {
     const barrier = ask.queue && this.of(ask.queue).barrier;
     const first = barrier?.requestClass.asks.members[0];
-    if (!barrier || !first || first.job === ask.job || !precedes(first, ask)) return undefined;
+    if (!barrier || !first || first.job === ask.job || !precedes(first.rank, ask.rank)) return undefined;
     return (ask.shape.counted[barrier.dimension] ?? 0) > 0 ? first : undefined;
   }
 
@@ -153,20 +153,20 @@ export class Pending {
 
   private countWaiting(ask: Ask, leaf: PendingQueue, sign: 1 | -1): void {
     if (ask.spec.timeLimitMs !== undefined) leaf.timedAsks += sign;
-    if (ask.tier < 0) this.parking.countPrioritized(-ask.tier, sign);
+    if (ask.rank.tier < 0) this.parking.countPrioritized(-ask.rank.tier, sign);
     this.endStall(leaf);
     this.accounts.countWaiting(leaf.account, ask.usage.user as User, ask.isMaster, sign);
   }
 
   private enqueue(leaf: PendingQueue, requestClass: RequestClass): void {
     const size = requestClass.shape.counted;
-    copyRank(requestClass.first, requestClass);
+    copyRank(requestClass.first.rank, requestClass.rank);
     let joining: PendingQueue | RequestClass | undefined = requestClass;
     for (let queue: PendingQueue | undefined = leaf; queue; queue = queue.parent) {
       const wasWaiting = queue.isWaiting;
       if (!wasWaiting) {
         assign(queue.least, size);
-        queue.rank();
+        queue.updateRank();
       } else if (!fits(queue.least, size)) {
         // A queue's rank depends on its smallest ask, which may fit within its guarantee where the others do not.
         lower(queue.least, size);
@@ -192,7 +192,7 @@ export class Pending {
       return;
     }
     const at = leaf.list.indexOf(requestClass);
-    copyRank(requestClass.first, requestClass);
+    copyRank(requestClass.first.rank, requestClass.rank);
     leaf.list.settle(at);
   }
 
@@ -214,14 +214,14 @@ export class Pending {
   /** Ranks anew all that waits below the queue. */
   private rankAll(queue: PendingQueue): void {
     for (const child of queue.children) {
-      child.rank();
+      child.updateRank();
       this.rankAll(child);
     }
     if (queue.account.isLeaf) {
       for (const requestClass of queue.unorderedClasses()) {
-        for (const ask of requestClass.asks.members) ask.load = queue.ordering.rank(ask, this.environment.now);
+        for (const ask of requestClass.asks.members) ask.rank.load = queue.ordering.rank(ask, this.environment.now);
         requestClass.asks.sort();
-        copyRank(requestClass.first, requestClass);
+        copyRank(requestClass.first.rank, requestClass.rank);
       }
       queue.parked?.sort();
       this.parking.wakeForHeldNodes(queue);

@@ -1,39 +1,40 @@
 import { add, dominantShare, fits, plus, type Vector, zero } from "../../model/resource-vector.ts";
 import type { Shape } from "../common/shapes.ts";
 import { DirtyFlag, type Signal } from "../common/signal.ts";
-import { Ranked, SortedList } from "../common/sorted-list.ts";
+import { Rank, type Ranked, SortedList } from "../common/sorted-list.ts";
 import type { RuleBook } from "../constraints/rule-book.ts";
 import type { Ask, Placement } from "../jobs/job.ts";
 import type { Node } from "../nodes/node.ts";
 import type { Nodes } from "../nodes/nodes.ts";
 
 /** A node, ranked by how many opportunistic containers wait on it (`tier`) and then by how full it is. */
-class Host extends Ranked {
+class Host implements Ranked {
+  readonly rank = new Rank();
   readonly node: Node;
   /** What neither guaranteed nor running opportunistic containers use. */
   idle: Vector = zero();
 
   constructor(node: Node, serial: number) {
-    super();
     this.node = node;
-    this.serial = serial;
+    this.rank.serial = serial;
   }
 
   /** The agent starts them in the order granted, as far as they fit. */
   measure(): void {
     const { free, capacity, opportunistic } = this.node;
     this.idle = [...free];
-    this.tier = 0;
+    this.rank.tier = 0;
     for (const { shape } of opportunistic) {
       if (fits(shape.counted, this.idle)) add(this.idle, shape.vector, -1);
-      else this.tier++;
+      else this.rank.tier++;
     }
-    this.load = dominantShare(plus(capacity, this.idle, -1), capacity);
+    this.rank.load = dominantShare(plus(capacity, this.idle, -1), capacity);
   }
 
   takes({ counted }: Shape): boolean {
     const { offer, capacity } = this.node;
-    const hasPlace = this.tier < (offer?.opportunisticBound ?? 0) || (this.tier === 0 && fits(counted, this.idle));
+    const hasPlace =
+      this.rank.tier < (offer?.opportunisticBound ?? 0) || (this.rank.tier === 0 && fits(counted, this.idle));
     return hasPlace && fits(counted, capacity);
   }
 }

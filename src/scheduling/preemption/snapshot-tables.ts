@@ -26,8 +26,13 @@ export class Numbering<K> {
       this.keys[number] = key;
       this.numbers.set(key, number);
     }
-    this.uses[number] = (this.uses[number] ?? 0) + 1;
+    this.retain(number);
     return number;
+  }
+
+  /** One more use of a number that is in use. */
+  retain(number: number): void {
+    this.uses[number] = (this.uses[number] ?? 0) + 1;
   }
 
   /** Returns whether that was its last use. */
@@ -57,7 +62,7 @@ export class SnapshotTables implements ContainerWatcher {
   added(container: Container): void {
     if (container.opportunistic) return;
     const { containers } = this;
-    const { id, job, terms, reclaimedFor } = container;
+    const { id, job, node, terms, reclaimedFor } = container;
     const row = containers.add();
     container.row = row;
     const kind = (terms.master ? FLAG.master : 0) | (container.isBorrowed ? FLAG.borrowed : 0);
@@ -65,7 +70,8 @@ export class SnapshotTables implements ContainerWatcher {
     containers.set(row, CONTAINER.idHigh, id / ID_HIGH_UNIT);
     containers.set(row, CONTAINER.idLow, id);
     containers.set(row, CONTAINER.job, this.useJob(job));
-    containers.set(row, CONTAINER.node, this.nodeNames.of(container.node.name));
+    if (node.row < 0) node.row = this.nodeNames.of(node.name);
+    containers.set(row, CONTAINER.node, node.row);
     containers.set(row, CONTAINER.size, this.shapes.use(container.shape));
     containers.set(row, CONTAINER.priority, terms.priority ?? 0);
     containers.set(row, CONTAINER.startedAtSeconds, container.grantedAt / 1000);
@@ -85,21 +91,26 @@ export class SnapshotTables implements ContainerWatcher {
   changed(container: Container): void {
     this.removed(container);
     this.added(container);
-    const row = this.jobRows.find(container.job);
-    if (row === undefined) return;
+    const { row } = container.job;
+    if (row < 0) return;
     this.releaseNames(row);
     this.describe(container.job, row);
   }
 
   /** The job's row, which lasts until it is released as often as it was used. */
   useJob(job: Job): number {
-    const row = this.jobRows.use(job);
-    if (!this.jobs.get(row, JOB.flags)) this.describe(job, row);
-    return row;
+    if (job.row >= 0) this.jobRows.retain(job.row);
+    else {
+      job.row = this.jobRows.use(job);
+      this.describe(job, job.row);
+    }
+    return job.row;
   }
 
   releaseJob(row: number): void {
+    const job = this.jobRows.keys[row] as Job;
     if (!this.jobRows.release(row)) return;
+    job.row = -1;
     this.releaseNames(row);
     this.jobs.set(row, JOB.flags, 0);
   }

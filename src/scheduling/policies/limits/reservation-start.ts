@@ -7,7 +7,7 @@ import type { Limit, Refusal } from "./limit.ts";
 
 /** Whether the leaf is that of a reservation which has not started. */
 export function isEarly(leaf: Queue | undefined): boolean {
-  return leaf?.spec.reservation?.opensAt !== undefined;
+  return leaf?.isEarly === true;
 }
 
 class ReservationStartRefusal implements Refusal {

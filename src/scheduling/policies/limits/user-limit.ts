@@ -33,7 +33,7 @@ function weighted({ partition }: Queue, { weight }: User, share: number): number
 
 /** What `userLimitFactor` lets one user hold, as a share of the partition. */
 export function userCeiling(leaf: Queue, user: User): number {
-  const factor = leaf.spec.userLimitFactor;
+  const factor = leaf.userLimitFactor;
   if (factor === undefined || leaf.guaranteedShare === 0) return Number.POSITIVE_INFINITY;
   const ceiling = weighted(leaf, user, Math.max(leaf.guaranteedShare, smallestShare(leaf)) * factor);
   return ceiling < 1 ? ceiling : Number.POSITIVE_INFINITY;
@@ -66,7 +66,7 @@ function divisionOf(leaf: Queue): Division {
   }
   const capacity = Math.max(leaf.guaranteedShare, step);
   const current = consumed < capacity ? capacity : consumed + step;
-  return { heldByActive, weights, step, least: (current * leaf.spec.minimumUserLimitPercent) / 100 };
+  return { heldByActive, weights, step, least: (current * leaf.minimumUserLimitPercent) / 100 };
 }
 
 /** The user limit as an amount of each resource. */
@@ -119,12 +119,12 @@ class UserLimitRefusal implements Refusal {
 
 export const userLimit: Limit = (growth) => {
   const { leaf, user, gang } = growth;
-  if (leaf.spec.userLimitFactor === undefined && !leaf.dividesAmongUsers) return undefined;
+  if (leaf.userLimitFactor === undefined && !leaf.dividesAmongUsers) return undefined;
   const { measure } = leaf.partition;
   const share = dominantShare(user.used, measure) + SHARE_TOLERANCE;
   const ceiling = userCeiling(leaf, user);
   // Nobody's part is less than this, which saves summing over the leaf's users.
-  const assured = (leaf.guaranteedShare * leaf.spec.minimumUserLimitPercent * user.weight) / 100;
+  const assured = (leaf.guaranteedShare * leaf.minimumUserLimitPercent * user.weight) / 100;
   const part = share >= assured ? userPart(leaf, user) : Number.POSITIVE_INFINITY;
   if (share >= part && part < ceiling) return new UserLimitRefusal(growth, part, true);
   const beforeLast = gang ? dominantShare(plus(user.used, gang.allButLast), measure) + SHARE_TOLERANCE : share;
