@@ -23,7 +23,7 @@ export interface Load {
   sizes: Resources[];
   userLimits: boolean;
   partitions: boolean;
-  /** Further jobs, of one request each, that no node has the room for. With any, the cluster is quite full. */
+  /** Further jobs, of one request each, that no node has the free capacity for. With any, the cluster is quite full. */
   misfits: number;
   constraints?: Constraint[];
 }

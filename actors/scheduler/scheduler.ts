@@ -16,7 +16,7 @@ import { malformedInAllocation, malformedInDemand } from "./malformed.ts";
 import { Preemptor } from "./preemptor.ts";
 import { ReservedCapacity } from "./reserved-capacity.ts";
 import { SavedOrderings } from "./saved-orderings.ts";
-import { clusterTotals, partitionRoom, queueUsage } from "./views.ts";
+import { clusterTotals, freeCapacityOf, queueUsage } from "./views.ts";
 
 /** Container ids are saved as used in blocks, so that a grant rarely waits for a write. */
 const ID_BLOCK = 100_000;
@@ -41,7 +41,7 @@ export class Scheduler implements ShardActors {
     "scheduler.headroom": (request, reply) => this.whenInformed(() => reply(this.headroom(request))),
     "scheduler.room": (_, reply) =>
       this.whenInformed(() =>
-        reply({ partitions: this.state.nodes.partitions.map((one) => partitionRoom(this.state, one)) }),
+        reply({ partitions: this.state.nodes.partitions.map((one) => freeCapacityOf(this.state, one)) }),
       ),
   };
 

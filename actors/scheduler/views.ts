@@ -166,7 +166,7 @@ export function queueUsage(
   return { total: sumOf(trees.map(({ partition }) => dimensions.resourcesOf(partition.total))), queues };
 }
 
-export function partitionRoom({ dimensions }: ClusterState, partition: Partition): PartitionFreeCapacity {
+export function freeCapacityOf({ dimensions }: ClusterState, partition: Partition): PartitionFreeCapacity {
   const free = zero();
   const largest: Vector[] = [];
   for (const node of partition.nodes) {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { HeddleError } from "../../src/model/errors.ts";
 import { DEFAULT_PREEMPTION } from "../../src/model/preemption-settings.ts";
 import { minus, type Vector } from "../../src/model/resource-vector.ts";
-import { AMOUNT, CONTAINER, FLAG, type HeldRoom, type Snapshot } from "../../src/protocol/preemption-snapshot.ts";
+import { AMOUNT, CONTAINER, FLAG, type HeldCapacity, type Snapshot } from "../../src/protocol/preemption-snapshot.ts";
 import { planRound } from "../../src/scheduling/preemption/plan.ts";
 import { victimsIn } from "../../src/scheduling/preemption/planning/evictions.ts";
 
@@ -196,7 +196,7 @@ function packContainers(
 ): Pick<Snapshot, "containers" | "sizes" | "holds" | "free"> {
   const nodeIds = written.nodes.map(({ id }) => id);
   const free = written.nodes.map(({ total }) => vectorOf(total));
-  const [rows, sizes, holds]: [number[], Vector[], HeldRoom[]] = [[], [], []];
+  const [rows, sizes, holds]: [number[], Vector[], HeldCapacity[]] = [[], [], []];
   for (const { id, job, group } of containersOf(written)) {
     const [node, size] = [indexOf("node", group.node, nodeIds), vectorOf(group.resources)];
     const borrowed = group.partition === "default" && written.nodes[node]?.partition !== "default";

@@ -31,7 +31,7 @@ export async function scheduler({ runs }: Settings): Promise<void> {
     "yarn.nm.liveness-monitor.expiry-interval-ms": 10_000_000,
     "yarn.am.liveness-monitor.expiry-interval-ms": 10_000_000,
   };
-  // Its asynchronous threads sweep full nodes too. Here the driver can offer it only those with room.
+  // Its asynchronous threads sweep full nodes too. Here the driver can offer it only those with free capacity.
   const results = await withYarn(
     [],
     { ...atItsBest("heartbeat"), ...patient },

@@ -47,7 +47,7 @@ export interface Want {
 }
 
 /** Capacity kept on a node for a container that does not fit yet: YARN's reserved container. */
-export interface HeldRoom {
+export interface HeldCapacity {
   /** Tells holds and containers apart, and orders them by age. */
   id: number;
   job: number;
@@ -91,7 +91,7 @@ export interface Snapshot {
   containers: Uint32Array;
   sizes: Vector[];
   /** Only for `proportional`. */
-  holds: HeldRoom[];
+  holds: HeldCapacity[];
   /** In the order in which each leaf serves them. */
   wants: Want[];
   /** Only for preemption inside a queue. */
