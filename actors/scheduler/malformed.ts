@@ -26,7 +26,7 @@ export function malformedInAllocation(allocation: Allocation): string | undefine
   return malformedInTerms(allocation);
 }
 
-function malformedInJob(job: JobInfo): string | undefined {
+export function malformedInJob(job: JobInfo): string | undefined {
   if (!isText(job.user)) return "user";
   if (!isText(job.queue)) return "queue";
   if (!isNumber(job.submittedAt)) return "time of submission";
@@ -37,7 +37,7 @@ function malformedInJob(job: JobInfo): string | undefined {
 
 function malformedInAsk(ask: AskSpec): string | undefined {
   if (!isNumber(ask.id)) return "request id";
-  if (!isNumber(ask.count)) return "count";
+  if (!Number.isInteger(ask.count)) return "count";
   if (!isOptional(ask.constraints, isConstraintList)) return "constraints";
   return malformedInTerms(ask);
 }

@@ -12,7 +12,7 @@ import { checkInvariants } from "../../src/scheduling/invariants.ts";
 import type { Container, Placement } from "../../src/scheduling/jobs/job.ts";
 import { headroom } from "../../src/scheduling/policies/limits/headroom.ts";
 import { SyncBarrier } from "../shared/sync-barrier.ts";
-import { malformedInAllocation, malformedInDemand } from "./malformed.ts";
+import { malformedInAllocation, malformedInDemand, malformedInJob } from "./malformed.ts";
 import { Preemptor } from "./preemptor.ts";
 import { ReservedCapacity } from "./reserved-capacity.ts";
 import { SavedOrderings } from "./saved-orderings.ts";
@@ -242,8 +242,15 @@ export class Scheduler implements ShardActors {
 
   private takeDemand(demand: Demand, lastGrant: ContainerId): void {
     const malformed = malformedInDemand(demand);
-    if (malformed) this.refuse(demand.job.id, malformed);
-    else this.state.setDemand(demand.job, demand.asks, lastGrant, demand.changes);
+    if (!malformed) {
+      this.state.setDemand(demand.job, demand.asks, lastGrant, demand.changes);
+      return;
+    }
+    // A new scheduler must know the job all the same, or its running containers would be charged to no node.
+    const { id } = demand.job;
+    const info = malformedInJob(demand.job) ? { id, user: "", queue: "", submittedAt: 0 } : demand.job;
+    if (!this.state.jobs.has(id)) this.state.setDemand(info, [], Number.POSITIVE_INFINITY);
+    this.refuse(id, malformed);
   }
 
   /** The job gets nothing more, and its shard sets it aside. What it has stays charged until the shard releases it. */

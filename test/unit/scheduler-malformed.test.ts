@@ -19,6 +19,7 @@ test.each([
   ["resources", [demand(1, { resources: { memory: -1024 } })]],
   ["resources", [demand(1, { resources: null })]],
   ["count", [demand(1, { count: Number.NaN })]],
+  ["count", [demand(1, { count: 1.5 })]],
   ["container tags", [demand(1, { tags: 3 })]],
   ["nodes to avoid", [demand(1, {}, { blocklist: 3 })]],
   ["priority", [demand(1, {}, { priority: "high" })]],
@@ -35,4 +36,18 @@ test.each([
   if (messages.length === 1) scheduler.send(messages[0]);
   expect(scheduler.settle()).toEqual([]);
   scheduler.checkInvariants();
+});
+
+test.each([
+  ["request", demand(1, { tags: 3 })],
+  ["queue", demand(1, {}, { queue: 3 })],
+])("after a takeover, the containers of a job with a malformed %s stay charged to their node", (_, malformed) => {
+  const scheduler = driveScheduler();
+  const offer = { incarnation: "", capacity: resources, unclaimed: {}, open: true };
+  scheduler.send({ kind: "node", name: "node", offer });
+  scheduler.report([malformed, holding(), demand(2)]);
+  expect(scheduler.settle()).toEqual([]);
+  scheduler.checkInvariants();
+  scheduler.send({ kind: "release", id: holding().allocation.id });
+  expect(scheduler.settle().map(({ job }) => job)).toEqual([2]);
 });
