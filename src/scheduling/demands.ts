@@ -13,6 +13,7 @@ import { type RuleBook, rulesOf } from "./constraints/rule-book.ts";
 import type { Containers } from "./containers.ts";
 import { Ask, Job } from "./jobs/job.ts";
 import type { Neighbours } from "./jobs/neighbours.ts";
+import type { Rules } from "./jobs/rules.ts";
 import type { Node } from "./nodes/node.ts";
 import type { Nodes } from "./nodes/nodes.ts";
 import type { Pending } from "./pending/pending.ts";
@@ -65,6 +66,10 @@ function stillWanted(job: Job, { id, count }: AskSpec, lastGrant: ContainerId): 
   return Math.max(0, left);
 }
 
+function requirementKey({ required }: Rules): string {
+  return JSON.stringify(required);
+}
+
 interface DemandsNeeds {
   environment: Environment;
   nodes: Pick<Nodes, "values" | "partition" | "defaultPartition">;
@@ -89,8 +94,11 @@ export class Demands {
   /** A job has come, gone or stated its demand, or all have been attached to a new configuration. */
   readonly changed = new Signal();
   private readonly needs: DemandsNeeds;
-  /** Asks whose required attributes no node has had. Each would otherwise be tried again after every release. */
-  private readonly unmatched = new Set<Ask>();
+  /**
+   * Asks whose required attributes no node has had. Each would otherwise be tried again after every release. They are
+   * grouped by what they require, so that the nodes are searched once for all that require the same.
+   */
+  private readonly unmatched = new Map<string, Set<Ask>>();
 
   constructor(needs: DemandsNeeds) {
     this.needs = needs;
@@ -156,11 +164,14 @@ export class Demands {
   /** Call it when a node has joined or changed. Enqueues the asks that waited for a name or attribute that it has. */
   wakeFor(node: Node, offer: NodeOffer): void {
     this.wake(this.needs.unknownNames.waitingFor(offer));
-    for (const ask of this.unmatched) {
-      if (!ask.rules || !this.needs.rules.hasRequiredAttributes(ask, node)) continue;
-      this.unmatched.delete(ask);
-      ask.rules.isMatched = true;
-      this.enqueue(ask, ask.job.asks.indexOf(ask));
+    for (const [key, asks] of this.unmatched) {
+      const [first] = asks;
+      if (!this.needs.rules.hasRequiredAttributes(first as Ask, node)) continue;
+      this.unmatched.delete(key);
+      for (const ask of asks) {
+        (ask.rules as Rules).isMatched = true;
+        this.enqueue(ask, ask.job.asks.indexOf(ask));
+      }
     }
   }
 
@@ -272,10 +283,19 @@ export class Demands {
     ask.usage = this.usageFor(ask.job, ask.askedPartition);
     const { name } = ask.usage.partition;
     if ((ask.spec.partition ?? DEFAULT_PARTITION) !== name) ask.spec = { ...ask.spec, partition: name };
-    if (ask.rules?.isMatched === false) ask.rules.isMatched = this.anyNodeMatches(ask);
-    if (ask.rules?.isMatched === false) this.unmatched.add(ask);
-    else if (ask.isOpportunistic) this.needs.opportunists.recount(ask);
+    if (ask.rules?.isMatched === false) this.match(ask, ask.rules);
+    if (ask.rules?.isMatched === false) return;
+    if (ask.isOpportunistic) this.needs.opportunists.recount(ask);
     else if (ask.isServed) this.needs.pending.add(ask, place);
+  }
+
+  /** Marks the ask as matched if a node has its required attributes, and puts it in `unmatched` otherwise. */
+  private match(ask: Ask, rules: Rules): void {
+    const key = requirementKey(rules);
+    const alike = this.unmatched.get(key);
+    if (alike) alike.add(ask);
+    else if (this.anyNodeMatches(ask)) rules.isMatched = true;
+    else this.unmatched.set(key, new Set([ask]));
   }
 
   private anyNodeMatches(ask: Ask): boolean {
@@ -285,7 +305,11 @@ export class Demands {
   }
 
   private dequeue(ask: Ask): void {
-    if (ask.rules) this.unmatched.delete(ask);
+    if (ask.rules?.isMatched === false) {
+      const key = requirementKey(ask.rules);
+      const alike = this.unmatched.get(key);
+      if (alike?.delete(ask) && alike.size === 0) this.unmatched.delete(key);
+    }
     this.needs.pending.remove(ask);
     this.needs.opportunists.forget(ask);
   }
