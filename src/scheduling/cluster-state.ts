@@ -207,6 +207,8 @@ export class ClusterState {
     this.demands.granted(ask);
     this.holds.met(ask);
     this.pass.granted(ask);
-    return this.containers.create(id, placement);
+    const container = this.containers.create(id, placement);
+    this.holds.granted(ask);
+    return container;
   }
 }

@@ -14,10 +14,13 @@
  * A class that fits no node is parked, so later passes do not try it at all. Its leaf still counts as passed over. When
  * something behind such a leaf is about to start, the leaf gets a hold first, and the choice is made again. Likewise a leaf
  * whose other classes the user limit all refuses is stalled, and is not tried again until its accounts change.
+ *
+ * A class that waits below a queue's maximum gets no hold, since nodes are not what it lacks. It raises a barrier instead:
+ * for the rest of the pass, the classes behind it in its leaf may not take the resource that it waits for.
  */
 
 import { exceeded, fits, type Vector } from "../model/resource-vector.ts";
-import { type Hold, type Holds, isHolder, MOST_HOLDS } from "./claims/holds.ts";
+import { type Hold, type Holds, isHolder } from "./claims/holds.ts";
 import type { KeptCapacity } from "./claims/kept-capacity.ts";
 import { DirtyFlag, Signal } from "./common/signal.ts";
 import { precedes } from "./common/sorted-list.ts";
@@ -37,6 +40,8 @@ import { overUserMaximum } from "./policies/limits/user-maximum.ts";
 
 /** How far down a leaf the search for an ask that deserves a hold goes. */
 const HOLD_DEPTH = 32;
+/** After this many leaves in which nothing deserves a hold, a pass looks in no more. Those whose asks fit no empty node do not count. */
+const MOST_FRUITLESS = 32;
 /** How far down a leaf a parked class can still raise a barrier. */
 const BARRIER_DEPTH = 8;
 
@@ -99,7 +104,7 @@ export class Pass {
     this.changed.clear();
     for (const queue of this.visited) queue.forgetPass();
     this.visited.length = 0;
-    this.passed.length = 0;
+    this.forgetPassed();
     if (this.fruitless.size > 0) this.fruitless.clear();
     this.needs.pending.parking.wakeForGains();
   }
@@ -242,20 +247,40 @@ export class Pass {
   }
 
   private passOver(queue: PendingQueue): void {
-    const { passed } = this;
-    if (passed.length < MOST_HOLDS && !passed.includes(queue)) passed.push(queue);
+    if (queue.isPassedOver) return;
+    queue.isPassedOver = true;
+    this.passed.push(queue);
+  }
+
+  private forgetPassed(): void {
+    for (let queue = this.passed.pop(); queue; queue = this.passed.pop()) queue.isPassedOver = false;
   }
 
   /** Returns whether any hold was made or moved. */
   private holdForPassed(overtaker: Ask): boolean {
+    const { holds, pending } = this.needs;
     let changed = false;
-    for (const passed of this.passed) {
-      let queue: PendingQueue | undefined = passed;
-      while (queue && !queue.account.isLeaf) queue = queue.children.find((child) => child.mayLackCapacity);
-      if (queue && this.holdIn(queue, overtaker)) changed = true;
+    for (const hold of [...holds.all]) {
+      const leaf = pending.of(hold.leaf);
+      if (leaf.isInPassedSubtree && this.holdIn(leaf, overtaker)) changed = true;
     }
-    this.passed.length = 0;
+    if (this.addHolds(this.passed, overtaker)) changed = true;
+    this.forgetPassed();
     return changed;
+  }
+
+  /** Gives a hold to each leaf in or below these queues that has none, in their order. Returns whether any got one. */
+  private addHolds(queues: readonly PendingQueue[], overtaker: Ask): boolean {
+    const { holds } = this.needs;
+    let added = false;
+    for (const queue of queues) {
+      if (!holds.canAddOne || this.fruitless.size >= MOST_FRUITLESS) break;
+      const { account } = queue;
+      const least = queue.isActive ? queue.least : queue.leastParked;
+      if (!queue.mayLackCapacity || !account.partition.couldFit(least) || holds.in(account)) continue;
+      if (account.isLeaf ? this.holdIn(queue, overtaker) : this.addHolds(queue.children, overtaker)) added = true;
+    }
+    return added;
   }
 
   private holdIn(leaf: PendingQueue, overtaker: Ask): boolean {

@@ -210,20 +210,35 @@ export class Holds implements Lending {
 
   /** Ends those that are no longer wanted, or that capacity alone would no longer meet. */
   endStale(): void {
-    const { rules, nodes } = this.needs;
+    const { rules } = this.needs;
     for (let at = this.all.length - 1; at >= 0; at--) {
       const hold = this.all[at] as Hold;
       const { ask, claims } = hold;
       const members = ask.job.isGang ? ask.job.asks.reduce((sum, { count }) => sum + count, 0) : 1;
-      const isWanted = ask.count > 0 && claims.length === members && !refusalOf(ask);
-      if (!isWanted || !claims.every((claim) => rules.mayRunOn(claim.ask, claim.node))) {
-        this.end(hold);
-        continue;
-      }
-      const borrowed = hold.borrows;
-      hold.borrows = borrows(ask);
-      if (hold.borrows && !borrowed) for (const node of hold.nodes) nodes.claimEased.emit(node);
+      const isWanted = ask.count > 0 && claims.length === members;
+      if (isWanted && claims.every((claim) => rules.mayRunOn(claim.ask, claim.node))) this.followUsage(hold);
+      else this.end(hold);
     }
+  }
+
+  /** Call it once a grant is charged. It may have brought a holder to a limit, or a holder's queue to its guarantee. */
+  granted({ queue }: Ask): void {
+    for (let at = this.all.length - 1; at >= 0; at--) {
+      const hold = this.all[at] as Hold;
+      const { ask, leaf } = hold;
+      const dependsOnOtherQueues = leaf.isLimited || ask.isMaster || ask.job.isGang || ask.usage.caps.length > 0;
+      if (leaf.spec === queue?.spec || dependsOnOtherQueues) this.followUsage(hold);
+    }
+  }
+
+  private followUsage(hold: Hold): void {
+    if (refusalOf(hold.ask)) {
+      this.end(hold);
+      return;
+    }
+    const borrowed = hold.borrows;
+    hold.borrows = borrows(hold.ask);
+    if (hold.borrows && !borrowed) for (const node of hold.nodes) this.needs.nodes.claimEased.emit(node);
   }
 
   /** To its own ask, to a higher priority, to a guarantee, and to work that will be gone before it can be met. */

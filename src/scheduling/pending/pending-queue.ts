@@ -49,6 +49,9 @@ export class PendingQueue implements Ranked {
   /** The first class that waits below a queue's maximum, and for which resource. Those behind it leave that resource alone. */
   barrier: { requestClass: RequestClass; dimension: number } | undefined;
 
+  /** Whether the pass has gone by it for lack of capacity since its last grant. */
+  isPassedOver = false;
+
   private activeChildren = 0;
   private readonly leastParkedBelow: Vector = zero();
 
@@ -66,6 +69,10 @@ export class PendingQueue implements Ranked {
   /** No class that is parked here or below is smaller in any dimension. */
   get leastParked(): Vector {
     return this.parked?.least ?? this.leastParkedBelow;
+  }
+
+  get isInPassedSubtree(): boolean {
+    return this.isPassedOver || this.parent?.isInPassedSubtree === true;
   }
 
   /** False if all that waits here and below is stalled, so that no hold could help it. */
