@@ -28,6 +28,8 @@ if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
   await build({
     input: "dist/src/cli/quick.js",
     platform: "node",
+    // These commands open no stream.
+    external: [/\/streams\/websocket\.js$/],
     output: { format: "cjs", file: "dist/src/cli/quick.cjs", banner },
   });
   run("vite", "build", "src/console");

@@ -4,6 +4,7 @@
  * inputs/, and gets its script from launch/. isolation/ has cgroups and process trees, logs/ the tasks' output, health/
  * the checks that mark a node, gateway/ the calls to gateways, and host/ the settings and system calls that all use.
  */
+import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { refusal } from "../model/errors.ts";
@@ -12,6 +13,7 @@ import { Subjects } from "../protocol/layout.ts";
 import type { Handlers } from "../protocol/messages.ts";
 import type { AgentCalls, LiveUse } from "../protocol/nodes.ts";
 import { type Bus, DEFAULT_TIMINGS } from "../runtime/ports.ts";
+import { type StreamHandlers, StreamServer } from "../runtime/streams/stream-server.ts";
 import { systemClock } from "../runtime/system-clock.ts";
 import { Agent } from "./agent.ts";
 import { DeviceAllocator } from "./devices/device-allocator.ts";
@@ -64,6 +66,8 @@ export async function startAgent(
     maySweep = true;
     await runner.sweep();
   };
+  const streams: StreamHandlers = {};
+  let streamServer: StreamServer | undefined;
   const agent = new Agent({
     name: settings.name,
     machine: machine.describe(),
@@ -77,7 +81,18 @@ export async function startAgent(
     memory: state,
     resized: (capacity) => machine.resized(capacity),
     calls: callsOf(runner),
-    admitted: () => void clearUp(),
+    admitted() {
+      const { name: node } = settings;
+      streamServer = new StreamServer({
+        node,
+        instance: randomUUID(),
+        clock: systemClock,
+        bus,
+        subjects,
+        handlers: streams,
+      });
+      void clearUp();
+    },
     async failed(cause, isStoppingTasks) {
       if (isStoppingTasks) await untilTasksEnd(runner);
       failed(cause);
@@ -90,6 +105,7 @@ export async function startAgent(
   ];
   return async () => {
     for (const cancel of cancels) cancel();
+    streamServer?.close();
     agent.close();
     gateway.close();
     await runner.close();

@@ -10,6 +10,7 @@ import { jobOperations } from "./jobs.ts";
 import { masterOperations } from "./masters.ts";
 import { monitoringOperations } from "./monitoring.ts";
 import { nodeOperations } from "./nodes.ts";
+import { portOperations } from "./ports.ts";
 import { queueOperations } from "./queues.ts";
 import { reservationOperations } from "./reservations.ts";
 import { taskOperations } from "./tasks.ts";
@@ -19,6 +20,7 @@ export const OPERATIONS = {
   ...jobOperations,
   ...taskOperations,
   ...fileOperations,
+  ...portOperations,
   ...masterOperations,
   ...queueOperations,
   ...reservationOperations,

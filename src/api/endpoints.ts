@@ -2,8 +2,9 @@
 // in the contract, and the same text gives the method and the path at run time. So a client imports only types, and
 // never loads zod.
 import type { z } from "zod";
+import type { Stream } from "../runtime/streams/stream.ts";
 import type { OPERATIONS } from "./contract.ts";
-import type { Method, Parsed } from "./operation.ts";
+import type { MessageOf, Method, Parsed } from "./operation.ts";
 
 type AnyOperation = (typeof OPERATIONS)[keyof typeof OPERATIONS];
 type ByEndpoint = { [O in AnyOperation as `${O["method"]} ${O["path"]}`]: O };
@@ -11,6 +12,12 @@ type ByEndpoint = { [O in AnyOperation as `${O["method"]} ${O["path"]}`]: O };
 export type Endpoint = keyof ByEndpoint;
 
 export type AnswerOf<E extends Endpoint> = Parsed<ByEndpoint[E], "response">;
+
+/** A client's end of an operation's stream. */
+export type StreamOf<E extends Endpoint> = Stream<
+  MessageOf<ByEndpoint[E], "toClient">,
+  MessageOf<ByEndpoint[E], "fromClient">
+>;
 
 export type BodyOf<E extends Endpoint> = ByEndpoint[E] extends { body: infer Body } ? z.input<Body> : never;
 

@@ -10,6 +10,11 @@ export const jobParams = z.object({ id: whole(1, LARGEST_JOB_ID) });
 export const containerParams = jobParams.extend({ container: whole(1) });
 export const userName = z.string().regex(/^[^\p{Cc}\s]{1,128}$/u, "a name is up to 128 characters, without spaces");
 
+/** The `bytes` of a stream's message. */
+export const bytesSchema = z
+  .custom<Uint8Array>((value) => value instanceof Uint8Array, "expected bytes after the line of JSON")
+  .describe("They follow the frame's line of JSON.");
+
 /** The body of every refusal. */
 export const refusalSchema = z
   .object({

@@ -2,7 +2,14 @@ import { readFileSync } from "node:fs";
 import { type IncomingHttpHeaders, request as plainRequest, STATUS_CODES } from "node:http";
 import type { Readable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
-import { type AnswerOf, type Endpoint, type HttpRequest, type InputOf, requestFor } from "../api/endpoints.ts";
+import {
+  type AnswerOf,
+  type Endpoint,
+  type HttpRequest,
+  type InputOf,
+  requestFor,
+  type StreamOf,
+} from "../api/endpoints.ts";
 import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
 import { type Address, locate } from "./locate.ts";
 import { delayAfter, type Failure, inWholeSeconds, parseRetryAfterMs, patienceFromEnvironment } from "./retries.ts";
@@ -29,12 +36,23 @@ export interface CallOptions {
   patienceMs?: Partial<Record<Failure["kind"], number>>;
 }
 
+export interface StreamOptions extends Pick<CallOptions, "patienceMs"> {
+  /** Gives up the opening, and later closes the stream. */
+  signal?: AbortSignal;
+}
+
 export type Call = HttpRequest & CallOptions;
 
 export interface Answer {
   status: number;
   headers: IncomingHttpHeaders;
   bytes: Buffer;
+}
+
+interface Destination {
+  target: URL;
+  ca: Buffer | undefined;
+  authorization: Record<string, string>;
 }
 
 /** A gateway's refusal. `quota` marks a limit that no short wait lifts. */
@@ -77,17 +95,36 @@ export class Transport {
     return parseJson(bytes) ?? this.refuseStranger(200);
   }
 
-  async send(call: Call): Promise<Answer> {
+  send(call: Call): Promise<Answer> {
+    return this.repeat(call, () => this.attempt(call));
+  }
+
+  /** Opening is repeated like any call. A stream that breaks later fails as `unavailable`, and is the caller's to reopen. */
+  async openStream<E extends Endpoint>(endpoint: E, input: InputOf<E> & StreamOptions): Promise<StreamOf<E>> {
+    const { openWebSocket } = await import("./streams/websocket.ts");
+    const { signal } = input;
+    const call = { ...input, ...requestFor(endpoint, input) };
+    const attempt = async () => {
+      const { target, ca, authorization } = this.destinationOf(call);
+      return openWebSocket(target, { headers: authorization, ca, timeoutMs: SILENCE_MS, signal });
+    };
+    const { stream, status } = await this.repeat(call, attempt, signal);
+    return (stream as StreamOf<E> | undefined) ?? this.refuseStranger(status);
+  }
+
+  private async repeat<A extends Answer>(call: Call, attempt: () => Promise<A>, signal?: AbortSignal): Promise<A> {
     // A long poll or an upload may have gone well for long, so the time counts from the first failure.
     let since = call.headers?.["heddle-key-brief"] ? Date.now() : undefined;
     for (let failures = 1; ; failures++) {
-      const outcome = await this.attempt(call).catch((error: unknown) => this.failureToReach(error));
+      const outcome = await attempt().catch((error: unknown) => this.failureToReach(error));
       if ("status" in outcome && outcome.status < 400) {
         this.hasAnswered = true;
         return outcome;
       }
+      signal?.throwIfAborted();
       since ??= Date.now();
-      await delay(this.pauseAfter("status" in outcome ? this.failureIn(outcome) : outcome, call, failures, since));
+      const failure = "status" in outcome ? this.failureIn(outcome) : outcome;
+      await delay(this.pauseAfter(failure, call, failures, since), undefined, { signal });
       // A restarted `heddle up` may listen on another port.
       this.address = locate(this.given);
     }
@@ -127,16 +164,22 @@ export class Transport {
     return Math.max(retryAfterMs, Math.min(leftMs, delayAfter(failure, failures, Math.random())));
   }
 
-  private async attempt({ method, path, query = {}, headers, body, upload }: Call): Promise<Answer> {
+  private destinationOf({ path, query = {} }: Call): Destination {
     const { url, token } = this.address;
     const ca = url.startsWith("https:") && this.address.ca ? readAuthority(this.address.ca) : undefined;
     const target = new URL(url + path);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) target.searchParams.set(name, String(value));
     }
+    return { target, ca, authorization: token === undefined ? {} : { authorization: `Bearer ${token}` } };
+  }
+
+  private async attempt(call: Call): Promise<Answer> {
+    const { method, headers, body, upload } = call;
+    const { target, ca, authorization } = this.destinationOf(call);
     const request = target.protocol === "https:" ? (await import("node:https")).request : plainRequest;
     const allHeaders = {
-      ...(token !== undefined && { authorization: `Bearer ${token}` }),
+      ...authorization,
       ...(body && { "content-type": "application/json" }),
       ...(upload && { "content-type": "application/octet-stream" }),
       ...headers,

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Layout, Subjects } from "../protocol/layout.ts";
 import { Caller } from "../runtime/calls/caller.ts";
 import type { Blobs, Bus, Journals, Log } from "../runtime/ports.ts";
+import { StreamDialer } from "../runtime/streams/stream-dialer.ts";
 import { systemClock } from "../runtime/system-clock.ts";
 import { serveAgents } from "./agent-service.ts";
 import { Audit } from "./auth/audit.ts";
@@ -27,6 +28,7 @@ import { PulseFeed } from "./metrics/pulse-feed.ts";
 import type { GatewayPlugin } from "./plugins/plugin.ts";
 import type { PluginServices } from "./plugins/route.ts";
 import { ownRoutes, pluginRoutes } from "./routes/index.ts";
+import { AgentStreams } from "./streams/agent-streams.ts";
 
 export interface GatewaySettings {
   host: string;
@@ -67,6 +69,8 @@ export async function startGateway(settings: GatewaySettings, backend: Backend, 
   const history = await HistoryIndex.open(join(settings.directory, "history"), layout.record, journals, log);
   const caller = new Caller(randomUUID(), systemClock, bus, subjects);
   const cluster = new ClusterAccess(caller, layout, history);
+  const dialer = new StreamDialer(randomUUID(), systemClock, bus, subjects);
+  const agents = new AgentStreams(cluster, dialer);
   const tokens = new Tokens(caller, settings.token, settings.administrator);
   const chains = createChains(tokens, new MasterKeys(cluster));
   const audit = new Audit(journals, log);
@@ -78,7 +82,7 @@ export async function startGateway(settings: GatewaySettings, backend: Backend, 
   const services = { cluster, submissions, readLog: logReader(cluster, blobs), tokens, audit };
 
   const routes = [
-    ...ownRoutes(services, { blobs, uploads, uploadQuota, pulse, chains }, plugins),
+    ...ownRoutes(services, { blobs, uploads, uploadQuota, pulse, chains, agents }, plugins),
     ...plugins.flatMap((plugin) => pluginRoutes(services, plugin, settings.openReading)),
   ];
   const dialects = plugins.flatMap(({ dialect }) => dialect ?? []);
@@ -97,6 +101,7 @@ export async function startGateway(settings: GatewaySettings, backend: Backend, 
       pulse.close();
       stopServingAgents();
       await server.close();
+      dialer.close();
       caller.close();
       await audit.close();
       await history.close();

@@ -5,6 +5,7 @@
  * leave older agents without any work. The task runs there, and its job is told what it did not get.
  */
 import type { Launch } from "./container.ts";
+import { STREAMS_CAPABILITY } from "./streams.ts";
 
 /** The package's version, for code that may not read files. A test keeps the two equal. */
 export const VERSION = "0.2.0";
@@ -25,7 +26,7 @@ const REQUIRABLE = Object.keys(NEEDED_BY);
 const OPTIONAL = Object.keys(BEST_EFFORT);
 
 /** What an agent of this version can do. */
-export const CAPABILITIES: readonly string[] = [...REQUIRABLE, ...OPTIONAL];
+export const CAPABILITIES: readonly string[] = [...REQUIRABLE, ...OPTIONAL, STREAMS_CAPABILITY];
 
 /** What `launch` needs and an agent that has announced `capabilities` lacks. */
 export function missingCapabilities(launch: Launch, capabilities: readonly string[] = []): string[] {

@@ -142,6 +142,14 @@ export class Subjects {
     return `${this.toAgent(node)}.replies.${encodeToken(caller)}`;
   }
 
+  streamsToAgent(node: NodeName): string {
+    return `${this.toAgent(node)}.streams`;
+  }
+
+  streamsFromAgent(gateway: string, node?: NodeName): string {
+    return `${this.fromAgent(node)}.streams.${encodeToken(gateway)}`;
+  }
+
   /** What an agent has measured, for all gateways. An agent of release 0.1 also asks here. */
   useReports(node?: NodeName): string {
     return `${this.fromAgent(node)}.gateway.all`;

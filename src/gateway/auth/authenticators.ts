@@ -54,11 +54,17 @@ function bearerToken(tokens: Tokens): Authenticator {
 }
 
 function consoleCookie(tokens: Tokens): Authenticator {
-  return ({ method, headers, cookies }) => {
-    const mayBeForged = method !== "GET" && method !== "HEAD" && headers[CONSOLE_HEADER] === undefined;
-    const token = cookies[TOKEN_COOKIE];
-    return token && !mayBeForged ? holderOf(tokens, token) : undefined;
+  return (request) => {
+    const token = request.cookies[TOKEN_COOKIE];
+    return token && !mayBeForged(request) ? holderOf(tokens, token) : undefined;
   };
+}
+
+/** Any page can open a WebSocket and read from it, with the cookie. The browser then names that page in Origin. */
+function mayBeForged({ method, headers, ws }: FastifyRequest): boolean {
+  if (!ws) return method !== "GET" && method !== "HEAD" && headers[CONSOLE_HEADER] === undefined;
+  const pageHost = /^https?:\/\/(.+)$/.exec(headers.origin ?? "")?.[1];
+  return pageHost === undefined || (pageHost !== headers.host && pageHost !== headers["x-forwarded-host"]);
 }
 
 /** A master gets the name of its job's user, for the limits, and none of that user's rights. */

@@ -17,11 +17,21 @@ type JobAction = { to: "read" | "change"; job: JobId | OwnedJob };
 export type Action =
   | { to: "call"; access: Access }
   | JobAction
+  /** To run a program in it or reach its ports, which is to act as its user on the node. */
+  | { to: "enter"; job: JobId }
   | { to: "rerun"; job: OwnedJob }
   | { to: keyof typeof FOR_OTHERS; user: string }
   | { to: "revoke"; token: TokenView };
 
-const RANKS: Record<Access, number> = { anyone: 0, master: 0, reader: 1, user: 2, owner: 2, administrator: 3 };
+const RANKS: Record<Access, number> = {
+  anyone: 0,
+  master: 0,
+  reader: 1,
+  user: 2,
+  owner: 2,
+  submitter: 2,
+  administrator: 3,
+};
 
 const FOR_OTHERS = {
   submitAs: "submit as another user",
@@ -52,12 +62,14 @@ function decide(
   switch (action.to) {
     case "call": {
       if (RANKS[by.role] >= RANKS[action.access]) return by;
-      const role = action.access === "owner" ? "user" : action.access;
+      const role = RANKS[action.access] === RANKS.user ? "user" : action.access;
       return forbidden(`this takes the role ${role}, and ${by.user} has ${by.role}`);
     }
     case "read":
     case "change":
       return decideOnJob(cluster, by, action);
+    case "enter":
+      return decideOnEntry(cluster, by, action.job);
     case "rerun":
       return action.job.user === by.user ? by : forbidden(`job ${action.job.id} belongs to ${action.job.user}`);
     case "revoke":
@@ -83,6 +95,12 @@ async function decideOnJob(cluster: ClusterAccess, by: Principal, action: JobAct
   const who = `only they, or an administrator of the cluster or of ${job.queue}, may`;
   const what = action.to === "read" ? "read its output and environment" : "change it";
   return forbidden(`job ${job.id} belongs to ${job.user}; ${who} ${what}`);
+}
+
+async function decideOnEntry(cluster: ClusterAccess, by: Principal, id: JobId): Promise<Principal | Refusal> {
+  const { user } = await cluster.job(id);
+  if (user === by.user && by.role !== "reader") return by;
+  return forbidden(`job ${id} belongs to ${user}; only they, or an administrator of the cluster, may work inside it`);
 }
 
 function forbidden(message: string): Refusal {

@@ -12,6 +12,8 @@ export interface Limits {
   openRequests: number;
   /** In the bodies of those requests and of their answers. */
   openBytes: number;
+  /** Those of the open requests that are WebSockets. Behind a slow reader each holds a few MiB at the most. */
+  openStreams: number;
   /** Those that no user can be charged for, together with their requests. */
   anonymousConnections: number;
   /** For each user, in the store. */
@@ -22,6 +24,7 @@ export const DEFAULT_LIMITS: Limits = {
   requestsPerSecond: 2000,
   openRequests: 20_000,
   openBytes: 256 * 2 ** 20,
+  openStreams: 4000,
   anonymousConnections: 4000,
   storedUploadBytes: 50 * 2 ** 30,
 };
@@ -53,6 +56,8 @@ export interface Claim {
   /** Throws if the sender may not hold that much more. */
   add(bytes: number): void;
   addUpload(bytes: number): void;
+  /** Throws if the sender may not open another stream. */
+  addStream(): void;
   /** Call it once, when the request has ended. */
   release(): void;
 }
@@ -60,6 +65,7 @@ export interface Claim {
 interface Use {
   openRequests: number;
   openBytes: number;
+  openStreams: number;
 }
 
 interface Account extends Use {
@@ -73,7 +79,7 @@ interface Account extends Use {
 export class Throttle {
   private readonly limits: Limits;
   private readonly accounts = new Map<string, Account>();
-  private readonly total: Use = { openRequests: 0, openBytes: 0 };
+  private readonly total: Use = { openRequests: 0, openBytes: 0, openStreams: 0 };
 
   constructor(limits: Limits) {
     this.limits = limits;
@@ -89,7 +95,7 @@ export class Throttle {
     }
     if (sender.kind === "user") this.spendCredit(account, nowMs);
     this.count(account, "openRequests", 1);
-    const held = { bytes: 0, uploads: 0, isReleased: false };
+    const held = { bytes: 0, uploads: 0, streams: 0, isReleased: false };
     const add = (bytes: number): void => {
       if (held.isReleased || bytes === 0) return;
       this.checkBytes(account, bytes);
@@ -105,11 +111,20 @@ export class Throttle {
         held.uploads++;
         account.uploads++;
       },
+      addStream: () => {
+        if (held.isReleased) return;
+        if (account.openStreams >= this.allowance(account, "openStreams")) {
+          throw new Throttled(`${sender.user} has ${account.openStreams} streams open, which is the limit; close some`);
+        }
+        this.count(account, "openStreams", 1);
+        held.streams++;
+      },
       release: () => {
         held.isReleased = true;
         account.uploads -= held.uploads;
         this.count(account, "openRequests", -1);
         this.count(account, "openBytes", -held.bytes);
+        this.count(account, "openStreams", -held.streams);
       },
     };
   }
@@ -150,7 +165,7 @@ export class Throttle {
     if (!account) {
       if (this.accounts.size >= MOST_IDLE_USERS) this.forgetIdle(nowMs);
       const credit = this.limits.requestsPerSecond * BURST_SECONDS;
-      account = { sender, credit, at: nowMs, openRequests: 0, openBytes: 0, uploads: 0 };
+      account = { sender, credit, at: nowMs, openRequests: 0, openBytes: 0, openStreams: 0, uploads: 0 };
       this.accounts.set(key, account);
     }
     return account;

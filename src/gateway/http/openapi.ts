@@ -16,6 +16,7 @@ import type { Access, Answer, Operation } from "../../api/operation.ts";
 import { MASTER_KEY_HEADER } from "../../protocol/masters.ts";
 
 const BYTES = "application/octet-stream";
+const SWITCHING_PROTOCOLS = 101;
 const bytesSchema = z.string().meta({ format: "binary" });
 
 export async function openApiDocument(pluginOperations: Operation[]): Promise<object> {
@@ -79,14 +80,18 @@ function toResponse({ description, content }: Answer): object {
 }
 
 function usualAnswersOf(operation: Operation): Record<string, Answer> {
-  const { summary, status = 200 } = operation;
+  const { summary, status = operation.stream ? SWITCHING_PROTOCOLS : 200 } = operation;
   return {
     [status]: { description: summary, content: contentOf(operation) },
     default: { description: "A refusal", content: { "application/json": refusalSchema } },
   };
 }
 
-function contentOf({ response, events }: Operation): Answer["content"] {
+function contentOf({ response, events, stream }: Operation): Answer["content"] {
+  if (stream) {
+    const messages = z.object({ fromClient: stream.fromClient, toClient: stream.toClient });
+    return { "application/json": messages.describe("A WebSocket, with these messages in each direction.") };
+  }
   if (typeof response !== "string") return { "application/json": response };
   if (events) return { [response]: streamSchema(events) };
   return { [response]: response === BYTES ? bytesSchema : z.string() };

@@ -1,11 +1,13 @@
 // Takes every request to a route through the same steps, in this order: who asks, their limits, their role, the
 // parameters, their right to the job, the body, the handler, and for a change the audit log. The first three come
-// before the body is read, so that a stranger costs no more than a header.
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+// before the body is read, so that a stranger costs no more than a header. A stream's request becomes a WebSocket only
+// after all of them.
+import type { FastifyInstance, FastifyReply, FastifyRequest, RouteOptions } from "fastify";
 import { jobParams } from "../../api/fields.ts";
 import { parseWith } from "../../formats/text/schema.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { Principal } from "../../model/job.ts";
+import { type Stream, serveStream } from "../../runtime/streams/stream.ts";
 import type { Audit } from "../auth/audit.ts";
 import { type Chains, type Identity, identify } from "../auth/authenticators.ts";
 import type { Action } from "../auth/authorization.ts";
@@ -20,6 +22,7 @@ import {
   type Throttle,
 } from "./limits.ts";
 import type { ServedRoute } from "./route.ts";
+import type { WebSockets } from "./websockets.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -29,6 +32,8 @@ declare module "fastify" {
     identity: Identity;
     /** Absent for a caller without a token or a key, whom only `Connections` bounds. */
     claim?: Claim;
+    /** What the handler of a stream has returned. */
+    streamService: (client: Stream) => Promise<void>;
   }
 }
 
@@ -43,6 +48,7 @@ export interface AccessControl {
 export interface Guards {
   throttle: Throttle;
   connections: Connections;
+  webSockets: WebSockets;
 }
 
 const NOBODY: Identity = { principal: { user: "", groups: [], role: "reader" } };
@@ -51,8 +57,8 @@ const NOBODY: Identity = { principal: { user: "", groups: [], role: "reader" } }
 const UNAUDITED = /^(env|environment|command|commands|script|token|tokens|credentials|secret|password|text|content)$/i;
 
 export function serveRoute(server: FastifyInstance, route: ServedRoute, control: AccessControl, guards: Guards): void {
-  const { access } = route;
-  const changes = route.method !== "GET";
+  const { access, stream } = route;
+  const changes = route.method !== "GET" || stream?.changes === true;
 
   async function admit(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     request.identity = NOBODY;
@@ -74,14 +80,19 @@ export function serveRoute(server: FastifyInstance, route: ServedRoute, control:
     const params = route.params && parseWith(route.params, request.params);
     const query = route.query && parseWith(route.query, request.query);
     let { principal } = request.identity;
-    if (access === "owner") {
+    if (access === "owner" || access === "submitter") {
       const job = parseWith(jobParams, params).id;
-      principal = await control.authorize(principal, { to: changes ? "change" : "read", job });
+      const to = access === "submitter" ? "enter" : changes ? "change" : "read";
+      principal = await control.authorize(principal, { to, job });
     }
+    if (stream && !request.ws) {
+      throw new HeddleError("invalid", "this is a WebSocket; a proxy in front of the gateway must pass its upgrade on");
+    }
+    if (stream) request.claim?.addStream();
     const body = route.body && parseWith(route.body, request.body);
     const headers = route.headers && parseWith(route.headers, request.headers);
     reply.code(route.status ?? 200);
-    if (typeof route.response === "string") reply.type(route.response);
+    if (typeof route.response === "string" && !stream) reply.type(route.response);
     return route.handle({ params, query, body, headers, principal, request, reply });
   }
 
@@ -113,7 +124,8 @@ export function serveRoute(server: FastifyInstance, route: ServedRoute, control:
     });
   }
 
-  server.route({
+  const handler = changes ? handleChange : handle;
+  const options: RouteOptions = {
     method: route.method,
     url: route.path,
     config: { route },
@@ -125,8 +137,16 @@ export function serveRoute(server: FastifyInstance, route: ServedRoute, control:
       if (request.claim) countAnswer(request, reply, answer, request.claim);
       done();
     },
-    handler: changes ? handleChange : handle,
-  });
+    handler,
+  };
+  if (stream) {
+    options.preHandler = async (request, reply) => {
+      request.streamService = (await handler(request, reply)) as FastifyRequest["streamService"];
+    };
+    options.wsHandler = (socket, request) =>
+      serveStream(guards.webSockets.attach(socket, request, stream.fromClient), request.streamService);
+  }
+  server.route(options);
 }
 
 function senderOf({ user, role }: Principal, { access }: ServedRoute): Sender {

@@ -1,3 +1,4 @@
+import type { ServerOptions } from "node:http";
 import { fileURLToPath } from "node:url";
 import fastifyCookie from "@fastify/cookie";
 import fastifyStatic from "@fastify/static";
@@ -8,6 +9,7 @@ import { LARGEST_ANONYMOUS_BODY_BYTES, type Limits, Throttle } from "./limits.ts
 import { type Dialect, invalid, refusalFor, sendRefusal } from "./refusals.ts";
 import type { ServedRoute } from "./route.ts";
 import { type AccessControl, serveRoute } from "./serve-route.ts";
+import { UpgradableRequest, WebSockets } from "./websockets.ts";
 
 /** For a whole request to arrive. Uploads count too, so it is generous. */
 const REQUEST_MS = 30 * 60_000;
@@ -34,9 +36,10 @@ export async function createServer(
   log: Log,
 ): Promise<FastifyInstance> {
   const { routes, dialects, limits, tls } = settings;
-  const server = fastify({
+  const nodeOptions: ServerOptions = { ...tls, IncomingMessage: UpgradableRequest };
+  const server: FastifyInstance = fastify({
     bodyLimit: LARGEST_ANONYMOUS_BODY_BYTES,
-    https: tls ?? null,
+    ...(tls ? { https: nodeOptions } : { http: nodeOptions }),
     requestTimeout: REQUEST_MS,
     connectionTimeout: STALLED_MS,
     forceCloseConnections: true,
@@ -64,7 +67,9 @@ export async function createServer(
   const guards = {
     throttle: new Throttle(limits),
     connections: new Connections(server.server, limits.anonymousConnections),
+    webSockets: new WebSockets(control.chains.users),
   };
+  await guards.webSockets.install(server);
   for (const route of routes) serveRoute(server, route, control, guards);
   return server;
 }

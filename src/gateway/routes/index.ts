@@ -7,6 +7,7 @@ import type { Handlers, ServedRoute } from "../http/route.ts";
 import type { PulseFeed } from "../metrics/pulse-feed.ts";
 import type { GatewayPlugin } from "../plugins/plugin.ts";
 import type { PluginServices } from "../plugins/route.ts";
+import type { AgentStreams } from "../streams/agent-streams.ts";
 import { accessHandlers } from "./access.ts";
 import { consoleHandlers } from "./console.ts";
 import { fileHandlers } from "./files.ts";
@@ -14,6 +15,7 @@ import { jobHandlers } from "./jobs.ts";
 import { masterHandlers } from "./masters.ts";
 import { monitoringHandlers } from "./monitoring.ts";
 import { nodeHandlers } from "./nodes.ts";
+import { portHandlers } from "./ports.ts";
 import { queueHandlers } from "./queues.ts";
 import { reservationHandlers } from "./reservations.ts";
 import { taskHandlers } from "./tasks.ts";
@@ -26,6 +28,7 @@ interface OwnServices {
   uploadQuota: UploadQuota;
   pulse: PulseFeed;
   chains: Chains;
+  agents: AgentStreams;
 }
 
 /** Joins each operation of the contract to its handler. Each group of handlers is given only what it uses. */
@@ -36,6 +39,7 @@ export function ownRoutes(services: PluginServices, own: OwnServices, plugins: G
     ...jobHandlers(cluster, submissions),
     ...taskHandlers(cluster),
     ...fileHandlers(cluster, readLog, own.uploads, own.uploadQuota),
+    ...portHandlers(cluster, own.agents),
     ...masterHandlers(cluster),
     ...queueHandlers(cluster, plugins),
     ...reservationHandlers(cluster),

@@ -1,0 +1,75 @@
+// A stream to a gateway, over a WebSocket. It is loaded with the first stream, so other commands never load `ws`.
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { WebSocket } from "ws";
+import { Stream } from "../../runtime/streams/stream.ts";
+import { frameToPacket, MOST_SILENT_PINGS, PING_MS, packetToFrame } from "../../runtime/streams/websocket-frames.ts";
+
+/** How long a closed stream may keep the process alive, if its gateway does not answer. */
+const CLOSING_MS = 3000;
+
+export interface Handshake {
+  headers: Record<string, string>;
+  ca: Buffer | undefined;
+  timeoutMs: number;
+  signal: AbortSignal | undefined;
+}
+
+/** The gateway's answer, with the stream if it has agreed to one. */
+export interface Upgrade {
+  status: number;
+  headers: IncomingHttpHeaders;
+  bytes: Buffer;
+  stream?: Stream;
+}
+
+/** `signal` gives up the handshake, and later closes the stream. */
+export function openWebSocket(url: URL, { headers, ca, timeoutMs, signal }: Handshake): Promise<Upgrade> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const options = { headers, ca, handshakeTimeout: timeoutMs, closeTimeout: CLOSING_MS, perMessageDeflate: false };
+    const socket = new WebSocket(url, options);
+    let stream: Stream | undefined;
+    const abort = (): void => (stream ? stream.close() : socket.terminate());
+    signal?.addEventListener("abort", abort);
+    socket.on("close", () => signal?.removeEventListener("abort", abort));
+    socket.on("error", reject);
+    socket.on("unexpected-response", (_, response: IncomingMessage) => {
+      buffer(response)
+        .then((bytes) => resolve({ status: response.statusCode ?? 0, headers: response.headers, bytes }), reject)
+        .finally(() => socket.terminate());
+    });
+    socket.on("open", () => {
+      stream = streamOver(socket, url.host);
+      resolve({ status: 101, headers: {}, bytes: Buffer.alloc(0), stream });
+    });
+  });
+}
+
+function streamOver(socket: WebSocket, host: string): Stream {
+  let silentPings = 0;
+  // It pings too, since a gateway pings only a client that is quiet.
+  const watchdog = setInterval(() => {
+    if (++silentPings > MOST_SILENT_PINGS) socket.terminate();
+    else if (silentPings > 1) socket.ping();
+  }, PING_MS);
+  const heard = (): void => {
+    silentPings = 0;
+  };
+  const stream = new Stream({
+    send: (packet) => socket.send(packetToFrame(packet)),
+    release() {
+      clearInterval(watchdog);
+      socket.close();
+    },
+  });
+  socket.on("ping", heard).on("pong", heard);
+  socket.on("message", (frame: Buffer) => {
+    heard();
+    const packet = frameToPacket(frame);
+    if (packet) stream.deliver(packet);
+    else stream.broken(`the gateway at ${host} sent something that is not part of a stream`);
+  });
+  socket.on("close", () => stream.broken(`the connection to the gateway at ${host} broke`));
+  return stream;
+}

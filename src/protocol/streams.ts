@@ -1,0 +1,24 @@
+// The kinds of stream that a gateway opens to an agent. A new kind is a row here and a handler in src/agent/start.ts.
+import type { ContainerId } from "../model/ids.ts";
+
+/** An agent that announces it serves streams. */
+export const STREAMS_CAPABILITY = "streams";
+
+export interface DataMessage {
+  kind: "data";
+  bytes: Uint8Array;
+}
+
+/** For each kind: the `request` that opens it, and the messages in either direction. */
+export interface StreamKinds {
+  /** One TCP connection to a port on which the container listens. */
+  "port.connect": { request: { container: ContainerId; port: number }; toAgent: DataMessage; fromAgent: DataMessage };
+  /** Says once where the container listens, and closes when it has ended. */
+  "port.watch": {
+    request: { container: ContainerId };
+    toAgent: never;
+    fromAgent: { kind: "listening"; ports: number[] };
+  };
+}
+
+export type StreamKind = keyof StreamKinds;

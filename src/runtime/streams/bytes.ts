@@ -1,0 +1,36 @@
+// Moves bytes between Node's streams and Heddle's, with back-pressure in both directions.
+import type { Readable, Writable } from "node:stream";
+import type { StreamMessage } from "../../protocol/stream-packets.ts";
+import type { Stream } from "./stream.ts";
+
+const PIECE_BYTES = 256 * 1024;
+
+/**
+ * Sends all that `source` gives, and leaves both open. It resolves at the source's end, or with its next bytes once the
+ * stream has closed. To stop it sooner destroy the source, which makes it reject.
+ */
+export async function sendBytes<In extends StreamMessage, Out extends StreamMessage, const Message extends Out>(
+  stream: Stream<In, Out>,
+  source: Readable,
+  messageOf: (bytes: Uint8Array) => Message,
+): Promise<void> {
+  for await (const bytes of source.iterator({ destroyOnReturn: false }) as AsyncIterable<Uint8Array>) {
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
+      if (!(await stream.send(messageOf(bytes.subarray(at, at + PIECE_BYTES))))) return;
+    }
+  }
+}
+
+/** Resolves when `target` can take more, is closed, or `signal` aborts. Its errors are for its own listener. */
+export async function writeBytes(target: Writable, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+  if (!target.writable || target.write(bytes) || !target.writable || signal?.aborted) return;
+  await new Promise<void>((resolve) => {
+    const done = (): void => {
+      target.off("drain", done).off("close", done).off("error", done);
+      signal?.removeEventListener("abort", done);
+      resolve();
+    };
+    target.on("drain", done).on("close", done).on("error", done);
+    signal?.addEventListener("abort", done);
+  });
+}
