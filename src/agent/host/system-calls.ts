@@ -5,6 +5,7 @@ import { getSystemErrorName } from "node:util";
 import type * as Koffi from "koffi";
 
 const O_CLOEXEC = 0x80000;
+const TIOCSWINSZ = process.arch === "ppc64" ? 0x80087467 : 0x5414;
 /** The C library has no function for bpf(2). These are its numbers on the little-endian 64-bit processors. */
 const BPF_CALL: Record<string, number> = { x64: 321, arm64: 280, ppc64: 361, riscv64: 280, loong64: 280 };
 const BPF_PROG_LOAD = 5;
@@ -45,6 +46,17 @@ export function pipe(): [read: number, write: number] {
   const ends = new Int32Array(2);
   call("int pipe2(int *ends, int flags)", ends, O_CLOEXEC);
   return [...ends] as [number, number];
+}
+
+/** Lets the slave side of a new pseudo-terminal be opened, and returns its path. */
+export function unlockTerminal(master: number): string {
+  call("int unlockpt(int fd)", master);
+  return call<string>("const char *ptsname(int fd)", master);
+}
+
+export function setWindowSize(terminal: number, { rows, columns }: { rows: number; columns: number }): void {
+  const size = Uint16Array.of(rows, columns, 0, 0);
+  call("int ioctl(int fd, unsigned long request, ...)", terminal, TIOCSWINSZ, "uint16_t *", size);
 }
 
 /** `attributes` holds the first fields of the command's `union bpf_attr`, and `type` names their layout. */

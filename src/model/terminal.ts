@@ -1,0 +1,15 @@
+/** In characters. */
+export interface TerminalSize {
+  rows: number;
+  columns: number;
+}
+
+/** The kernel keeps each of the two in 16 bits. */
+export const LARGEST_TERMINAL_SIDE = 65_535;
+export const DEFAULT_TERMINAL_TIMEOUT_MS = 60_000;
+
+/** A task's pseudo-terminal, which is its standard input, output and error. The size is the one that it starts with. */
+export interface TerminalSpec extends TerminalSize {
+  /** The task is stopped when no client has been attached for this long. */
+  timeoutMs: number;
+}
