@@ -16,8 +16,8 @@ import {
   WINDOW_BYTES,
 } from "../../protocol/stream-packets.ts";
 
-/** A writer that closes sends what it still holds at once. Behind a relay, that can be a second window. */
-export const MOST_UNREAD_BYTES = 2 * WINDOW_BYTES + 3 * LARGEST_MESSAGE_BYTES;
+/** A hop holds a window, the message that filled it, and one that waits. At a close, two hops send all that at once. */
+export const MOST_UNREAD_BYTES = 2 * (WINDOW_BYTES + 2 * LARGEST_MESSAGE_BYTES);
 const REPORT_AFTER_BYTES = WINDOW_BYTES / 4;
 const MOST_EARLY_URGENT = 64;
 const SMALL_BYTES = 16 * 1024;
