@@ -11,7 +11,14 @@ import type { ContainerId, NodeName } from "../../src/model/ids.ts";
 import { capacityOf, layered, type NodeSettings } from "../../src/model/node-settings.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
 import { describeIgnored, describeMissing, missingCapabilities } from "../../src/protocol/capabilities.ts";
-import type { Allocation, ContainerEnd, ContainerStatus, Order, Stop } from "../../src/protocol/container.ts";
+import {
+  type Allocation,
+  type ContainerEnd,
+  type ContainerStatus,
+  isChanged,
+  type Order,
+  type Stop,
+} from "../../src/protocol/container.ts";
 import { agentPeer, type Peer } from "../../src/protocol/layout.ts";
 import { DEFAULT_OPPORTUNISTIC_BOUND, type Machine } from "../../src/protocol/nodes.ts";
 import type { NodeOffer } from "../../src/protocol/scheduling-terms.ts";
@@ -335,5 +342,5 @@ function isNews(claim: Claim, seen: ContainerStatus | undefined): boolean {
   if (claim.kind === "stop") return true;
   if (!seen) return (claim.launch ?? claim.ports) !== undefined;
   if (hasOnlyPorts(seen)) return claim.launch !== undefined;
-  return (claim.allocation.version ?? 0) > (seen.allocation.version ?? 0) || Boolean(claim.signals?.length);
+  return isChanged(claim.allocation, seen.allocation) || Boolean(claim.signals?.length);
 }

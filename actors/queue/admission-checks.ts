@@ -161,6 +161,7 @@ export function termsFor(config: QueueConfig, leaf: Queue, job: AdmissionRequest
     maxLifetimeMs: spec.maxLifetimeMs,
     startDeadlineMs: job.startDeadlineMs ?? spec.defaultStartDeadlineMs,
     runTimeMs: spec.defaultRunTimeMs ?? spec.maxRunTimeMs,
+    maxRunTimeMs: spec.maxRunTimeMs,
   };
   // The terms are saved with every step of the job, so what is not set is left out.
   return { priority, ...Object.fromEntries(Object.entries(terms).filter(([, value]) => value !== undefined)) };

@@ -78,6 +78,9 @@ export class Scheduler implements ShardActors {
         if (container) state.containers.release(container);
         break;
       }
+      case "retimed":
+        state.retime(message.id, message.timeLimitMs);
+        break;
       case "demand":
         this.takeDemand(message, message.lastGrant);
         break;

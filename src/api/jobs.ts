@@ -153,6 +153,19 @@ export const jobOperations = {
       .partial(),
     response: jobSchema,
   },
+  setTimeLimit: {
+    method: "PUT",
+    path: "/v1/jobs/:id/time-limit",
+    summary:
+      "Change how long each of a job's tasks may run, up to its queue's maximum. Running tasks count from their start",
+    access: "owner",
+    params: jobParams,
+    body: z.strictObject({
+      timeLimit: z.union([z.string(), z.number()]).describe("As in 4h."),
+      group: z.string().max(256).optional().describe("Only for this group's tasks."),
+    }),
+    response: jobSchema,
+  },
   signalJob: {
     method: "POST",
     path: "/v1/jobs/:id/signal",

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 
 type CommandModule = { register(program: Command): void };
 
-const CHANGES = ["hold", "release", "move", "priority", "lifetime", "scale", "signal", "resize"];
+const CHANGES = ["hold", "release", "move", "priority", "lifetime", "time-limit", "scale", "signal", "resize"];
 const loadChanges = (): Promise<CommandModule> => import("./users/change.ts");
 
 /** Only the command that was asked for is loaded, which keeps the quick ones quick. */

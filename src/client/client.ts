@@ -117,6 +117,11 @@ export class Client {
     return this.transport.call("PATCH /v1/jobs/:id", { params: { id }, body });
   }
 
+  /** For each task of the job or of one group, as in `4h`. Running tasks count from their start. */
+  setTimeLimit(id: JobId, timeLimit: string | number, group?: string): Promise<JobView> {
+    return this.callNewer("PUT /v1/jobs/:id/time-limit", { params: { id }, body: { timeLimit, group } });
+  }
+
   /** To all of its running tasks, or the chosen ones. */
   signal(id: JobId, signal: string, which: { group?: string; task?: number } = {}): Promise<JobView> {
     const body = { signal, ...which, token: crypto.randomUUID() };

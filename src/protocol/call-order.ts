@@ -40,6 +40,11 @@ const OVERWRITES: { [M in Method]?: (request: Request<M>) => Overwrite | undefin
     wasIgnored: findsNoLiveJob,
   }),
   "job.resize": ({ container }) => ({ ...whole(`container ${container}`), wasIgnored: findsNoLiveJob }),
+  "job.setTimeLimit": ({ id, group }) => ({
+    subject: `time limit of job ${id}`,
+    fields: [group === undefined ? ALL_FIELDS : `group ${group}`],
+    wasIgnored: findsNoLiveJob,
+  }),
   "nodes.configure": ({ scope, name, patch: { attributes, ...others } }) => ({
     subject: `${scope} ${name}`,
     fields: [...givenFields(others), ...givenFields(attributes).map((attribute) => `attribute ${attribute}`)],

@@ -26,7 +26,7 @@ const REQUIRABLE = Object.keys(NEEDED_BY);
 const OPTIONAL = Object.keys(BEST_EFFORT);
 
 /** What an agent of this version can do. */
-export const CAPABILITIES: readonly string[] = [...REQUIRABLE, ...OPTIONAL, STREAMS_CAPABILITY];
+export const CAPABILITIES: readonly string[] = ["time-limit-change", ...REQUIRABLE, ...OPTIONAL, STREAMS_CAPABILITY];
 
 /** What `launch` needs and an agent that has announced `capabilities` lacks. */
 export function missingCapabilities(launch: Launch, capabilities: readonly string[] = []): string[] {

@@ -26,6 +26,8 @@ export interface Allocation {
   opportunistic?: true;
   /** Raised each time `resources` or `opportunistic` changes. Absent counts as 0. */
   version?: number;
+  /** Set by its job when the time limit is changed after the grant. It replaces that of the launch. */
+  changedLimit?: TimeLimit;
 }
 
 /** What to run in a container. */
@@ -163,6 +165,10 @@ export interface RunOrder {
 export type Order =
   RunOrder | { kind: "stop"; allocation: Allocation; stop: Stop } | { kind: "forget"; id: ContainerId; node: NodeName };
 
+/** What a node does before a task's program starts, and after it has ended. The resources are charged meanwhile. */
+export const CONTAINER_PHASES = ["preparing", "completing"] as const;
+export type ContainerPhase = (typeof CONTAINER_PHASES)[number];
+
 /** What an agent sees of a container. It passes through the node actor to the application. An end is final. */
 export interface ContainerStatus {
   kind: "status";
@@ -177,6 +183,10 @@ export interface ContainerStatus {
   paused?: true;
   /** Something about its start that its owner should know, such as a working directory that the node lacks. */
   notice?: string;
+  /** Absent while its program runs, and once it has ended. */
+  phase?: ContainerPhase;
+  /** How far the phase has come, in words. */
+  progress?: string;
   end?: ContainerEnd;
 }
 
@@ -194,4 +204,9 @@ export function ownLaunch({ allocation, index, attempt }: RunOrder, launch: Laun
 
 export function containerOf(order: Order): ContainerId {
   return order.kind === "forget" ? order.id : order.allocation.id;
+}
+
+/** Whether the job has changed the container's size, kind or time limit since the agent reported `seen`. */
+export function isChanged(wanted: Allocation, seen: Allocation): boolean {
+  return (wanted.version ?? 0) > (seen.version ?? 0) || wanted.changedLimit?.ms !== seen.changedLimit?.ms;
 }

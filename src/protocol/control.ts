@@ -70,6 +70,7 @@ export interface Terms {
   startDeadlineMs?: number;
   /** For tasks that have no time limit of their own. */
   runTimeMs?: number;
+  maxRunTimeMs?: number;
 }
 
 export interface Admission {

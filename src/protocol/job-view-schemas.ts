@@ -5,7 +5,7 @@ import { z } from "zod";
 import { DEPENDENCY_CONDITIONS, JOB_STATES } from "../model/job.ts";
 import { jobMetadataShape } from "../model/job-metadata.ts";
 import { REASON_CODES, type Reason } from "../model/reasons.ts";
-import { type ContainerEnd, END_REASONS } from "./container.ts";
+import { CONTAINER_PHASES, type ContainerEnd, END_REASONS } from "./container.ts";
 import { resourcesSchema, schemaOf, timeSchema } from "./view-fields.ts";
 
 const JOB_EVENTS = [
@@ -37,6 +37,13 @@ const taskCountsSchema = z.record(z.enum(JOB_STATES), z.int()).meta({ id: "TaskC
 const measuredUseSchema = z.object({ cpuSeconds: z.number(), peakMemoryMiB: z.number() }).meta({ id: "MeasuredUse" });
 const aclSchema = z.object({ users: z.array(z.string()), groups: z.array(z.string()) }).meta({ id: "Acl" });
 const commandSchema = z.array(z.string()).describe("Only for those who may read the job's output.");
+
+/** What a node says of a live container, beyond that it runs. */
+const activityShape = {
+  phase: z.enum(CONTAINER_PHASES).optional().describe("Its node is busy before its program starts, or after it ended."),
+  progress: z.string().optional().describe("How far that has come."),
+  port: z.int().optional().describe("The free port of its node that it asked for, as in HEDDLE_PORT."),
+};
 
 export const reasonSchema = schemaOf<Reason>()(
   z.object({
@@ -145,6 +152,11 @@ export const jobSchema = z
     // Only where one job is asked for, without waiting.
     nodes: z.array(z.string()).optional().describe("Where its tasks run now or, once it has finished, where they ran."),
     node: z.string().optional().describe("The only one of `nodes`."),
+    activity: z
+      .array(z.object({ group: z.string(), task: z.int(), node: z.string(), ...activityShape }))
+      .optional()
+      .describe("The first few tasks that are being prepared, are completing, or have a port."),
+    port: activityShape.port.describe("The port that its task asked for, if only one has one."),
     command: commandSchema
       .optional()
       .describe("For those who may read its output. Several groups each have their own."),
@@ -170,6 +182,7 @@ export const taskSchema = z
     directory: z.string().optional(),
     container: z.int().optional(),
     node: z.string().optional(),
+    ...activityShape,
     attempt: z.int().optional().describe("From 1. Only a failure raises it."),
     startedAt: timeSchema.optional(),
     endedAt: timeSchema.optional(),
@@ -217,6 +230,7 @@ export const containerSchema = z
       .optional()
       .describe("Once resized: its earlier sizes."),
     unlaunched: z.literal(true).optional().describe("A master has yet to say what runs in it."),
+    ...activityShape,
     grantedAt: timeSchema,
     startedAt: timeSchema.optional(),
     end: containerEndSchema.optional(),

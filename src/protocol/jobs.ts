@@ -112,6 +112,8 @@ export interface ProgressRecord {
   awaited?: Dependency[];
   /** In place of the end of its lifetime. */
   deadline?: number;
+  /** In place of the time limits that these groups were submitted with. */
+  timeLimits?: { group: string; ms: number }[];
   gang?: GangProgress;
   /** Of its containers that have ended. */
   resourceSeconds?: Resources;
@@ -248,5 +250,7 @@ export interface OwnerCalls {
   "job.requeue": OwnerCall<{ token: string; group?: string; task?: number }>;
   /** It takes effect once the scheduler has the free capacity. */
   "job.resize": OwnerCall<{ container: ContainerId; resources: Resources; opportunistic?: boolean }>;
+  /** For the running and later tasks of all groups, or of one. */
+  "job.setTimeLimit": OwnerCall<{ timeLimitMs: number; group?: string }>;
   "job.masterKey": { request: { id: JobId; by: Principal }; reply: { key: string } };
 }

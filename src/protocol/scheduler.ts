@@ -40,6 +40,13 @@ export interface Release {
   id: ContainerId;
 }
 
+/** Application to scheduler: a running container has another time limit, counted from its grant. */
+export interface Retimed {
+  kind: "retimed";
+  id: ContainerId;
+  timeLimitMs: number;
+}
+
 /** Node to scheduler. Without an offer the node is gone. */
 export interface NodeChange {
   kind: "node";
@@ -113,6 +120,7 @@ export type SchedulerMessage =
   | Withdrawal
   | Holding
   | Release
+  | Retimed
   | NodeChange
   | Grant
   | Changed

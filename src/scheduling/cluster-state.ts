@@ -188,6 +188,16 @@ export class ClusterState {
     this.demands.remove(job);
   }
 
+  /** A hold on the container's node has counted on its old end, so the next pass plans that hold anew. */
+  retime(id: ContainerId, timeLimitMs: number): void {
+    const container = this.containers.get(id);
+    if (!container) return;
+    this.containers.retime(container, timeLimitMs);
+    const hold = this.holds.on(container.node);
+    if (hold) this.holds.end(hold);
+    this.changed.emit();
+  }
+
   /** Makes all resizes that can be made now, and returns their containers. */
   makeResizes(): Container[] {
     if (!this.resizes.areDue) return [];

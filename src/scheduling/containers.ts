@@ -119,6 +119,12 @@ export class Containers {
     this.watcher?.changed(container);
   }
 
+  retime(container: Container, timeLimitMs: number): void {
+    // The terms are shared with the other containers of its ask.
+    container.terms = { ...container.terms, timeLimitMs };
+    this.watcher?.changed(container);
+  }
+
   /** Marks a container as being preempted for an ask, or as spared. */
   markReclaimed(container: Container, beneficiary: Beneficiary | undefined): void {
     if (!beneficiary && !container.reclaimedFor) return;

@@ -38,6 +38,7 @@ const TABLE = [
   ["POST /v1/jobs/:id/tasks/:task/cancel", OWNER],
   ["POST /v1/jobs/:id/requeue", OWNER, { task: 0 }],
   ["PATCH /v1/jobs/:id", OWNER],
+  ["PUT /v1/jobs/:id/time-limit", OWNER],
   ["POST /v1/jobs/:id/signal", OWNER],
   ["PATCH /v1/jobs/:id/containers/:container", OWNER],
   ["POST /v1/jobs/:id/master/key", OWNER],

@@ -81,6 +81,15 @@ export function ownerCalls(
       if (stranger || !job || (queue ?? priority) === undefined) finish(stranger);
       else if (job.move.open({ queue, priority, by }, job.now, finish)) job.reportToQueue();
     },
+    "job.setTimeLimit": ({ id, by, timeLimitMs, group }, reply) => {
+      const job = find(id);
+      const finish = (refused?: Refusal): void =>
+        reply(refused ?? job?.setTimeLimit(timeLimitMs, group, by.user) ?? { job: viewOf(id) });
+      const stranger = refuseStranger(job, by);
+      if (stranger || !job) finish(stranger);
+      // A move to nowhere brings the queue's terms as they are now, and with them its maximum.
+      else if (job.move.open({ by }, job.now, finish)) job.reportToQueue();
+    },
     "job.signal": handler(once(signal)),
     "job.cancelTask": handler(once(cancelTask)),
     "job.requeue": handler(once(requeue)),

@@ -6,7 +6,7 @@ import { type ContainerView, type JobView, matchesFilter, newestFirst } from "..
 import type { Request, Result } from "../../../src/protocol/messages.ts";
 import type { Effects } from "../../../src/runtime/actor.ts";
 import type { Application } from "../job/application.ts";
-import { briefView, jobView, stateOf, viewWithAllFailures } from "../job/views.ts";
+import { activityOf, briefView, jobView, stateOf, viewWithAllFailures } from "../job/views.ts";
 
 /** Reads a shard's jobs: the live ones, and those on their way to the history journal, so that none is ever unseen. */
 export class Queries {
@@ -28,7 +28,7 @@ export class Queries {
     if (application) {
       const nodes = new Set(Array.from(application.containers.values(), ({ allocation }) => allocation.node));
       return {
-        job: viewWithAllFailures(application),
+        job: Object.assign(viewWithAllFailures(application), activityOf(application)),
         commands: commandsOf(application.record.spec),
         nodes: [...nodes],
       };

@@ -21,7 +21,7 @@ import type { Driver, DriverContext, Ending, TaskSelector } from "../drivers/dri
 import { Gang } from "../drivers/groups/gang.ts";
 import { Tasks } from "../drivers/groups/tasks.ts";
 import { Master } from "../drivers/master/master.ts";
-import { Launches } from "../launch/launches.ts";
+import { Launches, timeLimitOf } from "../launch/launches.ts";
 import { Avoidance } from "../state/avoidance.ts";
 import { Containers, STOP_GRACE_MS } from "../state/containers.ts";
 import { JobStore } from "../state/job-store.ts";
@@ -180,7 +180,7 @@ export class Application implements DriverContext {
   reportToQueue(): void {
     const { admission, startedAt } = this.progress;
     this.effects.send("control", this.id, {
-      ...admissionRequestOf(this.record),
+      ...admissionRequestOf(this.record, (group) => this.terms.ownTimeLimitOf(group)),
       queue: admission.queue,
       priority: this.terms.priority,
       stage: admission.active ? "active" : "admitted",
@@ -240,7 +240,10 @@ export class Application implements DriverContext {
     container.startedAt ??= status.startedAt;
     if (status.notice) this.timeline.addOnce("notice", status.notice);
     if (status.end) this.containers.close(container, status.end);
-    else this.driver.observe?.(container, status);
+    else {
+      this.containers.observe(container, status);
+      this.driver.observe?.(container, status);
+    }
   }
 
   learn({ job, succeeded }: Outcome): void {
@@ -274,6 +277,27 @@ export class Application implements DriverContext {
       this.timeline.add(held ? "held" : "released", `${held ? "held" : "released"} by ${by}`);
     }
     this.reconsider();
+    return undefined;
+  }
+
+  /** For the tasks that run, counted from their starts, and for those to come. */
+  setTimeLimit(ms: number, groupName: string | undefined, by: string): Refusal | undefined {
+    const all = this.record.spec.groups;
+    const groups = all.filter(({ name }) => name === (groupName ?? name));
+    if (groups.length === 0) {
+      const lacks = groupName === undefined ? "task of its own to limit" : `group ${groupName}`;
+      return refusal("not-found", `job ${this.id} has no ${lacks}`);
+    }
+    const refused = this.refuseIfEnding() ?? this.terms.setTimeLimit(groups, ms);
+    if (refused) return refused;
+    for (const container of this.containers.values()) {
+      // What a master has asked for belongs to no group.
+      const group = container.ask ? undefined : all[container.group];
+      const limit = group && groups.includes(group) && timeLimitOf(ms, group);
+      if (limit && !container.stop) this.containers.retime(container, ms, limit);
+    }
+    const whose = groupName === undefined ? "its time limit" : `the time limit of ${groupName}`;
+    this.timeline.add("changed", `${by} set ${whose} to ${formatDuration(ms)}`);
     return undefined;
   }
 

@@ -7,6 +7,7 @@ import type { Ending } from "../drivers/driver.ts";
 import type { Application } from "./application.ts";
 
 const ASKS_SHOWN = 100;
+const ACTIVITIES_SHOWN = 20;
 /** What a job's specification and its lists of failed tasks may take of its record in the history. */
 const HISTORY_BUDGET_BYTES = LARGEST_RECORD_BYTES - 100_000;
 
@@ -66,6 +67,16 @@ function viewWith(job: Application, failures: "first" | "all"): JobView {
   const { driver, record, terms, timeline } = job;
   const timeLimitMs = longestLimitOf(record.spec.groups.map((group) => terms.timeLimitOf(group)));
   return Object.assign(briefView(job), { groups: driver.groupViews?.(failures), timeLimitMs, events: timeline.events });
+}
+
+export function activityOf({ containers }: Application): Pick<JobView, "activity" | "port"> {
+  const activity: JobView["activity"] = [];
+  for (const container of containers.active()) {
+    const { group, task, node, phase, progress, port } = containers.view(container);
+    if (activity.push({ group, task, node, phase, progress, port }) === ACTIVITIES_SHOWN) break;
+  }
+  const ports = activity.flatMap(({ port }) => port ?? []);
+  return { activity: activity.length > 0 ? activity : undefined, port: ports.length === 1 ? ports[0] : undefined };
 }
 
 /** A gateway works out the failed tasks that do not fit from the job's containers. */

@@ -118,7 +118,7 @@ function restartsOf({ restarts, attempt = 1 }: ContainerRecord): number {
 }
 
 /** A task has all of its time: SIGTERM comes at the limit. With a warning that names no target, the kill does. */
-function timeLimitOf(limitMs: number | undefined, { warning }: TaskGroupSpec): TimeLimit | undefined {
+export function timeLimitOf(limitMs: number | undefined, { warning }: TaskGroupSpec): TimeLimit | undefined {
   if (limitMs === undefined) return undefined;
   const graceMs = Math.round(Math.min(STOP_GRACE_MS, Math.max(SHORTEST_GRACE_MS, limitMs / 20)));
   if (!warning) return { ms: limitMs + graceMs, warnMs: graceMs };

@@ -1,12 +1,20 @@
 import type { ContainerId } from "../../../src/model/ids.ts";
 import { indexAt } from "../../../src/model/indices.ts";
 import { addResources, type Resources, shortResource } from "../../../src/model/resources.ts";
-import type { ContainerEnd, Order, RunOrder, Stop } from "../../../src/protocol/container.ts";
+import type {
+  ContainerEnd,
+  ContainerStatus,
+  Order,
+  RunOrder,
+  Stop,
+  TimeLimit,
+} from "../../../src/protocol/container.ts";
 import type { ContainerRecord, ContainerView } from "../../../src/protocol/jobs.ts";
 import type { Changed } from "../../../src/protocol/scheduler.ts";
 import type { ContainerChange } from "../../../src/protocol/scheduling-terms.ts";
 import { CONTAINER_PREFIX } from "../../../src/protocol/stored-values.ts";
 import type { Effects } from "../../../src/runtime/actor.ts";
+import { type Activity, activityIn } from "./activity.ts";
 import type { StoreFor } from "./job-store.ts";
 import type { QueueTerms } from "./queue-terms.ts";
 
@@ -45,6 +53,8 @@ export class Containers {
   private readonly byId = new Map<ContainerId, ContainerRecord>();
   /** Those with a change of size that the scheduler has yet to make. */
   private changing: Set<ContainerRecord> | undefined;
+  /** Not saved: the nodes say it again after a takeover. */
+  private activities: Map<ContainerId, Activity> | undefined;
   private highestId: ContainerId = 0;
 
   /** `owner` is a function because the owner is built with these containers, and so after them. */
@@ -133,6 +143,25 @@ export class Containers {
     this.save(container);
   }
 
+  /** `limit` is `timeLimitMs` as the agent enforces it, with the warning and the grace. */
+  retime(container: ContainerRecord, timeLimitMs: number, limit: TimeLimit): void {
+    const { id } = container.allocation;
+    container.allocation = { ...container.allocation, timeLimitMs, changedLimit: limit };
+    this.effects.send("scheduler", `retimed/${id}`, { kind: "retimed", id, timeLimitMs });
+    this.save(container);
+  }
+
+  observe({ allocation: { id } }: ContainerRecord, status: ContainerStatus): void {
+    const activity = activityIn(status);
+    if (activity) this.activities = (this.activities ?? new Map()).set(id, activity);
+    else this.activities?.delete(id);
+  }
+
+  /** Those whose node has said more of them than that they run. */
+  *active(): Generator<ContainerRecord> {
+    for (const id of this.activities?.keys() ?? []) yield this.byId.get(id) as ContainerRecord;
+  }
+
   /** Returns false for a repeat. */
   changed(container: ContainerRecord, { version, resources, opportunistic }: Changed): boolean {
     const { allocation, change } = container;
@@ -164,7 +193,7 @@ export class Containers {
     const { record } = this.store;
     const { allocation, ask, earlier, grantedAt, startedAt } = container;
     const group = record.spec.groups[container.group];
-    return {
+    const view: ContainerView = {
       id: allocation.id,
       job: record.id,
       user: record.user,
@@ -187,6 +216,7 @@ export class Containers {
       restarts: container.restarts,
       unlaunched: ask && !container.launch ? true : undefined,
     };
+    return end ? view : Object.assign(view, this.activities?.get(allocation.id));
   }
 
   close(container: ContainerRecord, end: ContainerEnd): void {
@@ -210,6 +240,7 @@ export class Containers {
     const { id, node } = container.allocation;
     this.byId.delete(id);
     this.changing?.delete(container);
+    this.activities?.delete(id);
     this.effects.erase(CONTAINER_PREFIX + id);
     this.effects.send("scheduler", id, { kind: "release", id });
     this.tellNode(container, { kind: "forget", id, node });

@@ -1,4 +1,5 @@
 import { normalise, refuseOversized } from "../../../src/model/allocation.ts";
+import { formatDuration } from "../../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../../src/model/errors.ts";
 import type { TaskGroupSpec } from "../../../src/model/job.ts";
 import type { Resources } from "../../../src/model/resources.ts";
@@ -14,7 +15,7 @@ const MOST_STAYS = 64;
 /** What each container of an ask is to be like, before the queue's terms are applied. */
 export type AskShape = Pick<TaskGroupSpec, "resources" | "placement" | "opportunistic">;
 
-type Store = StoreFor<"admission" | "earlierQueues">;
+type Store = StoreFor<"admission" | "earlierQueues" | "timeLimits">;
 
 /** A job's place in its queue, and what the queue's terms make of the job's own settings. */
 export class QueueTerms {
@@ -38,7 +39,26 @@ export class QueueTerms {
   }
 
   timeLimitOf(group: TaskGroupSpec): number | undefined {
-    return group.timeLimitMs ?? this.admission.terms?.runTimeMs;
+    return this.ownTimeLimitOf(group) ?? this.admission.terms?.runTimeMs;
+  }
+
+  /** What the job has asked for, at its submission or since. */
+  ownTimeLimitOf({ name, timeLimitMs }: TaskGroupSpec): number | undefined {
+    return this.store.progress.timeLimits?.find(({ group }) => group === name)?.ms ?? timeLimitMs;
+  }
+
+  setTimeLimit(groups: TaskGroupSpec[], ms: number): Refusal | undefined {
+    const { progress } = this.store;
+    const longestMs = this.admission.terms?.maxRunTimeMs ?? Number.POSITIVE_INFINITY;
+    if (ms > longestMs) {
+      const longest = `the longest time limit that ${this.queue} allows is ${formatDuration(longestMs)}`;
+      return refusal("invalid", `${longest}; ask for less, move the job to another queue, or raise maxRunTime`);
+    }
+    const others = progress.timeLimits?.filter(({ group }) => !groups.some(({ name }) => name === group)) ?? [];
+    progress.timeLimits = [...others, ...groups.map(({ name }) => ({ group: name, ms }))];
+    // A new object, by which the job's demand is seen to have changed.
+    this.admit(this.admission);
+    return undefined;
   }
 
   ask(id: number, count: number, { resources, placement, opportunistic }: AskShape): AskSpec {

@@ -1,3 +1,4 @@
+import type { TaskGroupSpec } from "../../../src/model/job.ts";
 import type { AdmissionRequest } from "../../../src/protocol/control.ts";
 import type { JobRecord } from "../../../src/protocol/jobs.ts";
 import { heapBytesOf } from "../../shared/heap-budget.ts";
@@ -7,14 +8,17 @@ const JOB_BYTES = 3000;
 /** The same for each of its groups of tasks. */
 const GROUP_BYTES = 1000;
 
-/** What a new job asks of its queue. */
-export function admissionRequestOf({ id, user, groups, submittedAt, spec }: JobRecord): AdmissionRequest {
+/** What a job asks of its queue. `timeLimitOf` is for a job whose time limits may have changed since its submission. */
+export function admissionRequestOf(
+  { id, user, groups, submittedAt, spec }: JobRecord,
+  timeLimitOf = (group: TaskGroupSpec): number | undefined => group.timeLimitMs,
+): AdmissionRequest {
   const { queue, name, priority, lifetimeMs, startDeadlineMs, reservation } = spec;
-  const requests = spec.groups.map(({ resources, placement, timeLimitMs, count }) => ({
-    resources,
-    label: placement?.partition,
-    timeLimitMs,
-    together: spec.gang ? count : undefined,
+  const requests = spec.groups.map((group) => ({
+    resources: group.resources,
+    label: group.placement?.partition,
+    timeLimitMs: timeLimitOf(group),
+    together: spec.gang ? group.count : undefined,
   }));
   const dormant = spec.held || spec.after?.length ? true : undefined;
   const bytes = JOB_BYTES + GROUP_BYTES * spec.groups.length + heapBytesOf(spec) + heapBytesOf(groups);

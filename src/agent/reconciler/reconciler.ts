@@ -13,6 +13,7 @@ import {
   type Allocation,
   type ContainerEnd,
   type ContainerStatus,
+  isChanged,
   type Launch,
   type Order,
   ownLaunch,
@@ -128,7 +129,7 @@ export class Reconciler implements RunnerEvents {
     const known = this.containers.get(allocation.id);
     if (known?.status.end) return;
     if (ports && !known) this.offerPorts(allocation, ports);
-    if (known && (allocation.version ?? 0) > (known.status.allocation.version ?? 0)) this.change(allocation);
+    if (known && isChanged(allocation, known.status.allocation)) this.change(known, allocation);
     const container = known ?? (launch && this.enqueue(allocation, ownLaunch(order, launch)));
     for (const { serial, name } of signals) {
       if (!container || serial <= (container.lastSignal ?? 0)) continue;
@@ -157,8 +158,10 @@ export class Reconciler implements RunnerEvents {
     return container;
   }
 
-  private change(allocation: Allocation): void {
+  private change(container: Container, allocation: Allocation): void {
+    const isRetimed = allocation.changedLimit?.ms !== container.status.allocation.changedLimit?.ms;
     this.update(allocation.id, { allocation });
+    if (isRetimed) this.limitTime(container);
     if (this.admission.isStarted(allocation.id)) this.runner.resize(allocation);
     this.admission.change(allocation);
   }
@@ -180,8 +183,10 @@ export class Reconciler implements RunnerEvents {
 
   private limitTime(container: Container): void {
     const { allocation, startedAt } = container.status;
-    if (!container.timeLimit || startedAt === undefined) return;
-    container.cancelTimeLimit = enforceTimeLimit(this.clock, startedAt, container.timeLimit, {
+    const timeLimit = allocation.changedLimit ?? container.timeLimit;
+    if (!timeLimit || startedAt === undefined) return;
+    container.cancelTimeLimit?.();
+    container.cancelTimeLimit = enforceTimeLimit(this.clock, startedAt, timeLimit, {
       signal: (name) => this.runner.signal(allocation.id, name),
       stop: (stop) => this.stop(allocation, stop),
     });

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Client } from "../../client/client.ts";
 import { note } from "../../deploy/io/notes.ts";
 import { parseLimitMs } from "../../formats/values/duration.ts";
@@ -64,6 +64,15 @@ export function register(program: Command): void {
         (job) => `must end by ${new Date(job.deadline ?? 0).toISOString()}`,
       ),
     );
+  define("time-limit", "extend or shorten how long each of a job's tasks may run", "6h")
+    .argument("<duration>", "from each task's start, up to the queue's maximum", checkedBy(parseLimitMs))
+    .option("--group <name>", "only this group's tasks")
+    .action(
+      acting(
+        (client, id, limit: string, { group }) => client.setTimeLimit(id, limit, group),
+        () => "has its new time limit",
+      ),
+    );
   define("scale", "change how many tasks a group has", "worker=8")
     .argument("<count>", "GROUP=COUNT, or only the count if the job has one group", parseCount)
     .action(acting(scale, ({ tasks }) => `has ${tasks.running} tasks running and ${tasks.pending} pending`));
@@ -77,11 +86,19 @@ export function register(program: Command): void {
         () => "is signalled",
       ),
     );
-  defineForTasks("resize", "grow or shrink a job's running containers", "memory=8Gi --task 0")
-    .argument("<resources>", "what is left out stays as it is", parsedBy(parseResources))
+  defineForTasks("resize", "grow, shrink, promote or demote a job's running containers", "memory=8Gi --task 0")
+    .argument("[resources]", "what is left out stays as it is", parsedBy(parseResources))
+    .addOption(new Option("--promote", "make opportunistic containers guaranteed").conflicts("demote"))
+    .option("--demote", "make guaranteed containers opportunistic")
     .option("--group <name>", "only this group's")
     .option("--task <index>", "only this task's", index)
     .option("--container <id>", "only this one", index)
+    .hook("preAction", (command) => {
+      const { promote, demote } = command.opts();
+      if (command.args.length < 2 && !promote && !demote) {
+        command.error("error: give resources, as in memory=8Gi, or --promote or --demote");
+      }
+    })
     .action(acting(resize, () => "is resized as soon as its node has the capacity; heddle status shows what it holds"));
 }
 
@@ -118,11 +135,17 @@ async function scale(client: Client, id: JobId, { group, count }: ReturnType<typ
   return client.change(id, { counts: { [names[0] ?? "main"]: count } });
 }
 
-async function resize(client: Client, id: JobId, resources: Resources, choice: Choice): Promise<JobView> {
+async function resize(
+  client: Client,
+  id: JobId,
+  resources: Resources | undefined,
+  choice: Choice & { promote?: true; demote?: true },
+): Promise<JobView> {
+  const change = { resources, opportunistic: choice.promote ? false : choice.demote };
   let job: JobView | undefined;
   for await (const { id: container, group, task, end } of client.containers(id, choice.container)) {
     const isChosen = (choice.container ?? container) === container && (choice.group ?? group) === group;
-    if (!end && isChosen && (choice.task ?? task) === task) job = await client.resize(id, container, { resources });
+    if (!end && isChosen && (choice.task ?? task) === task) job = await client.resize(id, container, change);
   }
   if (!job) throw new HeddleError("not-found", `job ${id} has no such container running`);
   return job;

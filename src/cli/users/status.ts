@@ -13,6 +13,7 @@ import { table } from "../printing/table.ts";
 const PREEMPTIONS_SHOWN = 3;
 const LONGEST_LINE = 500;
 
+type TaskActivity = NonNullable<JobView["activity"]>[number];
 type Fields = Record<string, string | number | string[] | undefined>;
 
 export function register(program: Command): void {
@@ -60,6 +61,10 @@ function limit(ms: number | undefined): string | undefined {
   return ms === undefined ? ms : formatDuration(ms);
 }
 
+function phaseText({ phase, progress }: Pick<TaskView, "phase" | "progress">): string | undefined {
+  return phase && progress ? `${phase}, ${progress}` : phase;
+}
+
 function describeTask(task: TaskView): string {
   return fieldTable({
     job: `${task.id} (${task.name})`,
@@ -74,6 +79,8 @@ function describeTask(task: TaskView): string {
     resources: task.resources && formatResources(task.resources),
     "time limit": limit(task.timeLimitMs),
     node: task.node,
+    port: task.port,
+    now: phaseText(task),
     restarts: task.restarts || undefined,
     submitted: time(task.submittedAt),
     started: time(task.startedAt),
@@ -90,6 +97,12 @@ function describe(job: JobView & { using?: LiveUse }): string {
       const text = textOf(group);
       return text ? [groups.length > 1 ? `${group.name}: ${text}` : text] : [];
     });
+  const byTask = (textOf: (task: TaskActivity) => string | number | undefined): string[] =>
+    (job.activity ?? []).flatMap((one) => {
+      const text = textOf(one);
+      const name = `task ${one.task}${groups.length > 1 ? ` of ${one.group}` : ""} on ${one.node}`;
+      return text === undefined ? [] : [`${name}: ${text}`];
+    });
   return fieldTable({
     job: `${job.id} (${job.name})`,
     state: job.state,
@@ -102,6 +115,8 @@ function describe(job: JobView & { using?: LiveUse }): string {
     directory: job.directory,
     "time limit": groups.length > 0 ? byGroup(({ timeLimitMs }) => limit(timeLimitMs)) : limit(job.timeLimitMs),
     [nodes.length > 1 ? "nodes" : "node"]: shortened(nodes.join(", ")) || undefined,
+    port: job.port ?? byTask(({ port }) => port),
+    now: byTask(phaseText),
     tags: job.tags?.join(", "),
     comment: job.comment || undefined,
     tasks: counts(job.tasks) + (job.gang ? " (a gang)" : ""),

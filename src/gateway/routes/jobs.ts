@@ -79,6 +79,12 @@ export function jobHandlers(cluster: ClusterAccess, submissions: Submissions): H
       return rest.counts && reply.job ? withFinalFailures(cluster, reply.job) : changed(cluster, id, reply);
     },
 
+    async setTimeLimit({ params: { id }, principal: by, body: { timeLimit, group } }) {
+      const request = { id, by, timeLimitMs: parseLimitMs(timeLimit), group };
+      await checkAgentsCanRetime(cluster, id);
+      return changed(cluster, id, await cluster.caller.ask(cluster.layout.jobShard(id), "job.setTimeLimit", request));
+    },
+
     async signalJob({ params: { id }, principal: by, body: { signal, token = randomUUID(), ...which } }) {
       const request = { id, by, name: parseSignal(signal), token, ...which };
       return changed(cluster, id, await cluster.caller.ask(cluster.layout.jobShard(id), "job.signal", request));
@@ -106,4 +112,16 @@ async function changed(cluster: ClusterAccess, id: JobId, { job }: { job?: JobVi
   if (job && !isFinished(job.state)) return withFinalFailures(cluster, job);
   const { state } = job ?? (await cluster.job(id));
   throw new HeddleError("conflict", `job ${id} has ended (${state})`);
+}
+
+/** An older agent would go on enforcing the old limit. */
+async function checkAgentsCanRetime(cluster: ClusterAccess, id: JobId): Promise<void> {
+  const details = await cluster.caller.ask(cluster.layout.jobShard(id), "job.details", { id });
+  if (!details.job || isFinished(details.job.state)) return;
+  const used = new Set(details.nodes);
+  const old = (await cluster.nodes()).find(
+    ({ name, capabilities }) => used.has(name) && !capabilities?.includes("time-limit-change"),
+  );
+  if (!old) return;
+  throw new HeddleError("conflict", `the agent of ${old.name} is too old to change a running task's limit; upgrade it`);
 }

@@ -119,7 +119,7 @@ export class Container implements Occupant {
   /** In its node's partition. */
   usage: JobUsage;
   shape: Shape;
-  readonly terms: Terms;
+  terms: Terms;
   readonly ask: number | undefined;
   readonly grantedAt: number;
   opportunistic = false;
