@@ -27,10 +27,12 @@ export interface Program {
   logDirectory?: true;
   /** The agent replaces `PLACEHOLDERS` in the command and the environment. */
   placeholders?: true;
+  /** The variables that each get a free TCP port of the node. */
+  ports?: string[];
 }
 
-export function programOf({ command, files, logDirectory, placeholders }: Program): Complete<Program> {
-  return { command, files, logDirectory, placeholders };
+export function programOf({ command, files, logDirectory, placeholders, ports }: Program): Complete<Program> {
+  return { command, files, logDirectory, placeholders, ports };
 }
 
 /** What every process of a job starts with. It reaches the agent unchanged, as part of each `Launch`. */

@@ -213,3 +213,11 @@ test("a comment is kept as it is written, and one that is too long is refused", 
   const read = (text) => checkJob("job.yaml", text, readJob("job.yaml", text, []).job);
   expect(() => read(`command: a\ncomment: ${"x".repeat(1025)}`)).toThrow("line 2: comment: may have at most 1024");
 });
+
+test("a job or a group asks for a port, and a gang keeps those that its members are told of", () => {
+  const portsOf = (job) => toJobSpec(job).groups.map(({ ports }) => ports);
+  const groups = { web: { command: "a" }, worker: { command: "b", port: false } };
+  expect(portsOf(script("#HEDDLE --port").job)).toEqual([["HEDDLE_PORT"]]);
+  expect(portsOf({ port: true, groups })).toEqual([["HEDDLE_PORT"], undefined]);
+  expect(portsOf({ port: true, gang: true, groups })).toEqual([undefined, undefined]);
+});

@@ -87,6 +87,7 @@ const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field
     flags: [flag("what", "--env <name=value>", "set a variable (repeatable)", repeated(checkedBy(assignment)))],
     combine: toEnvironment,
   },
+  port: flag("what", "--port", "give each task a free TCP port in $HEDDLE_PORT, which heddle forward reaches"),
   directory: flag("what", "--chdir <directory>", "where the tasks run; it must exist on the node (default: here)"),
   tags: flag("what", "--tag <tag>", "for finding the job again (repeatable)", repeated()),
   comment: flag("what", "--comment <text>", "a note in your own words, which heddle status shows"),

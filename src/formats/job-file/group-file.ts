@@ -51,6 +51,7 @@ export const sharedFields = {
   ...placementFields,
   env: environmentSchema.optional(),
   files: z.array(inputFileSchema).max(1000).optional().describe("Put into $HEDDLE_WORK_DIR before a task starts."),
+  port: z.boolean().optional().describe("Give each task a free TCP port of its node, in $HEDDLE_PORT."),
   retries: z.int().min(0).max(MOST_RETRIES).optional().describe("How often a failed task runs again. Default 0."),
   retryDelay: duration.optional().describe("Before the first retry; it doubles with each. Default 1s."),
   timeLimit: duration.optional().describe("For each run of a task, as in 90s, 2h or 1:30:00."),
@@ -85,7 +86,7 @@ export const groupSchema = fields({ ...ownFields, ...sharedFields });
 export type GroupFile = z.infer<typeof groupSchema>;
 
 /** Stored under another name, or as part of another field. */
-type Translated = "array" | "script" | "retryDelay" | "timeLimit" | "input" | keyof typeof placementFields;
+type Translated = "array" | "script" | "retryDelay" | "timeLimit" | "input" | "port" | keyof typeof placementFields;
 /** Set by a rerun or by YARN's edge, and by no job file. */
 type NotWritten = "wholeCount" | "logDirectory" | "placeholders";
 
@@ -115,6 +116,7 @@ export function toGroupSpec(name: string, group: GroupFile): Complete<Omit<TaskG
     error: group.error,
     appendOutput: group.appendOutput,
     stdin: group.input === undefined ? undefined : { path: group.input },
+    ports: group.port ? ["HEDDLE_PORT"] : undefined,
   };
 }
 

@@ -128,6 +128,8 @@ export function toJobSpec(file: JobFile): Complete<Omit<JobSpec, NotWritten>> {
   const [first] = groups;
   if (first && file.pipeStdin) first.stdin ??= "piped";
   if (file.gang) checkGang(groups);
+  // A gang's members always get a port. It is chosen before they start, so that their peers can be told of it.
+  if (file.gang) for (const group of groups) group.ports = undefined;
   checkVariables(file);
   const toAcl = (written?: Partial<JobAcl>): JobAcl | undefined => written && { users: [], groups: [], ...written };
   return {
