@@ -13,6 +13,7 @@ import type { Handlers, Message } from "../../src/protocol/messages.ts";
 import type { Grant, Unusable } from "../../src/protocol/scheduler.ts";
 import { CONTAINER_PREFIX } from "../../src/protocol/stored-values.ts";
 import { type Effects, type ShardActors, savedUnder } from "../../src/runtime/actor.ts";
+import { imageCalls } from "./calls/image-calls.ts";
 import { masterCalls } from "./calls/master-calls.ts";
 import { withinMasterMemory } from "./calls/master-memory.ts";
 import { ownerCalls } from "./calls/owner-calls.ts";
@@ -42,7 +43,7 @@ function jobOf(message: Message): JobId {
  */
 export class Applications implements ShardActors {
   readonly live = new Map<JobId, Application>();
-  readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls>;
+  readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls | "job.image">;
   readonly startDelays = newHistogram();
   private readonly effects: Effects;
   private readonly submissions: Submissions;
@@ -88,6 +89,7 @@ export class Applications implements ShardActors {
     this.calls = {
       ...this.ownCalls,
       ...withinMasterMemory(effects, this.live, masterCalls(this.touch)),
+      ...imageCalls(this.touch),
       ...queryCalls(this.queries, this.submissions, this.live, this.touch),
     };
     this.load(saved);

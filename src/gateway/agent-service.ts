@@ -31,6 +31,8 @@ export function serveAgents(
   const answers: Answers<GatewayCalls> = {
     hello: async () => ({ gateway }),
     "file.piece": ({ blob, index }) => uploads.piece(blob, index),
+    "image.settle": ({ job, container, reference, offer }, node) =>
+      cluster.caller.ask(cluster.layout.jobShard(job), "job.image", { job, container, reference, offer, node }),
     async "logs.keep"({ logs }, node) {
       await Promise.all(logs.map((one) => keepLog(blobs, node, one)));
       return {};

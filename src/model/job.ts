@@ -1,5 +1,6 @@
 import type { Constraint } from "./constraints.ts";
 import type { JobId } from "./ids.ts";
+import type { ImageSpec, RegistryCredentials } from "./image.ts";
 import type { Indices } from "./indices.ts";
 import type { InputFile } from "./input-file.ts";
 import type { JobMetadata } from "./job-metadata.ts";
@@ -20,7 +21,9 @@ export interface Placement {
 
 /** What a group's tasks run. It reaches the agent unchanged, as part of each `Launch`. */
 export interface Program {
+  /** With an image it may be empty, which means the image's own. */
   command: string[];
+  image?: ImageSpec;
   /** Put into the task's private directory, which it knows as HEDDLE_WORK_DIR. */
   files?: InputFile[];
   /** Gives the task a directory for logs, HEDDLE_LOG_DIR, in which `stdout` and `stderr` are its streams. */
@@ -31,8 +34,15 @@ export interface Program {
   ports?: string[];
 }
 
-export function programOf({ command, files, logDirectory, placeholders, ports }: Program): Complete<Program> {
-  return { command, files, logDirectory, placeholders, ports };
+export function programOf({ command, image, files, logDirectory, placeholders, ports }: Program): Complete<Program> {
+  return {
+    command,
+    image,
+    files,
+    logDirectory,
+    placeholders,
+    ports,
+  };
 }
 
 /** What every process of a job starts with. It reaches the agent unchanged, as part of each `Launch`. */
@@ -150,6 +160,8 @@ export interface JobSpec extends ProcessSettings, JobMetadata {
   /** Its tasks get the `SLURM_*` variables that differ from job to job. */
   slurm?: boolean;
   yarn?: YarnDetails;
+  /** Only the agents that get its images are told these. */
+  registryCredentials?: RegistryCredentials;
 }
 
 /** Copies the metadata from a job file to its specification, and from there to the job's view. */

@@ -1,4 +1,5 @@
-import type { ContainerId, JobId } from "../model/ids.ts";
+import type { ContainerId, JobId, NodeName } from "../model/ids.ts";
+import type { RegistryCredentials } from "../model/image.ts";
 import type { LiveUse, LogPiece } from "./nodes.ts";
 
 export interface KeptLog extends LogPiece {
@@ -7,11 +8,31 @@ export interface KeptLog extends LogPiece {
   stream: string;
 }
 
+/** From an agent that is about to get a container's image. */
+export interface ImageQuestion {
+  job: JobId;
+  container: ContainerId;
+  reference: string;
+  /** The digest that the reference has now. A job keeps the first that it is offered. */
+  offer?: string;
+}
+
+export interface ImageAnswer {
+  digest?: string;
+  credentials?: RegistryCredentials;
+}
+
+export interface ImageCalls {
+  /** A gateway passes the question on to the job's shard, and vouches for the `node`. */
+  "job.image": { request: ImageQuestion & { node: NodeName }; reply: ImageAnswer };
+}
+
 /** What an agent asks of any gateway, since it has no rights to the blobs itself. Each is safe to repeat. */
 export interface GatewayCalls {
   /** Every gateway answers it with its id, and the agent stays with the quickest. */
   hello: { request: object; reply: { gateway: string } };
   "file.piece": { request: { blob: string; index: number }; reply: { bytes: Uint8Array; pieces: number } };
+  "image.settle": { request: ImageQuestion; reply: ImageAnswer };
   "logs.keep": { request: { logs: KeptLog[] }; reply: object };
 }
 

@@ -4,6 +4,7 @@
  * What a job merely inherits from its submitter is the exception. The command always sends it, so requiring it would
  * leave older agents without any work. The task runs there, and its job is told what it did not get.
  */
+import { isSif } from "../model/image.ts";
 import type { Launch } from "./container.ts";
 import { STREAMS_CAPABILITY } from "./streams.ts";
 
@@ -16,6 +17,12 @@ const NEEDED_BY: Record<string, (launch: Launch) => boolean> = {
   "signal-target": ({ timeLimit }) => timeLimit?.target !== undefined,
 };
 
+/** These depend on a node's programs too, so an agent announces each only while it works there. */
+const NEEDED_OF_NODE: typeof NEEDED_BY = {
+  image: ({ image }) => image !== undefined && !isSif(image.reference),
+  "image-sif": ({ image }) => image !== undefined && isSif(image.reference),
+};
+
 /** The capabilities that a task can do without: whether a launch would use each, and its name for users. */
 const BEST_EFFORT: Record<string, { isUsedBy(launch: Launch): boolean; words: string }> = {
   umask: { isUsedBy: ({ umask }) => umask !== undefined, words: "umask" },
@@ -23,6 +30,7 @@ const BEST_EFFORT: Record<string, { isUsedBy(launch: Launch): boolean; words: st
 };
 
 const REQUIRABLE = Object.keys(NEEDED_BY);
+const NEEDS = Object.entries({ ...NEEDED_BY, ...NEEDED_OF_NODE });
 const OPTIONAL = Object.keys(BEST_EFFORT);
 
 /** What an agent of this version can do. */
@@ -31,8 +39,8 @@ export const CAPABILITIES: readonly string[] = ["time-limit-change", ...REQUIRAB
 /** What `launch` needs and an agent that has announced `capabilities` lacks. */
 export function missingCapabilities(launch: Launch, capabilities: readonly string[] = []): string[] {
   const missing = launch.requires?.filter((name) => !capabilities.includes(name)) ?? [];
-  for (const name of REQUIRABLE) {
-    if (NEEDED_BY[name]?.(launch) && !capabilities.includes(name) && !missing.includes(name)) missing.push(name);
+  for (const [name, isNeededBy] of NEEDS) {
+    if (isNeededBy(launch) && !capabilities.includes(name) && !missing.includes(name)) missing.push(name);
   }
   return missing;
 }

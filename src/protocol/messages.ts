@@ -1,4 +1,5 @@
 import type { Refusal } from "../model/errors.ts";
+import type { ImageCalls } from "./agent-gateway.ts";
 import type { ControlCalls, ControlMessage } from "./control.ts";
 import type { JobQueryCalls } from "./job-queries.ts";
 import type { JobCalls, JobMessage } from "./jobs.ts";
@@ -20,6 +21,7 @@ export type CallTable<Table> = { [Name in keyof Table]: { request: unknown; repl
 /** All that a gateway can ask. A call may arrive twice, so each must be safe to repeat. */
 export type Calls = JobCalls &
   JobQueryCalls &
+  ImageCalls &
   TokenCalls &
   ShardCalls &
   MetricsCalls &

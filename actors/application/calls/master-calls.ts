@@ -15,13 +15,17 @@ interface Caller {
   master: Master;
 }
 
-/** A master's launch, laid over the job's own environment and process settings. */
+/** A master's launch, laid over the job's own environment, image and process settings. */
 function inheriting(
   { id, spec }: JobRecord,
   container: ContainerRecord,
   own: Omit<Launch, "user">,
 ): Omit<Launch, "user"> {
   const launch = { ...own, ...processSettingsOf(spec) };
+  const image = spec.groups[0]?.image;
+  if (image) {
+    launch.image = { ...image, inheritedEnv: image.inheritedEnv?.filter((name) => !Object.hasOwn(own.env, name)) };
+  }
   if (own.directory !== undefined) {
     launch.directory = own.directory;
     launch.directoryRequired = "implied";

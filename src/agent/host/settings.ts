@@ -10,6 +10,7 @@ export const DEFAULT_SETTINGS = {
   numa: true,
   processLimit: 32_768,
   cacheMiB: 10_240,
+  imageCacheMiB: 51_200,
   logMiB: 1024,
   keptLogMiB: 8,
   logRetentionMs: 7 * 86_400_000,
@@ -48,6 +49,8 @@ export interface NodeOptions extends Partial<typeof DEFAULT_SETTINGS> {
   opportunisticPause?: boolean;
   workDirectories?: string[];
   logDirectory?: string;
+  /** Besides loopback, these may be reached without a trusted certificate, or by plain HTTP. */
+  insecureRegistries?: string[];
   healthScript?: string;
   /** Tasks run as the agent's own user, even if that is root. */
   sameUser?: boolean;

@@ -4,6 +4,7 @@ import { parseArray } from "../../formats/values/array.ts";
 import { parseConstraints } from "../../formats/values/constraints.ts";
 import { parseDependencies } from "../../formats/values/dependencies.ts";
 import { parseDurationMs, parseLimitMs } from "../../formats/values/duration.ts";
+import { parseImage, parseMount } from "../../formats/values/image.ts";
 import { parseResources } from "../../formats/values/resources.ts";
 import { parseWarning } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
@@ -89,6 +90,18 @@ const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field
   },
   port: flag("what", "--port", "give each task a free TCP port in $HEDDLE_PORT, which heddle forward reaches"),
   directory: flag("what", "--chdir <directory>", "where the tasks run; it must exist on the node (default: here)"),
+  image: flag(
+    "what",
+    "--image <image>",
+    "run in an image: [REGISTRY/]NAME[:TAG], oci:DIRECTORY or FILE.sif",
+    checkedBy(parseImage),
+  ),
+  mounts: flag(
+    "what",
+    "--mount <source:target[:ro]>",
+    "show a path of the node in the image (repeatable)",
+    repeated(checkedBy(parseMount)),
+  ),
   tags: flag("what", "--tag <tag>", "for finding the job again (repeatable)", repeated()),
   comment: flag("what", "--comment <text>", "a note in your own words, which heddle status shows"),
 
@@ -169,6 +182,7 @@ const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field
   script: null,
   files: null,
   pipeStdin: null,
+  registryCredentials: null,
   submitter: null,
 };
 

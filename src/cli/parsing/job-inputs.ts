@@ -9,6 +9,7 @@ import type { JobFile } from "../../formats/job-file/job-file.ts";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { type InputFile, isLinkName } from "../../model/input-file.ts";
+import { withRegistryCredentials } from "./job-images.ts";
 import { inSurroundings } from "./surroundings.ts";
 
 const PIECE_BYTES = 2 ** 20;
@@ -33,7 +34,7 @@ export async function withInputs(
   job: JobFile,
   { file = [], archive = [] }: InputFlags,
 ): Promise<JobFile> {
-  const placed = inSurroundings(job);
+  const placed = await withRegistryCredentials(inSurroundings(job));
   const named = [
     ...file.map((text) => parseInput(text, "file")),
     ...archive.map((text) => parseInput(text, "archive")),
@@ -48,7 +49,8 @@ export async function withInputs(
     files.push({ link, kind, source: isUrl ? { url: place } : { blob: await uploadFile(client, place) } });
   }
   if (job.directory !== undefined) return { ...placed, files };
-  const groups = job.groups && Object.entries(job.groups).map(([name, group]) => [name, withAbsolutePaths(group)]);
+  const groups =
+    placed.groups && Object.entries(placed.groups).map(([name, group]) => [name, withAbsolutePaths(group)]);
   const submitter = { ...placed.submitter, directory: undefined };
   return { ...withAbsolutePaths(placed), groups: groups && Object.fromEntries(groups), files, submitter };
 }

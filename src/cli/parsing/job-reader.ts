@@ -10,11 +10,12 @@ import { parseResources } from "../../formats/values/resources.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { DEFAULT_TASK_RESOURCES, formatAmount } from "../../model/resources.ts";
 import { fieldsOf, overlay, withJobFlags } from "./job-flags.ts";
+import { withAbsoluteImagePaths } from "./job-images.ts";
 
 const FIELDS = Object.entries({ ...jobFileSchema.shape, ...jobFileSchema.shape.master.unwrap().shape });
 const NUMBERS = fieldsOfType("number");
 const SWITCHES = fieldsOfType("boolean");
-const NAMES = new Set(["name", "queue", "partition", "reservation"]);
+const NAMES = new Set(["name", "queue", "partition", "reservation", "image"]);
 const SWITCH_WORDS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
 function fieldsOfType(type: string): Set<string> {
@@ -30,8 +31,9 @@ function isScript(path: string, text: string): boolean {
 
 /** The gateway checks this too, but could not name the line. */
 export function checkJob(path: string, text: string, job: JobFile): void {
-  if (isScript(path, text)) toJobSpec(job);
-  else onItsLine(text, () => toJobSpec(job));
+  const check = (): unknown => toJobSpec(withAbsoluteImagePaths(job));
+  if (isScript(path, text)) check();
+  else onItsLine(text, check);
 }
 
 /** Slurm sites tend to give memory by the core, so a script may never have had to ask for it. */

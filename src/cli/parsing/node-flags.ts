@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/host/settings.ts";
 import { parseDurationMs } from "../../formats/values/duration.ts";
+import { parseRegistry } from "../../formats/values/image.ts";
 import { parseAmount, parseResources } from "../../formats/values/resources.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { formatAmount } from "../../model/resources.ts";
@@ -15,6 +16,8 @@ type Flag = [flags: string, key: keyof NodeOptions, description: string, parse?:
 const size = parsedBy((text) => parseAmount("memory", text));
 const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",").filter(Boolean)];
 const paths = (text: string, earlier: string[] = []): string[] => list(text, earlier).map((path) => resolve(path));
+const registries = (text: string, earlier: string[] = []): string[] =>
+  list(text, earlier).map((one) => parsedBy(parseRegistry)(one));
 /** A bare name is a file here, or else a program in the PATH. */
 const program = (text: string): string => (existsSync(text) ? resolve(text) : text);
 
@@ -56,6 +59,10 @@ const FLAGS: Record<string, Flag[]> = {
     ["--opportunistic-queue <count>", "opportunisticQueue", "how many may wait on it (default: 10)", wholeNumber(0, 10_000)],
     ["--opportunistic-by-use", "opportunisticByUse", "start them in capacity that is allocated but unused"],
     ["--opportunistic-pause", "opportunisticPause", "pause them, instead of killing, where only cores are short"],
+  ],
+  "Container images:": [
+    ["--image-cache-size <size>", "imageCacheMiB", "of downloaded and unpacked images", size],
+    ["--insecure-registry <hosts>", "insecureRegistries", "may use plain HTTP or any certificate, as loopback may", registries],
   ],
   "Disks and health:": [
     ["--work-dir <paths>", "workDirectories", "for scratch space and input files, one on each disk", paths],

@@ -3,6 +3,7 @@ import type { JobFile } from "../../formats/job-file/job-file.ts";
 import { TASK_VARIABLES } from "../../formats/job-file/submitter.ts";
 import type { ProcessLimits } from "../../model/process-limits.ts";
 import { readLimits } from "../../runtime/read-limits.ts";
+import { imagesOf, withAbsoluteImagePaths } from "./job-images.ts";
 
 const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE_NATS_CREDENTIALS"];
 /** They describe the submitter's machine, and a task gets its node's unless the job names them. */
@@ -16,13 +17,15 @@ export function inSurroundings(job: JobFile): JobFile {
   const env = only(job.inheritEnv, process.env as Record<string, string>);
   for (const name of NOT_INHERITED) delete env[name];
   if (job.inheritEnv === undefined) for (const name of OF_THIS_MACHINE) delete env[name];
+  const inherited = Object.keys(env).filter((name) => !Object.hasOwn(job.env ?? {}, name));
   return {
-    ...job,
+    ...withAbsoluteImagePaths(job),
     directory: job.directory === undefined ? undefined : resolve(job.directory),
     env: { ...env, ...job.env },
     submitter: {
       directory: job.directory === undefined ? process.cwd() : undefined,
       umask: process.umask().toString(8).padStart(3, "0"),
+      variables: imagesOf(job).length > 0 ? inherited : undefined,
       ...job.submitter,
       limits: { ...only(job.inheritLimits, submitterLimits()), ...job.submitter?.limits },
     },

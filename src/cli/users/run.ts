@@ -27,7 +27,7 @@ export function register(program: Command): void {
   const description = "run a command on the cluster, stream its output and exit with its code";
   withInputFlags(withJobFlags(clientCommand(program, "run", description)))
     .option("--no-stdin", "do not pass a pipe or a file on standard input to the task")
-    .argument("<command...>", "reaches the task as typed, with no shell")
+    .argument("[command...]", "reaches the task as typed, with no shell (default: the image's own)")
     .option("-l, --label", "start each line of output with its task")
     .option("--as <user>", "submit as another user (administrators only)")
     .option("--key <key>", "a repeat with the same key within a day gives the same job")
@@ -39,8 +39,10 @@ export function register(program: Command): void {
 
 async function run(command: string[], options: RunOptions, self: Command): Promise<void> {
   const { as, key, label } = options;
+  const fields = fieldsOf(options);
+  if (command.length === 0 && !fields.image) self.error("error: missing required argument 'command'");
   const client = clientOf(self);
-  const file = await withInputs(client, { ...fieldsOf(options), command }, options);
+  const file = await withInputs(client, { ...fields, command: command.length > 0 ? command : undefined }, options);
   const input = options.stdin && !options.detach ? await inputFor(file) : undefined;
   const submitted = client.submit({ ...file, pipeStdin: input && true }, { as, idempotencyKey: key });
   if (options.detach) return report(options.json, { id: await submitted }, ({ id }) => String(id));

@@ -13,6 +13,7 @@ import { parseDurationMs, parseLimitMs } from "../values/duration.ts";
 import { parseResources } from "../values/resources.ts";
 import { parseWarning } from "../values/signals.ts";
 import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
+import { imageFields, toImageSpec } from "./image-fields.ts";
 import { inputFileSchema } from "./input-file-schema.ts";
 import { SCRIPT_LINK, scriptCommand } from "./script-command.ts";
 
@@ -49,6 +50,7 @@ export const placementFields = {
 /** On the job, these are the defaults of its groups. */
 export const sharedFields = {
   ...placementFields,
+  ...imageFields,
   env: environmentSchema.optional(),
   files: z.array(inputFileSchema).max(1000).optional().describe("Put into $HEDDLE_WORK_DIR before a task starts."),
   port: z.boolean().optional().describe("Give each task a free TCP port of its node, in $HEDDLE_PORT."),
@@ -86,11 +88,17 @@ export const groupSchema = fields({ ...ownFields, ...sharedFields });
 export type GroupFile = z.infer<typeof groupSchema>;
 
 /** Stored under another name, or as part of another field. */
-type Translated = "array" | "script" | "retryDelay" | "timeLimit" | "input" | "port" | keyof typeof placementFields;
+type Translated =
+  "mounts" | "array" | "script" | "retryDelay" | "timeLimit" | "input" | "port" | keyof typeof placementFields;
 /** Set by a rerun or by YARN's edge, and by no job file. */
 type NotWritten = "wholeCount" | "logDirectory" | "placeholders";
 
-export function toGroupSpec(name: string, group: GroupFile): Complete<Omit<TaskGroupSpec, NotWritten>> {
+/** `inherited` names the job's variables that come from its submitter's shell. */
+export function toGroupSpec(
+  name: string,
+  group: GroupFile,
+  inherited?: string[],
+): Complete<Omit<TaskGroupSpec, NotWritten>> {
   everyFieldIsStored<Exclude<keyof GroupFile, Translated>, TaskGroupSpec>();
   const array = field("array", group.array, (written) => parseArray(String(written)));
   if (array && group.count !== undefined) refuse("give count or array, not both");
@@ -103,6 +111,7 @@ export function toGroupSpec(name: string, group: GroupFile): Complete<Omit<TaskG
     throttle: array?.throttle,
     resources: field("resources", group.resources, toTaskResources) ?? { ...DEFAULT_TASK_RESOURCES },
     command,
+    image: toImageSpec(group, inherited),
     files,
     env: asText(group.env),
     placement: toPlacement(group),
@@ -139,7 +148,8 @@ export function toCommand(written: NonNullable<GroupFile["command"]>): string[] 
   return command[0] === "" ? refuse("the command's first word is empty") : command;
 }
 
-function toProgram({ command, script, files }: GroupFile): Pick<TaskGroupSpec, "command" | "files"> {
+function toProgram({ command, script, files, image }: GroupFile): Pick<TaskGroupSpec, "command" | "files"> {
+  if (image !== undefined && (command ?? script) === undefined) return { command: [], files };
   if (script === undefined) return { command: toCommand(command ?? refuse("give it a command or a script")), files };
   if (typeof command === "string") refuse("with a script, command is the list of its arguments");
   const text = script.startsWith("#!") ? script : `#!/bin/sh\n${script}`;

@@ -35,6 +35,7 @@ import {
   TOO_MANY_VARIABLES,
   toGroupSpec,
 } from "./group-file.ts";
+import { registryCredentialsSchema } from "./image-fields.ts";
 import { processSettingsFrom } from "./submitter.ts";
 
 /** Each member is told of every other, so the cost grows with the square. */
@@ -51,6 +52,11 @@ const submitterSchema = fields({
     .partialRecord(z.enum(LIMIT_NAMES), z.union([z.int().min(0), z.literal("unlimited")]))
     .optional()
     .describe("Soft resource limits, with the names and units of prlimit(1)."),
+  variables: z
+    .array(z.string())
+    .max(MOST_VARIABLES)
+    .optional()
+    .describe("The names in env that come from the submitter's shell. An image's own values win over these."),
 });
 
 const dependency = z.union([z.string(), z.int()]);
@@ -85,6 +91,7 @@ export const jobFileSchema = fields({
   inheritEnv: names.optional().describe("The only variables that the heddle command passes on. Default: all."),
   inheritLimits: z.array(z.enum(LIMIT_NAMES)).optional().describe("The same for resource limits."),
   submitter: submitterSchema.optional().describe("What the tasks inherit. The heddle command fills it in."),
+  registryCredentials: registryCredentialsSchema.optional(),
   pipeStdin: z.boolean().optional().describe("The first task reads what a client sends it, as under heddle run."),
   slurm: z.boolean().optional().describe("Set the SLURM_* variables."),
   master: fields({
@@ -152,13 +159,16 @@ export function toJobSpec(file: JobFile): Complete<Omit<JobSpec, NotWritten>> {
     tags: file.tags && [...new Set(file.tags)],
     acls: file.acls && { view: toAcl(file.acls.view), modify: toAcl(file.acls.modify) },
     slurm: file.slurm,
+    registryCredentials: file.registryCredentials,
   };
 }
 
 function groupsOf(file: JobFile): TaskGroupSpec[] {
   const shared = Object.assign({}, file, { env: undefined });
+  const inherited = file.submitter?.variables;
   if (!file.groups) {
-    if ((file.command ?? file.script) !== undefined) return [toGroupSpec(file.master ? "master" : "main", shared)];
+    if ((file.command ?? file.script ?? file.image) !== undefined)
+      return [toGroupSpec(file.master ? "master" : "main", shared, inherited)];
     if (file.master) return [];
   }
   const written = Object.entries(file.groups ?? {});
@@ -167,7 +177,7 @@ function groupsOf(file: JobFile): TaskGroupSpec[] {
   if (misplaced) refuse(`a job with groups gives command, count and resources inside each group; move ${misplaced}`);
   return written.flatMap(([name, group]) => {
     const files = file.files && group.files ? [...file.files, ...group.files] : (file.files ?? group.files);
-    return field(`groups.${name}`, group, () => toGroupSpec(name, { ...shared, ...group, files })) ?? [];
+    return field(`groups.${name}`, group, () => toGroupSpec(name, { ...shared, ...group, files }, inherited)) ?? [];
   });
 }
 
@@ -198,8 +208,10 @@ function checkGang(groups: TaskGroupSpec[]): void {
   }
 }
 
-function programName({ command, script }: GroupFile = {}): string {
+function programName({ command, script, image }: GroupFile = {}): string {
   if (script !== undefined) return "script";
+  if (command === undefined && image !== undefined)
+    return image.split("/").at(-1)?.split("@")[0]?.slice(0, 256) || "job";
   const program = typeof command === "string" ? command.trim().split(/\s/)[0] : String(command?.[0] ?? "master");
   return program?.split("/").at(-1)?.slice(0, 256) || "job";
 }

@@ -21,7 +21,9 @@ export function keyLifetimeMs(brief: boolean): number {
 function fingerprintOf(spec: JobSpec): string {
   const text = JSON.stringify(spec);
   const bytes = Buffer.byteLength(text);
-  if (bytes <= LARGEST_JOB_BYTES) return hash("sha256", text, "base64").slice(0, 12);
+  // A credential helper may give a new token each time, and the job is still the same.
+  const lasting = spec.registryCredentials ? JSON.stringify({ ...spec, registryCredentials: undefined }) : text;
+  if (bytes <= LARGEST_JOB_BYTES) return hash("sha256", lasting, "base64").slice(0, 12);
   throw new HeddleError(
     "invalid",
     `the job takes ${bytes} bytes with its environment; the limit is ${LARGEST_JOB_BYTES}`,

@@ -1,0 +1,90 @@
+/** Finds what `podman login`, `skopeo login` or `docker login` has kept, in the order of containers-auth.json(5). */
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { note } from "../../deploy/io/notes.ts";
+import { DOCKER_HUB, registryNamed } from "../../formats/values/image.ts";
+import { codeOf } from "../../model/errors.ts";
+import { credentialScopes, type RegistryCredential } from "../../model/image.ts";
+
+const HELPER_MS = 60_000;
+/** Docker keeps its login to Docker Hub under this name. */
+const DOCKER_HUB_LOGIN = "https://index.docker.io/v1/";
+/** In place of a user's name, a credential helper says this of an identity token. */
+const TOKEN_USER = "<token>";
+
+interface LoginFile {
+  auths?: Record<string, { auth?: string; username?: string; password?: string; identitytoken?: string }>;
+  credHelpers?: Record<string, string>;
+  credsStore?: string;
+}
+
+/** A file or helper that fails is passed over with a warning, since the image may well be public. */
+export function findCredential(repository: string, env: NodeJS.ProcessEnv): RegistryCredential | undefined {
+  for (const path of loginFiles(env)) {
+    try {
+      const credential = credentialIn(JSON.parse(readFileSync(path, "utf8")), repository, env);
+      if (credential) return credential;
+    } catch (error) {
+      const code = codeOf(error);
+      // Only the code, since a parser's message quotes the file. The directory of another's session cannot be entered.
+      const isAbsent = code === "ENOENT" || code === "ENOTDIR" || (code === "EACCES" && path.startsWith("/run/"));
+      if (!isAbsent) note(`warning: the registry logins in ${path} cannot be read (${code ?? "malformed"})`);
+    }
+  }
+  return undefined;
+}
+
+function loginFiles(env: NodeJS.ProcessEnv): string[] {
+  const home = env.HOME || homedir();
+  const ofSession = env.XDG_RUNTIME_DIR
+    ? join(env.XDG_RUNTIME_DIR, "containers/auth.json")
+    : `/run/containers/${process.getuid?.()}/auth.json`;
+  return [
+    env.REGISTRY_AUTH_FILE || ofSession,
+    join(env.XDG_CONFIG_HOME || join(home, ".config"), "containers/auth.json"),
+    join(env.DOCKER_CONFIG || join(home, ".docker"), "config.json"),
+  ];
+}
+
+function credentialIn(file: LoginFile, repository: string, env: NodeJS.ProcessEnv): RegistryCredential | undefined {
+  const [registry = ""] = repository.split("/");
+  const helper = byScope(file.credHelpers).get(registry) ?? file.credsStore;
+  const helped = helper ? askHelper(helper, registry, env) : undefined;
+  if (helped) return helped;
+  const logins = byScope(file.auths);
+  for (const scope of credentialScopes(repository)) {
+    const { auth, username, password, identitytoken } = logins.get(scope) ?? {};
+    if (identitytoken) return { identityToken: identitytoken };
+    const [, name = username, secret = password] =
+      /^(.+?):(.+)$/s.exec(Buffer.from(auth ?? "", "base64").toString()) ?? [];
+    if (name && secret) return { username: name, password: secret };
+  }
+  return undefined;
+}
+
+/** Older tools wrote a registry as a URL, whose path is no repository's. */
+function byScope<Value>(entries: Record<string, Value> = {}): Map<string, Value> {
+  return new Map(
+    Object.entries(entries).map(([key, value]) => {
+      const [host = "", ...path] = (/^https?:\/\/([^/]+)/.exec(key)?.[1] ?? key).split("/");
+      return [[registryNamed(host), ...path].join("/"), value];
+    }),
+  );
+}
+
+function askHelper(helper: string, registry: string, env: NodeJS.ProcessEnv): RegistryCredential | undefined {
+  const program = `docker-credential-${helper}`;
+  const input = registry === DOCKER_HUB ? DOCKER_HUB_LOGIN : registry;
+  const { status, stdout, error } = spawnSync(program, ["get"], { input, env, encoding: "utf8", timeout: HELPER_MS });
+  if (status === 0) {
+    const { Username: username, Secret: password } = JSON.parse(stdout);
+    if (!username || !password) return undefined;
+    return username === TOKEN_USER ? { identityToken: password } : { username, password };
+  }
+  if (!stdout?.includes("credentials not found")) {
+    note(`warning: ${program} gave no login for ${registry} (${codeOf(error) ?? `exit code ${status}`})`);
+  }
+  return undefined;
+}
