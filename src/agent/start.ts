@@ -1,7 +1,8 @@
 /**
  * Wires an agent together on a real machine. `Agent` speaks to the cluster, reconciler/ decides what starts and stops,
- * and tasks/ runs the processes. On its way there a container passes through preparation/, which uses devices/ and
- * inputs/, and gets its script from launch/. isolation/ has cgroups and process trees, logs/ the tasks' output, health/
+ * and tasks/ runs the processes. On its way there a container passes through hooks/ and preparation/, which use
+ * devices/ and inputs/, and gets its command line from runtimes/ and its script from launch/.
+ * isolation/ has cgroups and process trees, logs/ the tasks' output, health/
  * the checks that mark a node, gateway/ the calls to gateways, and host/ the settings and system calls that all use.
  */
 import { randomUUID } from "node:crypto";
@@ -28,7 +29,7 @@ import { Isolation } from "./isolation/isolation.ts";
 import { type LeftoverSearch, Leftovers } from "./isolation/leftovers.ts";
 import { MachineWatch } from "./machine-watch.ts";
 import { ProcessRunner } from "./tasks/process-runner.ts";
-import { Records } from "./tasks/records.ts";
+import { isLaunched, Records } from "./tasks/records.ts";
 
 const SHUTDOWN_GRACE_MS = 3000;
 const LOG_PIECE_BYTES = 512 * 1024;
@@ -114,7 +115,12 @@ export async function startAgent(
 
 function leftoverSearch(state: StateDirectory, { tag }: Isolation): LeftoverSearch {
   const records = new Records(state.path);
-  const adopted = new Set(records.all().flatMap(({ end, supervisor }) => (end ? [] : supervisor.name)));
+  const adopted = new Set(
+    records
+      .all()
+      .filter(isLaunched)
+      .flatMap(({ end, supervisor }) => (end ? [] : supervisor.name)),
+  );
   return { tag, recordsDirectory: realpathSync(records.directory), adopted };
 }
 
@@ -158,7 +164,7 @@ export async function stopTasks(directory: string): Promise<void> {
     measured() {},
   });
   const stop = { reason: "shutdown", graceMs: SHUTDOWN_GRACE_MS, message: "the cluster was shut down" } as const;
-  for (const { status } of runner.attach({ started() {}, ended() {}, measured() {} }))
+  for (const { status } of runner.attach({ started() {}, phase() {}, ended() {}, measured() {} }))
     runner.stop(status.allocation.id, stop);
   await untilTasksEnd(runner);
   await runner.close();

@@ -68,14 +68,22 @@ function withPipe(id: ContainerId, start: string[]): string[] {
   return [
     `exec 6<>${id}.stdin 5<${id}.stdin`,
     `{ exec -c /bin/sleep ${FOR_EVER_SECONDS} 3>&- 5<&-; } &`,
-    `echo "#{\\"holder\\":$!}" >>${id}`,
+    `echo "{\\"holder\\":$!}" >>${id}`,
     "exec 6>&-",
     ...start,
     "exec 5<&-",
   ];
 }
 
-function setVariables(env: Launch["env"], exported: Map<string, string>): { lines: string[]; special: string[] } {
+/** Whether bash can export a variable of this name unchanged. */
+export function isPlainVariable(name: string): boolean {
+  return /^[A-Za-z_]\w*$/.test(name) && !SPECIAL_TO_BASH.test(name);
+}
+
+export function setVariables(
+  env: Launch["env"],
+  exported: Map<string, string>,
+): { lines: string[]; special: string[] } {
   const changed: string[] = [];
   const special: string[] = [];
   let kept = 0;
@@ -83,7 +91,7 @@ function setVariables(env: Launch["env"], exported: Map<string, string>): { line
     const value = env[name] ?? "";
     if (exported.get(name) === value) kept++;
     else if (NOT_PASSED_ON.has(name)) continue;
-    else if (!/^[A-Za-z_]\w*$/.test(name) || SPECIAL_TO_BASH.test(name)) special.push(quote(`${name}=${value}`));
+    else if (!isPlainVariable(name)) special.push(quote(`${name}=${value}`));
     else {
       changed.push(quote(`${name}=${value}`));
       exported.set(name, value);
@@ -116,21 +124,28 @@ function taskSteps(launch: CompletedLaunch, places: LaunchPlaces, special: strin
   steps.push(...openOutput(launch, reporter));
   if (places.account) steps.push("exec 4>&-");
   if (limits) steps.push(...ulimitCommands(limits));
+  return [...steps, execCommand(command, special)];
+}
+
+/** `special` are the quoted variables that bash cannot set. */
+export function execCommand(command: string[], special: string[]): string {
   const words = command.map(quote).join(" ");
-  const run = special.length === 0 ? words : `/usr/bin/env -- ${special.join(" ")} ${viaEnv(program)}${words}`;
-  return [...steps, `exec -- ${run}`];
+  if (special.length === 0) return `exec -- ${words}`;
+  return `exec -- /usr/bin/env -- ${special.join(" ")} ${viaEnv(command[0] ?? "")}${words}`;
 }
 
 /** Makes the commands that add to a task's start report. */
-class Reporter {
+export class Reporter {
   private readonly redirection: string;
+  private readonly format: typeof reportFormat;
 
-  constructor(redirection: string) {
+  constructor(redirection: string, format = reportFormat) {
+    this.format = format;
     this.redirection = redirection;
   }
 
   say(kind: keyof StartReport, message: string): string {
-    return `printf ${reportFormat(kind)} ${quote(message)} ${this.redirection}`;
+    return `printf ${this.format(kind)} ${quote(message)} ${this.redirection}`;
   }
 
   orFail(step: string, message: string, exitCode = 126): string {
@@ -145,7 +160,7 @@ class Reporter {
     const steps = [
       `__heddle_cause=$(export LC_ALL=C; { ${failedStep}; } 2>&1)`,
       `[[ $__heddle_cause == *"No such file or directory" ]] && __heddle_cause=${quote(ifMissing)}`,
-      `printf ${reportFormat("error")} ${quote(`${message}: `)}"\${__heddle_cause##*: }" ${this.redirection}`,
+      `printf ${this.format("error")} ${quote(`${message}: `)}"\${__heddle_cause##*: }" ${this.redirection}`,
       `exit ${exitCode}`,
     ];
     return `{ ${steps.join("; ")}; }`;
@@ -157,7 +172,11 @@ class Reporter {
 }
 
 /** It sets `__heddle_private` if the task ends up in its private directory. */
-function enterDirectory({ directory, directoryRequired, output }: Launch, work: string, reporter: Reporter): string {
+export function enterDirectory(
+  { directory, directoryRequired, output }: Launch,
+  work: string,
+  reporter: Reporter,
+): string {
   const enterWork = reporter.orBlameNode(`cd -- ${quote(work)}`, "its node could not enter its private directory");
   const fallBack = `${enterWork}; __heddle_private=1`;
   const relative = [...new Set([output?.stdout, output?.stderr])].filter((path) => path && !isAbsolute(path));
@@ -180,7 +199,7 @@ function enterDirectory({ directory, directoryRequired, output }: Launch, work: 
   return `${enter} || ${reporter.failWithCause(enter, `cannot run in ${directory}`, "no such directory on its node")}`;
 }
 
-function checkProgram(program: string, reporter: Reporter): string[] {
+export function checkProgram(program: string, reporter: Reporter): string[] {
   const quoted = quote(program);
   if (!program.includes("/")) {
     return [reporter.orFail(`type -P -- ${quoted}`, `cannot run ${program}: not found in its PATH`, 127)];

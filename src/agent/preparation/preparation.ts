@@ -1,6 +1,12 @@
+import { once } from "node:events";
 import { chownSync } from "node:fs";
-import type { Allocation, Launch } from "../../protocol/container.ts";
+import type { ContainerId } from "../../model/ids.ts";
+import type { Stop } from "../../protocol/container.ts";
+import type { Cancel } from "../../runtime/ports.ts";
+import { systemClock } from "../../runtime/system-clock.ts";
 import type { DeviceAllocator } from "../devices/device-allocator.ts";
+import type { HookRecord } from "../hooks/hook-sequence.ts";
+import type { HookContext, PreparingTask, TaskHook } from "../hooks/task-hook.ts";
 import { type Account, Accounts, switchesUsers } from "../host/accounts.ts";
 import { freePorts } from "../host/free-ports.ts";
 import { NodeFault } from "../host/node-fault.ts";
@@ -11,36 +17,39 @@ import type { Isolation } from "../isolation/isolation.ts";
 import type { Limits } from "../isolation/process-set.ts";
 import { type CompletedLaunch, completeLaunch, loginVariables } from "../launch/node-environment.ts";
 import type { LogPlace } from "../logs/logs.ts";
+import { enforceTimeLimit } from "../reconciler/time-limit.ts";
+import type { Blame } from "./failed-start.ts";
 import { ShortPaths } from "./short-paths.ts";
 
 const MKFIFO_MS = 30_000;
 
 /** A container on its way to its start. */
-export interface Preparation {
-  allocation: Allocation;
-  launch: Launch;
-  work: string;
-  gpus: string[];
+export interface Preparation extends PreparingTask, HookRecord {
   cached: string[];
-  /** Who to become, if not the agent's user. */
-  account?: Account;
   ports?: Record<string, number>;
-  abort?: AbortController;
   paused?: boolean;
   /** Of a task with input files. Its time counts from then, since getting them is part of its work. */
   startedAt?: number;
   fetcher?: Fetcher;
+  /** Set while its inputs are fetched under a time limit. */
+  cancelTimeLimit?: Cancel;
+  /** Set if its node may be why it has failed. */
+  blame?: Blame;
 }
 
 export interface PreparerParts extends InputsParts {
   isolation: Isolation;
   devices: DeviceAllocator;
+  /** Where the pipe of a piped input is made. */
+  pipeOf(id: ContainerId): string;
+  stop(id: ContainerId, stop: Stop): void;
 }
 
-/** The slow steps before a start: the account, input files, ports and the input's pipe. Most tasks need none. */
+/** The hooks that give a task its account, input files, ports and the input's pipe. Most tasks need none. */
 export class Preparer {
   readonly inputs: Inputs;
   readonly shortPaths: ShortPaths;
+  readonly hooks: Record<"account" | "inputs" | "ownership" | "pipe" | "ports", TaskHook>;
   private readonly parts: PreparerParts;
   private readonly accounts: Accounts | undefined;
   private readonly ownDefaults: Record<string, string>;
@@ -51,27 +60,17 @@ export class Preparer {
     this.shortPaths = new ShortPaths(parts.directories.work, parts.secret);
     this.accounts = switchesUsers(parts.settings) ? new Accounts(parts.settings) : undefined;
     this.ownDefaults = this.defaultsFor(undefined);
-  }
-
-  isNeeded({ files, ports, stdin }: Launch): boolean {
-    return Boolean(this.accounts || files?.length || ports?.length || stdin === "piped");
-  }
-
-  async prepare(preparation: Preparation, pipe: string, signal: AbortSignal): Promise<void> {
-    const { launch, work } = preparation;
-    const found = await this.accounts?.of(launch.user);
-    const account = found?.uid === 0 ? undefined : found;
-    preparation.account = account;
-    signal.throwIfAborted();
-    if (launch.files?.length) await this.deliverInputs(preparation, signal);
-    if (account) chownSync(work, account.uid, account.gid);
-    if (launch.stdin === "piped") {
-      const { failure } = await runCommand(["mkfifo", pipe], MKFIFO_MS);
-      if (failure) throw new NodeFault(`mkfifo ${failure}`);
-    }
-    const ports = launch.ports?.length ? freePorts(launch.ports.length) : [];
-    for (const [at, name] of launch.ports?.entries() ?? [])
-      preparation.ports = { ...preparation.ports, [name]: ports[at] ?? 0 };
+    this.hooks = {
+      account: { name: "account", appliesTo: () => this.accounts !== undefined, prepare: this.findAccount.bind(this) },
+      inputs: {
+        name: "inputs",
+        appliesTo: ({ files }) => Boolean(files?.length),
+        prepare: this.deliverInputs.bind(this),
+      },
+      ownership: { name: "ownership", appliesTo: () => this.accounts !== undefined, prepare: handOverDirectory },
+      pipe: { name: "pipe", appliesTo: ({ stdin }) => stdin === "piped", prepare: this.makePipe.bind(this) },
+      ports: { name: "ports", appliesTo: ({ ports }) => Boolean(ports?.length), prepare: choosePorts },
+    };
   }
 
   /** The launch with what only the node knows filled in. */
@@ -87,6 +86,22 @@ export class Preparer {
     });
   }
 
+  /** Once the task has a process, the reconciler takes over its time limit, and counts from the same moment. */
+  limitTime(preparation: Preparation): void {
+    const { allocation, launch, startedAt } = preparation;
+    const timeLimit = allocation.changedLimit ?? launch.timeLimit;
+    if (!timeLimit || startedAt === undefined) return;
+    preparation.cancelTimeLimit?.();
+    preparation.cancelTimeLimit = enforceTimeLimit(systemClock, startedAt, timeLimit, {
+      signal() {},
+      stop: (stop) =>
+        this.parts.stop(allocation.id, {
+          ...stop,
+          message: `${stop.message} while its inputs were fetched and unpacked`,
+        }),
+    });
+  }
+
   tryFetcher(limits: Limits, timeoutMs: number): Promise<string | undefined> {
     const { isolation, settings } = this.parts;
     const setup = { user: "", urlSchemes: settings.urlSchemes ?? {} };
@@ -97,7 +112,15 @@ export class Preparer {
     return { ...loginVariables(account), ...this.parts.settings.taskEnv };
   }
 
-  private async deliverInputs(preparation: Preparation, signal: AbortSignal): Promise<void> {
+  private async findAccount(task: PreparingTask, { signal }: HookContext<unknown>): Promise<void> {
+    const found = await Promise.race([
+      this.accounts?.of(task.launch.user),
+      once(signal, "abort").then(() => undefined),
+    ]);
+    task.account = found?.uid === 0 ? undefined : found;
+  }
+
+  private async deliverInputs(preparation: Preparation, { signal, progress }: HookContext<unknown>): Promise<void> {
     const { isolation, settings } = this.parts;
     const { allocation, launch, account, work, cached } = preparation;
     const fetcher = new Fetcher({
@@ -106,11 +129,32 @@ export class Preparer {
       parent: isolation.parent,
     });
     preparation.fetcher = fetcher;
+    preparation.startedAt = Date.now();
+    this.limitTime(preparation);
     signal.addEventListener("abort", () => void fetcher.close());
+    progress("fetching its inputs");
     try {
       await this.inputs.deliver({ job: allocation.job, launch, account, directory: work, cached, fetcher, signal });
     } finally {
+      preparation.cancelTimeLimit?.();
+      preparation.cancelTimeLimit = undefined;
       await fetcher.close();
     }
   }
+
+  private async makePipe({ allocation }: PreparingTask): Promise<void> {
+    const { failure } = await runCommand(["mkfifo", this.parts.pipeOf(allocation.id)], MKFIFO_MS);
+    if (failure) throw new NodeFault(`mkfifo ${failure}`);
+  }
+}
+
+/** Only once the inputs are in place, so that the user can swap nothing in it while the agent writes there. */
+async function handOverDirectory({ account, work }: PreparingTask): Promise<void> {
+  if (account) chownSync(work, account.uid, account.gid);
+}
+
+async function choosePorts(preparation: Preparation): Promise<void> {
+  const { ports: names = [] } = preparation.launch;
+  const free = freePorts(names.length);
+  preparation.ports = Object.fromEntries(names.map((name, at) => [name, free[at] ?? 0]));
 }

@@ -12,6 +12,7 @@ import { CAPABILITIES, describeMissing, missingCapabilities } from "../../protoc
 import {
   type Allocation,
   type ContainerEnd,
+  type ContainerPhase,
   type ContainerStatus,
   isChanged,
   type Launch,
@@ -111,12 +112,17 @@ export class Reconciler implements RunnerEvents {
     if (isFirst) this.limitTime(container);
   }
 
+  phase(id: ContainerId, phase: ContainerPhase | undefined, progress?: string): void {
+    if (phase === "completing") this.admission.markStopping(id);
+    this.update(id, { phase, progress });
+  }
+
   ended(id: ContainerId, end: ContainerEnd): void {
     const container = this.containers.get(id);
     if (!container || container.status.end) return;
     container.cancelTimeLimit?.();
     this.admission.remove(id);
-    this.update(id, { end, paused: undefined });
+    this.update(id, { end, paused: undefined, phase: undefined, progress: undefined });
     this.admission.admit();
   }
 

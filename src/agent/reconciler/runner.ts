@@ -1,5 +1,13 @@
 import type { ContainerId } from "../../model/ids.ts";
-import type { Allocation, ContainerEnd, ContainerStatus, Launch, Stop, TimeLimit } from "../../protocol/container.ts";
+import type {
+  Allocation,
+  ContainerEnd,
+  ContainerPhase,
+  ContainerStatus,
+  Launch,
+  Stop,
+  TimeLimit,
+} from "../../protocol/container.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 
 /** What the machine chose for a container. */
@@ -8,7 +16,9 @@ export type Assigned = Pick<ContainerStatus, "host" | "ports" | "gpus" | "notice
 export interface RunnerEvents {
   /** It comes a second time, with the same `at`, if the task turns out to have a notice. */
   started(id: ContainerId, at: number, assigned?: Assigned): void;
-  /** Only once the container's processes are gone. */
+  /** It is preparing or completing, or no longer is. A short phase is not reported. */
+  phase(id: ContainerId, phase: ContainerPhase | undefined, progress?: string): void;
+  /** Only once the container's processes are gone, and its hooks have completed. */
   ended(id: ContainerId, end: ContainerEnd): void;
   /** The latest use of every container that has been measured. */
   measured(uses: ReadonlyMap<ContainerId, LiveUse>): void;

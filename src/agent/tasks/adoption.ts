@@ -1,19 +1,26 @@
 // How a task that an earlier agent started is taken back from its record.
+import type { ContainerStatus } from "../../protocol/container.ts";
 import { birthOf } from "../../runtime/processes.ts";
+import { isBetweenHooks } from "../hooks/hook-sequence.ts";
 import { Cgroup } from "../isolation/cgroup.ts";
 import { processes } from "../isolation/process-table.ts";
 import type { ProcessTracker } from "../isolation/process-tracker.ts";
 import type { Adopted } from "../reconciler/runner.ts";
-import type { Records, TaskRecord } from "./records.ts";
+import { type AllocationRecord, isLaunched, type Records, type TaskRecord } from "./records.ts";
 import { Task } from "./task.ts";
 
-export function describeAdopted(record: TaskRecord): Adopted {
-  const { allocation, startedAt, assigned, paused, end, timeLimit, lastSignal, stop } = record;
+/** One that is between its hooks has yet to complete, and its end is reported only then. */
+export function describeAdopted(record: AllocationRecord): Adopted {
+  const { allocation } = record;
+  const isCompleting = isBetweenHooks(record);
+  const status: ContainerStatus = { kind: "status", allocation, end: isCompleting ? undefined : record.end };
+  if (!isLaunched(record)) return { status, stopping: true };
+  const { startedAt, assigned, paused, timeLimit, lastSignal, stop } = record;
   return {
-    status: { kind: "status", allocation, startedAt, ...assigned, paused: paused || undefined, end },
+    status: { ...status, startedAt, ...assigned, paused: paused || undefined },
     timeLimit,
     lastSignal,
-    stopping: stop !== undefined,
+    stopping: isCompleting || stop !== undefined,
   };
 }
 

@@ -1,13 +1,14 @@
 /**
  * Runs containers as processes that outlive the agent.
  *
- * A container passes through three stages. `PendingStarts` has it while it is prepared. `launch` then writes its record
- * and hands it to a supervisor, a small shell that forks it and notes its exit code with or without the agent.
- * `TaskWatch` has it from there until its last process is gone, when `finish` records its end and frees what it had.
- * Each step is on record before it is taken or reported, so the next agent can adopt the container at any point after
- * its launch, and never starts it twice.
+ * `Lifecycle` has a container while its hooks prepare it. `launch` then asks its runtime for a command line, writes its
+ * record and hands it to a supervisor, a small shell that forks it and notes its exit code with or without the agent.
+ * `TaskWatch` has it from there until its last process is gone, when `finish` records its end and hands it back to
+ * `Lifecycle`, to complete its hooks and free what it had. Each step is on record before it is taken or reported, so the
+ * next agent can adopt the container at any point, and never starts it twice.
  */
 import { existsSync, mkdirSync } from "node:fs";
+import { HeddleError } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import type { Allocation, Launch, Stop } from "../../protocol/container.ts";
 import type { Request, Result } from "../../protocol/messages.ts";
@@ -16,6 +17,9 @@ import type { DeviceAllocator } from "../devices/device-allocator.ts";
 import type { NumaShare } from "../devices/numa.ts";
 import type { GatewayLink } from "../gateway/gateway-link.ts";
 import { Readiness } from "../health/readiness.ts";
+import { isBetweenHooks } from "../hooks/hook-sequence.ts";
+import { recoverHooks, unwrapProcesses, wrapLaunch } from "../hooks/recorded-hooks.ts";
+import { preparedFor, type TaskHook } from "../hooks/task-hook.ts";
 import type { Directories } from "../host/directories.ts";
 import { freePorts } from "../host/free-ports.ts";
 import type { Settings } from "../host/settings.ts";
@@ -24,18 +28,21 @@ import { attempt } from "../host/system.ts";
 import type { Isolation } from "../isolation/isolation.ts";
 import type { Limits } from "../isolation/process-set.ts";
 import { launchScript } from "../launch/launch-script.ts";
+import type { StepCommand, StepRequest } from "../launch/step-command.ts";
 import { LogUploader } from "../logs/log-uploader.ts";
 import { Logs, settleLogs } from "../logs/logs.ts";
-import { review } from "../preparation/failed-start.ts";
-import { PendingStarts } from "../preparation/pending-starts.ts";
 import { type Preparation, Preparer } from "../preparation/preparation.ts";
 import { Scratch } from "../preparation/scratch.ts";
 import type { Adopted, Runner, RunnerEvents } from "../reconciler/runner.ts";
+import { RuntimeRegistry } from "../runtimes/registry.ts";
+import type { TaskRuntime } from "../runtimes/task-runtime.ts";
 import { adoptTask, describeAdopted, rewriteRecord } from "./adoption.ts";
+import { Lifecycle } from "./lifecycle.ts";
 import { feedInput } from "./piped-input.ts";
-import { Records, type TaskRecord } from "./records.ts";
+import { type AllocationRecord, isLaunched, Records, recordedLaunch, type TaskRecord } from "./records.ts";
 import { Supervisors } from "./supervisors.ts";
 import { Task } from "./task.ts";
+import { commandForStep } from "./task-exec.ts";
 import { TaskWatch } from "./task-watch.ts";
 
 export interface RunnerParts {
@@ -46,21 +53,27 @@ export interface RunnerParts {
   isolation: Isolation;
   devices: DeviceAllocator;
   gateway: GatewayLink;
+  /** Beside the host's. */
+  runtimes?: TaskRuntime[];
+  /** They prepare after the task's runtime, and complete before it. */
+  hooks?: TaskHook[];
   measured(uses: ReadonlyMap<ContainerId, LiveUse>): void;
 }
 
 export class ProcessRunner implements Runner {
   readonly logs: Logs;
+  readonly records: Records;
   readonly scratch: Scratch;
   readonly readiness: Readiness;
   readonly freePorts = freePorts;
   private readonly parts: RunnerParts;
-  private readonly records: Records;
   private readonly supervisors: Supervisors;
   private readonly preparer: Preparer;
   private readonly logUploader: LogUploader;
   private readonly watch: TaskWatch;
-  private readonly pending: PendingStarts;
+  private readonly runtimes: RuntimeRegistry;
+  private readonly hooks: TaskHook[];
+  private readonly lifecycle: Lifecycle;
   private events: RunnerEvents | undefined;
   private hasSwept = false;
 
@@ -83,16 +96,27 @@ export class ProcessRunner implements Runner {
     this.records = new Records(state.path);
     this.logUploader = new LogUploader(this.logs, gateway, settings.keptLogMiB);
     this.supervisors = new Supervisors(this.records.directory, isolation, (name) => this.logs.closeStreams(name));
-    this.preparer = new Preparer({ ...parts, secret: state.secret, badDisks, inUse: () => this.cachedInUse() });
-    this.pending = new PendingStarts({
+    this.preparer = new Preparer({
+      ...parts,
+      secret: state.secret,
+      badDisks,
+      inUse: () => new Set(this.liveRecords().flatMap(({ cached = [] }) => cached)),
+      pipeOf: (id) => this.records.path(id, ".stdin"),
+      stop: (id, stop) => this.stop(id, stop),
+    });
+    this.runtimes = new RuntimeRegistry(parts.runtimes ?? []);
+    const { account, inputs, ownership, pipe, ports } = this.preparer.hooks;
+    // Ports come last, so that they are still free when the task starts.
+    this.hooks = [account, inputs, ownership, ...this.runtimes.hooks(), ...(parts.hooks ?? []), pipe, ports];
+    this.lifecycle = new Lifecycle({
       host: parts.host,
+      hooks: this.hooks,
       preparer: this.preparer,
+      records: this.records,
       scratch: this.scratch,
       devices: parts.devices,
       readiness: this.readiness,
       events: () => this.events,
-      pipeOf: (id) => this.records.path(id, ".stdin"),
-      removePipe: (id) => this.records.removeExtras(id),
       launch: (preparation) => this.launch(preparation),
     });
     this.watch = new TaskWatch(
@@ -113,26 +137,26 @@ export class ProcessRunner implements Runner {
     );
   }
 
-  /** How many containers still have processes. */
+  /** How many containers still have processes, or hooks to run. */
   get running(): number {
-    return this.watch.tasks.size;
+    return this.watch.tasks.size + this.lifecycle.records().length;
   }
 
   attach(events: RunnerEvents): Adopted[] {
     this.events = events;
     return this.records.all().map((record) => {
       if (record.end) this.logUploader.keep(record.allocation.job, record.allocation.id);
-      else this.adopt(record);
+      if (!record.end || isBetweenHooks(record)) this.adopt(record);
       return describeAdopted(record);
     });
   }
 
   start(allocation: Allocation, launch: Launch): void {
-    this.pending.start(allocation, launch);
+    this.lifecycle.start(allocation, launch);
   }
 
   stop(id: ContainerId, stop: Stop): void {
-    this.pending.stop(id, stop);
+    this.lifecycle.stop(id, stop);
     this.change(id, (task) => task.stop(stop));
   }
 
@@ -144,7 +168,7 @@ export class ProcessRunner implements Runner {
   }
 
   resize(allocation: Allocation): void {
-    this.pending.change(allocation.id, { allocation });
+    this.lifecycle.change(allocation.id, { allocation });
     this.change(allocation.id, (task) => {
       const { numa, limits } = this.place(allocation, task.record.assigned.gpus ?? []);
       this.records.amend(task.record, { allocation, numa: numa ?? [] });
@@ -154,7 +178,7 @@ export class ProcessRunner implements Runner {
   }
 
   pause(id: ContainerId, paused: boolean): void {
-    this.pending.change(id, { paused });
+    this.lifecycle.change(id, { paused });
     this.change(id, (task) => this.records.amend(task.record, { paused }));
   }
 
@@ -163,23 +187,43 @@ export class ProcessRunner implements Runner {
     this.logUploader.whenKept(id, () => this.records.remove(id));
   }
 
+  /** Undefined before its launch, and once its processes are gone. */
+  task(id: ContainerId): Task | undefined {
+    return this.watch.tasks.get(id);
+  }
+
+  /** The living processes of a running task. */
+  processesOf(id: ContainerId): number[] {
+    this.supervisors.tracker.scan();
+    return this.task(id)?.processSet.members() ?? [];
+  }
+
+  /** The command line that starts one more program in a running task. It throws a `HeddleError` if there can be none. */
+  exec(id: ContainerId, step: StepRequest): StepCommand {
+    const task = this.task(id);
+    if (!task || task.exit) throw new HeddleError("conflict", "the task is not running");
+    this.supervisors.tracker.scan();
+    return commandForStep(task, this.runtimes, step);
+  }
+
   async feed(request: Request<"stdin.write">): Promise<Result<"stdin.write">> {
     const task = this.watch.tasks.get(request.container);
-    if (!task) return { taken: request.offset, closed: !this.pending.has(request.container) };
+    if (!task) return { taken: request.offset, closed: !this.lifecycle.isPreparing(request.container) };
     this.supervisors.tracker.scan();
     return feedInput(task, this.records.path(request.container, ".stdin"), request);
   }
 
   /** Removes old logs, and what a crash has left. */
   async sweep(): Promise<void> {
-    const records = this.runningRecords();
-    if (records.length === 0 && this.pending.all().length === 0) this.parts.isolation.parent?.sweep();
+    const records = this.liveRecords();
+    if (records.length === 0) this.parts.isolation.parent?.sweep();
+    this.supervisors.sweep(new Set(this.runningRecords().map(({ supervisor }) => supervisor.name)));
     this.preparer.shortPaths.sweep();
     const closingLogs = this.hasSwept ? undefined : this.logs.closeToOthers();
     this.hasSwept = true;
     await Promise.all([
       closingLogs,
-      this.preparer.inputs.sweep(records),
+      this.preparer.inputs.sweep(this.runningRecords()),
       this.scratch.sweep(new Set(records.map(({ work }) => work))),
     ]);
     await this.logs.sweep((name) => this.supervisors.has(name));
@@ -191,11 +235,15 @@ export class ProcessRunner implements Runner {
     if (this.running === 0) this.preparer.shortPaths.remove();
     this.watch.close();
     this.scratch.dropSpares();
-    await Promise.all([this.pending.close(), this.supervisors.close()]);
+    await Promise.all([this.lifecycle.close(), this.supervisors.close()]);
   }
 
   private runningRecords(): TaskRecord[] {
     return Array.from(this.watch.tasks.values(), ({ record }) => record);
+  }
+
+  private liveRecords(): AllocationRecord[] {
+    return [...this.lifecycle.records(), ...this.runningRecords()];
   }
 
   /** After its directory was emptied, writes down again what the next agent needs to adopt the running tasks. */
@@ -206,10 +254,6 @@ export class ProcessRunner implements Runner {
     this.supervisors.replaceAll();
     this.supervisors.tracker.scan();
     for (const task of this.watch.tasks.values()) rewriteRecord(task, this.records);
-  }
-
-  private cachedInUse(): Set<string> {
-    return new Set([...this.pending.all(), ...this.runningRecords()].flatMap(({ cached = [] }) => cached));
   }
 
   private change(id: ContainerId, change: (task: Task) => void): void {
@@ -235,8 +279,16 @@ export class ProcessRunner implements Runner {
         ? this.logs.openDirectory(job, id, account)
         : this.logs.openStreams(job, id, supervisor.record.name, account);
       const assigned = { host: this.parts.host, ports, gpus: gpus.length > 0 ? gpus : undefined };
+      const runtime = this.runtimes.pick(launch);
+      const completed = this.preparer.complete(preparation, logs);
       const record: TaskRecord = {
         allocation,
+        phase: preparation.phase && "running",
+        hooks: preparation.hooks,
+        runtime: runtime.name,
+        launch: recordedLaunch(completed),
+        account,
+        gpus,
         supervisor: supervisor.record,
         // Lowered by what its fetcher has used, which so counts as the task's.
         earlierCpuSeconds: supervisor.cpuSeconds - (preparation.fetcher?.use?.cpuSeconds ?? 0),
@@ -256,7 +308,10 @@ export class ProcessRunner implements Runner {
         errorFile: this.records.path(id, ".error"),
         exported: supervisor.environment,
       };
-      this.records.create(record, launchScript(this.preparer.complete(preparation, logs), places));
+      const started = wrapLaunch(this.hooks, record, runtime.start(completed, preparedFor(runtime, record)));
+      supervisor.load(launchScript(started, places));
+      if (record.phase) this.records.append(id, record);
+      else this.records.create(record);
       const task = new Task(record, this.records, supervisor.processSet, supervisor);
       task.hasExtras = account !== undefined || launch.stdin === "piped";
       this.track(task);
@@ -277,15 +332,20 @@ export class ProcessRunner implements Runner {
     }
   }
 
-  private adopt(record: TaskRecord): void {
-    const task = adoptTask(record, this.parts.state.incarnation, this.records, this.supervisors.tracker);
-    this.parts.devices.adopt(record.allocation.id, record.assigned.gpus ?? [], record.numa);
-    this.track(task);
-    this.watch.inspect(task);
+  private adopt(record: AllocationRecord): void {
+    this.parts.devices.adopt(record.allocation.id, record.gpus, isLaunched(record) ? record.numa : undefined);
+    recoverHooks(this.hooks, record);
+    if (isLaunched(record) && !record.end) {
+      const task = adoptTask(record, this.parts.state.incarnation, this.records, this.supervisors.tracker);
+      this.track(task);
+      this.watch.inspect(task);
+    } else this.lifecycle.recover(record);
   }
 
   private track(task: Task): void {
-    const { allocation, logs } = task.record;
+    const { record } = task;
+    const { allocation, logs } = record;
+    if (record.hooks) task.unwrap = (all) => unwrapProcesses(this.hooks, record, all);
     this.logs.track(allocation.job, allocation.id, logs);
     this.watch.add(task);
   }
@@ -305,29 +365,16 @@ export class ProcessRunner implements Runner {
     // A task that had a supervisor is given back only if its node failed to start it.
     if (end.reason === "returned") end.nodeFault = true;
     // On record before the supervisor is lent again, since its log files and its group then speak of another task.
-    this.records.amend(record, { end });
+    this.lifecycle.recordEnd(record, end);
     this.logs.untrack(id);
     const isPlain = end.reason === "exited" && task.isOrdinary;
     if (supervisor) this.supervisors.giveBack(supervisor, isPlain && processSet.isFresh());
     else this.supervisors.remove(record.supervisor.name, processSet.remove());
     if (!isPlain || !supervisor || task.hasExtras) this.records.removeExtras(id);
     if (logBytes.stdout + logBytes.stderr > 0 || !record.logs.endPrefix) this.logUploader.keep(job, id);
-    this.scratch.release(record.work, supervisor !== undefined && !task.hasExtras);
-    if (record.cached?.length) {
-      this.preparer.inputs.trim();
-      // Only an adopted task can have used the legacy cache.
-      if (!supervisor) void this.preparer.inputs.retireLegacy(this.runningRecords());
-    }
-    this.parts.devices.release(id);
-    if (end.nodeFault) {
-      void review(end, "suspected", record.allocation, this.readiness).then((reviewed) => {
-        this.records.amend(record, { end: reviewed });
-        this.events?.ended(id, reviewed);
-      });
-      return;
-    }
-    this.readiness.hasRun(job);
-    this.announce(task);
-    this.events?.ended(id, end);
+    // Only an adopted task can have used the legacy cache.
+    if (record.cached?.length && !supervisor) void this.preparer.inputs.retireLegacy(this.runningRecords());
+    if (!end.nodeFault) this.announce(task);
+    this.lifecycle.complete(record, end);
   }
 }

@@ -103,6 +103,7 @@ export function stopTargets(pids: number[], leader: number): number[] {
 /** The leader comes first, so that no cap leaves it out. */
 function examine(pids: number[], leader: number, name: string): Member[] {
   const traps = new TrapSearch(name);
+  const group = processes.facts(leader)?.group ?? leader;
   const inOrder = pids.toSorted((a, b) => Number(b === leader) - Number(a === leader));
   return inOrder.slice(0, MOST_EXAMINED).map((pid) => {
     const facts = processes.facts(pid);
@@ -114,7 +115,7 @@ function examine(pids: number[], leader: number, name: string): Member[] {
     const handles = isShell
       ? hasTrap(pid, status, name, traps)
       : isInMask(status, "SigCgt", name) || isInMask(status, "SigBlk", name);
-    return { pid, parent: facts?.parent ?? 0, isInGroup: facts?.group === leader, program, isShell, handles };
+    return { pid, parent: facts?.parent ?? 0, isInGroup: facts?.group === group, program, isShell, handles };
   });
 }
 

@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { closeSync, constants, openSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
@@ -11,13 +12,16 @@ import type { SupervisorRecord } from "./records.ts";
 
 const CANNOT_ENTER = 3;
 const CANNOT_RUN = 4;
+/** With its name, the file in which a supervisor finds the launch script of its next task. */
+export const SCRIPT_PREFIX = "launch.";
 
 /**
- * It enters its cgroup once, so each task is born inside, and closes the files that it has inherited. For each id that it reads it runs that container's script,
- * which forks the task into a process group of its own, and writes down how the task ended. When the agent dies it
- * finishes the task that it has, and exits.
+ * It enters its cgroup once, so each task is born inside, and closes the files that it has inherited. For each id that
+ * it reads it runs its launch script, which forks that container's task into a process group of its own, and adds to
+ * the container's record how the task ended. When the agent dies it finishes the task that it has, and exits.
  */
 const SCRIPT = `
+__heddle_script=./${SCRIPT_PREFIX}$${SUPERVISOR_VARIABLE}
 for __heddle_procs; do echo 0 >"$__heddle_procs" || exit ${CANNOT_ENTER}; done
 for __heddle_file in /dev/fd/*; do
   __heddle_file=\${__heddle_file##*/}
@@ -26,14 +30,14 @@ done
 while read -r -u 3 __heddle_id; do
   __heddle_pid=
   set -m
-  . "./$__heddle_id"
+  . "$__heddle_script"
   set +m
   [[ $__heddle_pid ]] || exit ${CANNOT_RUN}
   exec 4>>"$__heddle_id"
-  echo "#{\\"pid\\":$__heddle_pid}" >&4
+  echo "{\\"pid\\":$__heddle_pid}" >&4
   wait "$__heddle_pid"
   __heddle_code=$?
-  echo "#{\\"exitCode\\":$__heddle_code}" >&4
+  echo "{\\"exitCode\\":$__heddle_code}" >&4
   exec 4>&-
   echo "$__heddle_code" >&3
 done
@@ -56,6 +60,7 @@ export class Supervisor {
   /** What its process set had used when its last task ended. */
   cpuSeconds = 0;
   isAlive = true;
+  private readonly scriptPath: string;
   private readonly shell: ChildProcess;
   private readonly socket: Socket | undefined;
   private events: SupervisorEvents | undefined;
@@ -70,6 +75,7 @@ export class Supervisor {
       detached: true,
       stdio: ["ignore", "ignore", "ignore", "pipe"],
     });
+    this.scriptPath = `${directory}/${SCRIPT_PREFIX}${name}`;
     const pid = this.shell.pid ?? 0;
     this.record = { name, pid, birth: birthOf(pid), group: group?.paths };
     this.processSet = "procsPaths" in within ? Object.assign(within, { supervisor: pid }) : within.track(pid, name);
@@ -86,6 +92,20 @@ export class Supervisor {
     });
   }
 
+  /**
+   * A file, since bash reads a socket a byte at a time. It is overwritten in place, since ext4 flushes a file that was
+   * truncated; `return` keeps the shell from the tail of a longer script.
+   */
+  load(script: string): void {
+    const file = openSync(this.scriptPath, constants.O_WRONLY | constants.O_CREAT, 0o600);
+    try {
+      writeFileSync(file, `${script}return\n`);
+    } finally {
+      closeSync(file);
+    }
+  }
+
+  /** Runs the script that was loaded last. */
   run(id: ContainerId, events: SupervisorEvents): void {
     this.events = events;
     this.socket?.write(`${id}\n`);

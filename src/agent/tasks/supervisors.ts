@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { messageOf } from "../../model/errors.ts";
 import { NodeFault } from "../host/node-fault.ts";
+import { namesIn, removeFile } from "../host/system.ts";
 import type { Isolation } from "../isolation/isolation.ts";
 import type { Limits } from "../isolation/process-set.ts";
 import { ProcessTracker } from "../isolation/process-tracker.ts";
-import { Supervisor } from "./supervisor.ts";
+import { SCRIPT_PREFIX, Supervisor } from "./supervisor.ts";
 
 const IDLE_MS = 5000;
 const MOST_IDLE = 256;
@@ -59,8 +60,17 @@ export class Supervisors {
   /** For a process set whose supervisor is on its way out. */
   remove(name: string, removal: Promise<void>): void {
     this.retired(name);
+    removeFile(`${this.directory}/${SCRIPT_PREFIX}${name}`);
     this.removals.add(removal);
     void removal.then(() => this.removals.delete(removal));
+  }
+
+  /** Removes the launch scripts of the supervisors that were idle when an earlier agent died. */
+  sweep(adopted: ReadonlySet<string>): void {
+    for (const file of namesIn(this.directory).filter((name) => name.startsWith(SCRIPT_PREFIX))) {
+      const name = file.slice(SCRIPT_PREFIX.length);
+      if (!adopted.has(name) && !this.has(name)) removeFile(`${this.directory}/${file}`);
+    }
   }
 
   /** Those that have a task finish it, and leave their groups to the next agent. */

@@ -10,6 +10,7 @@ import { formatAmount } from "../../model/resources.ts";
 import type { ContainerEnd, MeasuredUse, Stop } from "../../protocol/container.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { signal } from "../../runtime/processes.ts";
+import type { TaskProcesses } from "../hooks/task-hook.ts";
 import { MIB } from "../host/settings.ts";
 import type { ProcessSet } from "../isolation/process-set.ts";
 import { processes } from "../isolation/process-table.ts";
@@ -32,6 +33,9 @@ export interface MemoryRules {
   virtualRatio?: number;
 }
 
+/** A negative target is the leader's process group. */
+type Send = (targets: number[], name: string) => void;
+
 const mib = (amount: number): string => formatAmount("memory", amount);
 
 export class Task {
@@ -46,6 +50,10 @@ export class Task {
   hasExtras = false;
   /** Nothing has happened that would keep its supervisor from taking another task. */
   isOrdinary = true;
+  /** The pids of the steps that the agent has spawned for it and not yet seen exit. One may not be in its cgroup yet. */
+  readonly steps = new Set<number>();
+  /** Leaves out the processes that its runtime and its hooks have put around its program. */
+  unwrap: ((all: TaskProcesses) => TaskProcesses) | undefined;
   /** Signals for its process group, which wait until that exists. */
   private readonly signals: { name: string; isWarning: boolean }[] = [];
   /** The processes that are waited for, though the main one has exited. */
@@ -115,7 +123,7 @@ export class Task {
       ? record.stop.killAt <= Date.now() || this.exit?.reason === "lost"
       : this.exit !== undefined;
     if (!isDue && !this.exit) return false;
-    const members = this.processSet.members();
+    const members = [...this.processSet.members(), ...this.steps];
     if (members.length > 0) this.isOrdinary = false;
     if (isDue && !this.isFinishing(members)) for (const pid of members) signal(pid, "SIGKILL");
     return members.length === 0 && this.exit !== undefined;
@@ -157,29 +165,35 @@ export class Task {
     return end;
   }
 
-  private sendSignals(group: number): void {
+  private sendSignals(pid: number): void {
     const { stop, timeLimit, paused = false } = this.record;
     if (paused !== this.isFrozen) this.freeze(paused);
-    for (const { name, isWarning } of this.signals.splice(0)) this.deliver(group, name, isWarning);
-    if (!stop || this.isWarned) return;
+    const mustWarn = stop !== undefined && !this.isWarned;
+    if (!mustWarn && this.signals.length === 0) return;
+    const all = { leader: pid, members: this.processSet.members() };
+    const program = this.unwrap?.(all) ?? all;
+    const isWrapped = program !== all;
+    // Its runtime has not started the program yet.
+    if (isWrapped && program.members.length === 0) return;
+    const send: Send = (targets, name) => signalAll(isWrapped ? withoutGroups(targets, program) : targets, name);
+    for (const { name, isWarning } of this.signals.splice(0)) this.deliver(program, name, isWarning, send);
+    if (!mustWarn) return;
     this.isWarned = true;
-    const members = this.processSet.members();
+    const { leader, members } = program;
     // A SIGTERM that the job chose as its warning leaves the script's shell the time until the limit, like any other.
     const isChosen = stop.reason === "time-limit" && timeLimit?.signal === "SIGTERM" && !timeLimit.target;
-    const targets = isChosen ? signalTargets(members, group, "SIGTERM") : stopTargets(members, group);
-    signalAll(targets, "SIGTERM");
+    send(isChosen ? signalTargets(members, leader, "SIGTERM") : stopTargets(members, leader), "SIGTERM");
   }
 
-  private deliver(group: number, name: string, isWarning: boolean): void {
-    const members = this.processSet.members();
-    const request = isWarning ? undefined : planEndRequest(members, group, name);
+  private deliver({ leader, members }: TaskProcesses, name: string, isWarning: boolean, send: Send): void {
+    const request = isWarning ? undefined : planEndRequest(members, leader, name);
     if (!request) {
-      signalAll(signalTargets(members, group, name, isWarning ? this.record.timeLimit?.target : undefined), name);
+      send(signalTargets(members, leader, name, isWarning ? this.record.timeLimit?.target : undefined), name);
       return;
     }
-    signalAll(request.shells, request.shellSignal);
-    signalAll(request.targets, name);
-    if (request.shells.includes(group)) {
+    send(request.shells, request.shellSignal);
+    send(request.targets, name);
+    if (request.shells.includes(leader)) {
       this.finishing = { pids: new Set(request.finishing), until: Date.now() + FINISHING_MS };
     }
   }
@@ -225,6 +239,13 @@ export class Task {
     if (mappedMiB <= limitMiB) return undefined;
     return `it mapped ${mib(mappedMiB)} of virtual memory, and its node allows ${ratio} times its request: ${mib(limitMiB)}`;
   }
+}
+
+/** A wrapper may share the program's process group, so the group's other members are named one by one. */
+function withoutGroups(targets: number[], { leader, members }: TaskProcesses): number[] {
+  const group = processes.facts(leader)?.group;
+  const inGroup = members.filter((pid) => processes.facts(pid)?.group === group);
+  return [...new Set(targets.flatMap((target) => (target < 0 ? inGroup : target)))];
 }
 
 function signalAll(pids: number[], name: string): void {
