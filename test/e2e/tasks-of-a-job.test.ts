@@ -96,6 +96,23 @@ test("signal and resize take ID_N for one task", async () => {
   expect((await client.task(id, { task: 0 })).state).toBe("running");
 });
 
+test("resize demotes and promotes a running task, and time-limit changes when it is stopped", async () => {
+  const { heddle, client } = await clusterWithUsers();
+  const id = await client.submit({ resources: { memory: 128 }, timeLimit: "1h", command: ["sleep", "600"] });
+  const task = async () => (await client.containers(id).next()).value;
+  await expect.poll(async () => (await task())?.startedAt).toBeDefined();
+  await heddle.succeed("resize", id, "--demote");
+  await expect.poll(task).toMatchObject({ opportunistic: true, resources: { memory: 128 } });
+  await heddle.succeed("resize", id, "--promote", "memory=256");
+  await expect.poll(async () => (await task()).opportunistic).toBeUndefined();
+  expect((await task()).resources.memory).toBe(256);
+  expect(await heddle.run("resize", id)).toMatchObject({ code: 2, stderr: expect.stringContaining("--promote") });
+  await heddle.succeed("time-limit", id, "2h");
+  expect(await heddle.succeed("status", id)).toMatch(/time limit +2h/);
+  await heddle.succeed("time-limit", id, "1s");
+  expect(await client.wait(id)).toMatchObject({ exitCode: 124, message: expect.stringContaining("time limit of 1s") });
+});
+
 test("status has every failed task, the node and the limits, and the command only for those who may read the job", async () => {
   const { heddle, client, ana, bo } = await clusterWithUsers();
   const command = ["sh", "-c", "exit $((HEDDLE_TASK_INDEX % 2))"];
