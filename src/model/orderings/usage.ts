@@ -9,6 +9,7 @@ export const usage: Ordering = {
 
 /** In seconds of the whole partition. */
 const NEGLIGIBLE = 1e-9;
+const PRUNE_INTERVAL_MS = 3_600_000;
 
 /** One user's use of one leaf and partition, in seconds of the whole partition, fading with the leaf's half-life. */
 interface UseRecord {
@@ -37,6 +38,7 @@ class RecentUse implements Ranker, SavedRecords {
   readonly unsaved = new Set<string>();
   /** Use as it stood when first read in this interval, so that all requests of one user rank alike. */
   private readonly readings = new Map<string, number>();
+  private prunedAt = Number.NEGATIVE_INFINITY;
 
   rank(request: PendingRequest, now: number): number {
     const key = keyOf(request);
@@ -50,6 +52,7 @@ class RecentUse implements Ranker, SavedRecords {
     this.readings.clear();
     // A share also changes with the size of its partition.
     for (const account of accounts) this.usageChanged(account, now);
+    if (now >= this.prunedAt + PRUNE_INTERVAL_MS) this.prune(now);
   }
 
   usageChanged(account: UserAccount, now: number): void {
@@ -67,5 +70,15 @@ class RecentUse implements Ranker, SavedRecords {
     const used = usedBy(record, now);
     if (used > NEGLIGIBLE) this.records.set(key, { ...record, used, share: 0, at: now });
     this.unsaved.add(key);
+  }
+
+  /** Forgets the users who hold nothing and whose use has faded away. */
+  private prune(now: number): void {
+    this.prunedAt = now;
+    for (const [key, record] of this.records) {
+      if (record.share > 0 || usedBy(record, now) > NEGLIGIBLE) continue;
+      this.records.delete(key);
+      this.unsaved.add(key);
+    }
   }
 }
