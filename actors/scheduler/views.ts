@@ -51,12 +51,12 @@ function listedUsers({ users, idleUsers }: Queue): User[] {
   return [...users.values(), ...idleUsers.values()];
 }
 
-/** The parked asks by queue, parents included. They are in no partition, and their unknown resources are left out. */
-function parkedByQueue({ unknownNames, config, dimensions }: ClusterState): Map<string, Usage> {
+/** The asks set aside, by queue, parents included. They are in no partition, and their unknown resources are left out. */
+function setAsideByQueue({ unknownNames, config, dimensions }: ClusterState): Map<string, Usage> {
   const byPath = new Map<string, Usage>();
   for (const [{ info }, demand] of unknownNames.byJob) {
     const leaf = leafPathOf(config, info.queue, info.reservation);
-    for (const { resources, count, opportunistic } of demand.parked) {
+    for (const { resources, count, opportunistic } of demand.aside) {
       if (count === 0 || opportunistic) continue;
       const known = Object.fromEntries(Object.entries(resources).filter(([name]) => dimensions.isKnown(name)));
       for (let path: string | undefined = leaf; path; path = parentPath(path)) {
@@ -75,11 +75,11 @@ class UsageReport {
   private readonly state: ClusterState;
   private readonly ofUser = new Map<User | undefined, Usage>();
   private readonly ofQueue = new Map<Queue, PartitionUsage>();
-  private readonly parked: Map<string, Usage>;
+  private readonly aside: Map<string, Usage>;
 
   constructor(state: ClusterState) {
     this.state = state;
-    this.parked = parkedByQueue(state);
+    this.aside = setAsideByQueue(state);
     for (const { queues } of state.trees) {
       for (const queue of queues.values())
         for (const user of listedUsers(queue)) this.ofUser.set(user, this.held(user));
@@ -97,7 +97,7 @@ class UsageReport {
     const partitions = accounts.flatMap((queue) => this.ofQueue.get(queue) ?? []);
     return {
       path,
-      ...partitions.reduce(addUsage, this.parked.get(path) ?? noUsage()),
+      ...partitions.reduce(addUsage, this.aside.get(path) ?? noUsage()),
       guaranteed: sumOf(partitions.map(({ guaranteed }) => guaranteed)),
       maximum: sumOf(partitions.map(({ maximum }) => maximum)),
       available: sumOf(partitions.map(({ available }) => available)),
@@ -196,6 +196,6 @@ export function clusterTotals(state: ClusterState): Result<"scheduler.totals"> {
   }
   for (const { asks } of jobs.values()) for (const { shape, count } of asks) add(pending, shape.vector, count);
   const named = (vector: Vector): Resources => dimensions.resourcesOf(vector);
-  const parked = parkedByQueue(state).get("root")?.pending ?? {};
-  return { total: named(total), used: named(used), pending: addResources(named(pending), parked), containers };
+  const aside = setAsideByQueue(state).get("root")?.pending ?? {};
+  return { total: named(total), used: named(used), pending: addResources(named(pending), aside), containers };
 }

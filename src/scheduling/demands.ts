@@ -113,7 +113,7 @@ export class Demands {
     const sorted = specs.length > 1 ? specs.toSorted((a, b) => (a.priority ?? 0) - (b.priority ?? 0)) : specs;
     let known = sorted;
     if (this.needs.unknownNames.has(job) || !this.hasAsks(job, sorted)) {
-      known = this.parkUnknown(job, sorted, lastGrant);
+      known = this.setUnknownAside(job, sorted, lastGrant);
       if (!this.hasAsks(job, known)) this.replaceAsks(job, known);
     }
     for (let at = 0; at < known.length; at++) {
@@ -151,7 +151,7 @@ export class Demands {
     this.changed.emit();
   }
 
-  /** States the demands of jobs with parked asks again, since their names may have become known. */
+  /** Restates the demands of jobs whose asks are set aside, since their names may have become known. */
   private wake(jobs: readonly Job[]): void {
     for (const job of jobs) {
       const counts = new Map(job.asks.map(({ id, count }) => [id, count]));
@@ -199,20 +199,20 @@ export class Demands {
     for (const [place, ask] of job.asks.entries()) this.enqueue(ask, place);
   }
 
-  /** Returns the asks that are not parked. A gang starts whole, so all of it is parked with any member. */
-  private parkUnknown(job: Job, specs: readonly AskSpec[], lastGrant: ContainerId): readonly AskSpec[] {
+  /** Returns the asks that are not set aside. A gang starts whole, so all of it is set aside with any member. */
+  private setUnknownAside(job: Job, specs: readonly AskSpec[], lastGrant: ContainerId): readonly AskSpec[] {
     this.needs.unknownNames.forget(job);
     const isUnknown = (spec: AskSpec): boolean => this.needs.unknownNames.in(spec).length > 0;
     if (!specs.some(isUnknown)) return specs;
     const all = specs.map((spec) => ({ ...spec, count: stillWanted(job, spec, lastGrant) }));
-    const parksAll = job.isGang && all.some((spec) => spec.count > 0 && isUnknown(spec));
-    const parked = parksAll ? all : all.filter(isUnknown);
-    this.needs.unknownNames.park(job, {
+    const setsAllAside = job.isGang && all.some((spec) => spec.count > 0 && isUnknown(spec));
+    const aside = setsAllAside ? all : all.filter(isUnknown);
+    this.needs.unknownNames.setAside(job, {
       all,
-      parked,
-      unknown: parked.flatMap((spec) => this.needs.unknownNames.in(spec)),
+      aside,
+      unknown: aside.flatMap((spec) => this.needs.unknownNames.in(spec)),
     });
-    return parksAll ? [] : specs.filter((spec) => !isUnknown(spec));
+    return setsAllAside ? [] : specs.filter((spec) => !isUnknown(spec));
   }
 
   private changeInfo(job: Job, info: JobInfo): void {

@@ -375,18 +375,22 @@ function checkTally(tally: Tally, containers: Container[], name: string): void {
   check(isSame(tally.byNode, recounted.byNode) && isSame(tally.byRack, recounted.byRack), `${name} are misplaced`);
 }
 
-/** No text of a job outlives it, and nothing stays parked that a node could serve. */
-function checkNames({ unknownNames: parked, jobs, nodes, rules }: ClusterState, asks: Ask[]): void {
-  for (const job of parked.byJob.keys()) check(jobs.get(job.id) === job, `job ${job.id} is parked, but gone`);
-  const unknown = [...parked.byJob.values()].flatMap((demand) => demand.unknown);
-  same(parked.names, new Set(unknown.map(({ kind, name }) => `${kind}/${name}`)).size, "the number of unknown names");
+/** No text of a job outlives it, and nothing stays set aside that a node could serve. */
+function checkNames({ unknownNames, jobs, nodes, rules }: ClusterState, asks: Ask[]): void {
+  for (const job of unknownNames.byJob.keys()) check(jobs.get(job.id) === job, `job ${job.id} is set aside, but gone`);
+  const unknown = [...unknownNames.byJob.values()].flatMap((demand) => demand.unknown);
+  same(
+    unknownNames.names,
+    new Set(unknown.map(({ kind, name }) => `${kind}/${name}`)).size,
+    "the number of unknown names",
+  );
   const unmatched = asks.filter((ask) => ask.rules?.isMatched === false);
   for (const node of nodes.values()) {
     const { offer } = node;
     if (!offer) continue;
     for (const { kind, name } of unknown) {
       const isOffered = kind === "partition" ? offer.partition === name : offer.capacity[name];
-      check(!isOffered, `an ask is parked for the ${kind} ${name}, which ${node.name} has`);
+      check(!isOffered, `an ask is set aside for the ${kind} ${name}, which ${node.name} has`);
     }
     for (const ask of unmatched) {
       check(!rules.hasRequiredAttributes(ask, node), `job ${ask.job.id} is out of line, though ${node.name} suits it`);

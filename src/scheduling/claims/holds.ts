@@ -41,7 +41,7 @@ export interface Hold {
   /** None of its nodes has more to spare than this, even when empty. */
   spare: Vector;
   /** Whether meeting it takes its queue beyond its guarantee. */
-  borrows: boolean;
+  exceedsGuarantee: boolean;
   allowsBackfill: boolean;
   /** Whether any queue has a higher priority than its leaf. */
   isOutranked: boolean;
@@ -54,7 +54,7 @@ export function isHolder({ ask: holder }: Hold, ask: Ask): boolean {
   return holder === ask || (holder.job === ask.job && ask.job.isGang);
 }
 
-function borrows(ask: Ask): boolean {
+function exceedsGuarantee(ask: Ask): boolean {
   const { queue } = ask.usage;
   return !queue || exceeded(queue.used, wantedBy(ask), queue.guaranteed) >= 0;
 }
@@ -112,7 +112,7 @@ export class Holds implements Lending {
     for (const hold of this.all) {
       if (!mayHaveFree(hold, least)) continue;
       if (fits(least, hold.spare) || mayGiveWayIn(hold, pending)) return true;
-      if (hold.borrows && leaf !== hold.leaf && exceeded(leaf.used, least, leaf.guaranteed) < 0) return true;
+      if (hold.exceedsGuarantee && leaf !== hold.leaf && exceeded(leaf.used, least, leaf.guaranteed) < 0) return true;
     }
     return false;
   }
@@ -121,7 +121,7 @@ export class Holds implements Lending {
   mostLendableIn(pending: PendingQueue): Vector {
     const most = zero();
     for (const hold of this.all) {
-      const mayLendAll = (hold.borrows && pending.account !== hold.leaf) || mayGiveWayIn(hold, pending);
+      const mayLendAll = (hold.exceedsGuarantee && pending.account !== hold.leaf) || mayGiveWayIn(hold, pending);
       if (!mayLendAll) raise(most, hold.spare);
       else raise(most, hold.nodes.length === 1 ? (hold.nodes[0] as Node).free : pending.account.partition.total);
     }
@@ -131,7 +131,8 @@ export class Holds implements Lending {
   /** False only if `mayLendIn` is false for every leaf of the partition, given that no job has a higher priority. */
   mayLendAnywhereIn({ heldIndex }: Partition, least: Vector, priority: number): boolean {
     for (const hold of this.all) {
-      const mayGiveWay = hold.borrows || hold.allowsBackfill || hold.isOutranked || priority > hold.ask.job.priority;
+      const mayGiveWay =
+        hold.exceedsGuarantee || hold.allowsBackfill || hold.isOutranked || priority > hold.ask.job.priority;
       if ((mayGiveWay || fits(least, hold.spare)) && mayHaveFree(hold, least)) return heldIndex.mayFit(least);
     }
     return false;
@@ -174,7 +175,7 @@ export class Holds implements Lending {
       nodes,
       startsAt: plan.startsAt,
       spare: zero(),
-      borrows: borrows(ask),
+      exceedsGuarantee: exceedsGuarantee(ask),
       allowsBackfill: leaf.spec.backfill && Number.isFinite(plan.startsAt),
       isOutranked: this.needs.environment.config.queues.some(({ priority }) => priority > leaf.spec.priority),
       plannedAt: this.needs.environment.now,
@@ -236,9 +237,9 @@ export class Holds implements Lending {
       this.end(hold);
       return;
     }
-    const borrowed = hold.borrows;
-    hold.borrows = borrows(hold.ask);
-    if (hold.borrows && !borrowed) for (const node of hold.nodes) this.needs.nodes.claimEased.emit(node);
+    const exceededBefore = hold.exceedsGuarantee;
+    hold.exceedsGuarantee = exceedsGuarantee(hold.ask);
+    if (hold.exceedsGuarantee && !exceededBefore) for (const node of hold.nodes) this.needs.nodes.claimEased.emit(node);
   }
 
   /** To its own ask, to a higher priority, to a guarantee, and to work that will be gone before it can be met. */
@@ -246,7 +247,11 @@ export class Holds implements Lending {
     if (isHolder(hold, ask) || ask.job.priority > hold.ask.job.priority) return true;
     const { leaf, startsAt } = hold;
     const { queue } = ask.usage;
-    if (queue && queue !== leaf && (queue.spec.priority > leaf.spec.priority || (hold.borrows && !borrows(ask)))) {
+    if (
+      queue &&
+      queue !== leaf &&
+      (queue.spec.priority > leaf.spec.priority || (hold.exceedsGuarantee && !exceedsGuarantee(ask)))
+    ) {
       return true;
     }
     const { timeLimitMs } = ask.spec;

@@ -104,15 +104,15 @@ export class RuleBook {
   choices(ask: Ask, rules: Rules, partition: Partition): Choice[] {
     if (rules.choices?.version === this.version && rules.choices.partition === partition) return rules.choices.list;
     if (rules.choices?.version !== this.version) this.releaseMatches(rules);
-    const choice = (all: Constraint[], patience: Choice["patience"]): Choice => ({
+    const choice = (all: Constraint[], localityDelay: Choice["localityDelay"]): Choice => ({
       rules: all,
       nodes: this.matching(all.filter(isFixed), ask, partition),
-      patience,
+      localityDelay,
     });
     const isPossible = ({ nodes }: Choice): boolean =>
       nodes?.some(({ capacity }) => fits(ask.shape.counted, capacity)) ?? true;
-    const wary = choice([...rules.required, ...avoiding(rules.avoided)], "none");
-    const last = isPossible(wary) ? wary : choice(rules.required, "none");
+    const withoutAvoided = choice([...rules.required, ...avoiding(rules.avoided)], "none");
+    const last = isPossible(withoutAvoided) ? withoutAvoided : choice(rules.required, "none");
     const { preferred } = rules;
     const fixed = preferred.filter(isFixed);
     const list: Choice[] = [];

@@ -43,10 +43,10 @@ export class Why {
     const { state } = this;
     const path = job.info.queue;
     const queue = state.defaultTree.queues.get(path)?.spec;
-    const waiting = state.unknownNames.byJob.get(job)?.parked.filter(({ count }) => count > 0) ?? [];
+    const waiting = state.unknownNames.byJob.get(job)?.aside.filter(({ count }) => count > 0) ?? [];
     return waiting.slice(0, MOST_LOOKED_AT).flatMap((spec) => {
       if (queue && spec.partition && !mayUseLabel(queue, spec.partition)) return [forbiddenLabel(path, spec.partition)];
-      // A name can become known with no node, and the ask then stays parked until one has it.
+      // A name can become known with no node, and the ask then stays set aside until one has it.
       const unknown = state.unknownNames.byJob.get(job)?.unknown ?? [];
       const own = unknown.filter(({ kind, name }) =>
         kind === "partition" ? name === spec.partition : spec.resources[name],

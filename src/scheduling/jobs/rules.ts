@@ -32,5 +32,5 @@ export interface Choice {
   /** The nodes that match those rules that do not depend on other containers. Undefined if all do. */
   nodes: readonly Node[] | undefined;
   /** Which of the locality delays must have passed before the next choice is tried. */
-  patience: "none" | "node" | "rack";
+  localityDelay: "none" | "node" | "rack";
 }

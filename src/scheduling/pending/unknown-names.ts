@@ -10,11 +10,11 @@ export interface UnknownName {
   name: string;
 }
 
-/** The part of a job's demand that is parked. */
-export interface ParkedDemand {
-  /** All of the job's asks, in their order. Only the counts of the parked ones are up to date. */
+/** The part of a job's demand that is set aside. */
+export interface SetAsideDemand {
+  /** All of the job's asks, in their order. Only the counts of those set aside are up to date. */
   all: readonly AskSpec[];
-  parked: readonly AskSpec[];
+  aside: readonly AskSpec[];
   unknown: readonly UnknownName[];
 }
 
@@ -36,7 +36,7 @@ function labelsIn({ partitions, queues }: QueueConfig): Set<string> {
  * it was written, where no scheduling pass sees it, until a node with that name joins or the queue file changes.
  */
 export class UnknownNames {
-  readonly byJob = new Map<Job, ParkedDemand>();
+  readonly byJob = new Map<Job, SetAsideDemand>();
   /** The labels that the queue file names. A job may ask for them before any node has them. */
   declaredLabels: ReadonlySet<string>;
   private readonly jobsByName = new Map<string, Set<Job>>();
@@ -70,7 +70,7 @@ export class UnknownNames {
     return this.byJob.size > 0 && this.byJob.has(job);
   }
 
-  park(job: Job, demand: ParkedDemand): void {
+  setAside(job: Job, demand: SetAsideDemand): void {
     this.byJob.set(job, demand);
     for (const key of demand.unknown.map(keyOf)) {
       this.jobsByName.set(key, (this.jobsByName.get(key) ?? new Set<Job>()).add(job));

@@ -58,13 +58,13 @@ export class NodeChoice {
     const { rules, usage } = ask;
     if (!rules) return false;
     const choices = this.needs.rules.choices(ask, rules, usage.partition);
-    return choices.some((choice) => this.patientUntil(rules, choice) > this.needs.environment.now);
+    return choices.some((choice) => this.waitsUntil(rules, choice) > this.needs.environment.now);
   }
 
   /** Until when the ask waits for this choice. */
-  private patientUntil({ waitingSince }: Rules, { patience }: Choice): number {
+  private waitsUntil({ waitingSince }: Rules, { localityDelay }: Choice): number {
     const { nodeMs, rackMs } = this.needs.environment.config.localityDelay;
-    return patience === "none" ? 0 : waitingSince + nodeMs + (patience === "rack" ? rackMs : 0);
+    return localityDelay === "none" ? 0 : waitingSince + nodeMs + (localityDelay === "rack" ? rackMs : 0);
   }
 
   /** A place for every member, or for none. With `lender`, all of them go to that partition. */
@@ -150,7 +150,7 @@ export class NodeChoice {
     for (const choice of this.needs.rules.choices(ask, rules, partition)) {
       const node = this.nodeByChoice(ask, rules, choice, partition);
       if (node) return node;
-      const until = this.patientUntil(rules, choice);
+      const until = this.waitsUntil(rules, choice);
       if (until <= this.needs.environment.now) continue;
       this.relaxesAt = Math.min(this.relaxesAt, until);
       break;

@@ -65,7 +65,7 @@ export class Capture {
     yield* this.gatherDemand();
     if (isLarge) yield;
     // A hold beyond its queue's guarantee gives way by itself.
-    if (this.policy.dropsHolds) this.holds.push(...state.holds.all.filter(({ borrows }) => !borrows));
+    if (this.policy.dropsHolds) this.holds.push(...state.holds.all.filter(({ exceedsGuarantee }) => !exceedsGuarantee));
     const queueTables = this.queueTables();
     if (isLarge) yield;
     const nodeTables = this.nodeTables();
@@ -234,7 +234,7 @@ export class Capture {
       for (const at of dimensions) free[cell++] = node.free[at] ?? 0;
     }
     const holders = new Float64Array(tables.nodeNames.keys.length);
-    for (const { ask, nodes } of state.holds.all.filter(({ borrows }) => !borrows)) {
+    for (const { ask, nodes } of state.holds.all.filter(({ exceedsGuarantee }) => !exceedsGuarantee)) {
       for (const { name } of nodes) holders[tables.nodeNames.of(name)] = ask.job.id;
     }
     return { nodePartitions: nodePartitions.subarray(0, holders.length), openNodes, holders, free };
