@@ -5,9 +5,9 @@ import type { Resources } from "../model/resources.ts";
 import type { Machine } from "../protocol/nodes.ts";
 import type { Cancel } from "../runtime/ports.ts";
 import { detectResources, offeredResources } from "./devices/detect.ts";
-import { chooseGpus, type Gpu, Gpus } from "./devices/gpus.ts";
+import { GpuInventory } from "./devices/gpu-inventory.ts";
+import type { Gpus } from "./devices/gpus.ts";
 import { NumaPlacer, readNumaNodes } from "./devices/numa.ts";
-import { findGpus, workingGpus } from "./devices/nvidia-smi.ts";
 import { checkScript } from "./health/health-script.ts";
 import type { Readiness } from "./health/readiness.ts";
 import { type Directories, directoriesFor } from "./host/directories.ts";
@@ -28,44 +28,42 @@ export class MachineWatch {
   readonly numa: NumaPlacer;
   private readonly settings: Settings;
   private readonly state: StateDirectory;
-  private readonly declared: Resources;
+  private readonly inventory: GpuInventory;
+  private declared: Resources = {};
   /** Whether the GPUs are real ones, of which nobody can declare more. */
-  private readonly hasFixedGpus: boolean;
-  private readonly warnings: Record<"start" | "capacity", string[]> = { start: [], capacity: [] };
+  private hasFixedGpus = false;
+  private whyNoFence: string | undefined;
+  private readonly warnings: Record<"start" | "hardware" | "capacity", string[]> = {
+    start: [],
+    hardware: [],
+    capacity: [],
+  };
   private polled: Resources | undefined;
   private rack: string | undefined;
   private scriptFault: string | undefined;
   private readiness: Readiness | undefined;
 
   static async open(settings: Settings, state: StateDirectory): Promise<MachineWatch> {
-    const watch = new MachineWatch(settings, state, await findGpus(readNumaNodes()));
+    const watch = new MachineWatch(settings, state, await GpuInventory.open(settings));
     await Promise.all([watch.findRack(), watch.pollCapacity(), watch.checkHealth()]);
     return watch;
   }
 
-  private constructor(settings: Settings, state: StateDirectory, listed: Gpu[] | string) {
-    const { resources = {}, oversubscribe, share, warnings = [] } = settings;
-    const found = typeof listed === "string" ? [] : listed;
-    const devices = chooseGpus(found, settings);
+  private constructor(settings: Settings, state: StateDirectory, inventory: GpuInventory) {
     const numaNodes = settings.numa ? readNumaNodes() : [];
-    const detected = { ...detectResources(), ...(devices.length > 0 && { gpu: devices.length }) };
-    const offered = oversubscribe
-      ? { capacity: { ...detected, ...resources }, warnings: [] }
-      : offeredResources(detected, resources);
     this.settings = settings;
     this.state = state;
     this.host = settings.host ?? hostname();
     this.directories = directoriesFor(settings, state);
-    this.declared = offered.capacity;
-    this.hasFixedGpus = devices.length > 0 && devices.length >= (this.declared.gpu ?? 0);
-    this.gpus = new Gpus(devices, found, found.length && found.length + (share?.index ?? 0) * (resources.gpu ?? 0));
-    this.gpus.declare(this.declared.gpu ?? 0);
+    this.inventory = inventory;
+    this.gpus = inventory.gpus;
     this.isolation = new Isolation(settings, state.id, {
-      cpuset: numaNodes.length > 1,
-      devices: this.gpus.minors.length > 0,
+      cpuset: numaNodes.filter(({ cpus }) => cpus.length > 0).length > 1,
+      devices: this.gpus.minors.length > 0 || inventory.fault !== undefined,
     });
-    this.numa = new NumaPlacer(this.isolation.parent?.has("cpuset") ? numaNodes : []);
-    this.warnings.start = [...warnings, ...offered.warnings, ...(typeof listed === "string" ? [listed] : [])];
+    this.numa = new NumaPlacer([]);
+    this.warnings.start = [...(settings.warnings ?? [])];
+    this.surveyHardware();
   }
 
   describe(): Machine {
@@ -73,11 +71,16 @@ export class MachineWatch {
     const { devices, working } = this.gpus;
     const capacity = capacityCommand === undefined ? this.declared : this.lent();
     const gpuCeiling = this.hasFixedGpus && { gpu: Math.min(working.length, maxResources?.gpu ?? working.length) };
-    const failures = devices
-      .filter(({ failed }) => failed)
-      .map(({ id }) => `the GPU ${id} has failed and is withdrawn`);
-    const warnings = [...Object.values(this.warnings).flat(), ...(this.readiness?.warnings ?? []), ...failures];
-    const placement = { partition: label, rack: this.rack, attributes: { ...gpuAttributes(devices), ...attributes } };
+    const warnings = [
+      ...Object.values(this.warnings).flat(),
+      ...(this.readiness?.warnings ?? []),
+      ...this.inventory.warnings,
+    ];
+    const placement = {
+      partition: label,
+      rack: this.rack,
+      attributes: { ...this.inventory.attributes, ...attributes },
+    };
     return {
       kind: "machine",
       incarnation: this.state.incarnation,
@@ -122,8 +125,10 @@ export class MachineWatch {
       );
     }
     if (capacityCommand) cancels.push(repeatEvery(capacityIntervalMs, () => this.pollCapacity().then(changed)));
-    if (this.gpus.devices.some(({ card }) => card))
-      cancels.push(repeatEvery(healthIntervalMs, () => this.checkGpus().then(changed)));
+    if (this.inventory.fault !== undefined || this.gpus.devices.some(({ card }) => card))
+      cancels.push(
+        repeatEvery(healthIntervalMs, () => this.inventory.check(() => this.surveyHardware()).then(changed)),
+      );
     return () => {
       for (const cancel of cancels) cancel();
     };
@@ -136,11 +141,31 @@ export class MachineWatch {
     return isNothing ? none : { ...this.declared, ...this.polled };
   }
 
+  /** At the start, and again if the GPUs are found later. Their driver may bring NUMA nodes online. */
+  private surveyHardware(): void {
+    const { resources = {}, oversubscribe } = this.settings;
+    const { count } = this.inventory;
+    const { parent } = this.isolation;
+    const detected = { ...detectResources(), ...(count > 0 && { gpu: count }) };
+    const offered = oversubscribe
+      ? { capacity: { ...detected, ...resources }, warnings: [] }
+      : offeredResources(detected, resources);
+    this.declared = offered.capacity;
+    this.warnings.hardware = offered.warnings;
+    this.hasFixedGpus = count > 0 && count >= (this.declared.gpu ?? 0);
+    this.gpus.declare(this.declared.gpu ?? 0);
+    const { minors } = this.gpus;
+    this.whyNoFence = minors.length > 0 ? parent?.whyNoFence(minors) : undefined;
+    this.gpus.isFenced = parent !== undefined && minors.length > 0 && this.whyNoFence === undefined;
+    parent?.admitNewNumaNodes();
+    this.numa.setNodes(parent?.has("cpuset") ? readNumaNodes() : []);
+  }
+
   private describeFence(): string[] {
     const { devices } = this.gpus;
     if (devices.length === 0) return [];
-    if (!this.isolation.parent?.has("devices") || devices.some(({ minor }) => minor === undefined))
-      return ["GPUs not fenced"];
+    if (this.whyNoFence) return [`GPUs not fenced (${this.whyNoFence})`];
+    if (!this.gpus.isFenced || devices.some(({ minor }) => minor === undefined)) return ["GPUs not fenced"];
     const hasMig = devices.some(({ id }) => id.startsWith("MIG-"));
     return [hasMig ? "GPUs fenced by card: MIG instances of one card are not fenced from each other" : "GPUs fenced"];
   }
@@ -174,20 +199,4 @@ export class MachineWatch {
   private async checkHealth(): Promise<void> {
     this.scriptFault = await checkScript(this.settings);
   }
-
-  private async checkGpus(): Promise<void> {
-    const working = await workingGpus(this.gpus.devices);
-    for (const gpu of this.gpus.devices) if (gpu.card) gpu.failed = !working.has(gpu.id);
-  }
-}
-
-/** A node with mixed models promises none of them. */
-function gpuAttributes(devices: Gpu[]): Record<string, string> {
-  const models = new Set(devices.map(({ model }) => model));
-  const [model] = models;
-  const memoryMiB = Math.min(...devices.map((gpu) => gpu.memoryMiB ?? 0));
-  return {
-    ...(models.size === 1 && model && { "gpu.model": model }),
-    ...(devices.length > 0 && memoryMiB > 0 && { "gpu.memory": String(memoryMiB) }),
-  };
 }

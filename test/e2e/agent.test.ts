@@ -10,7 +10,7 @@ import { rigOf } from "../kernel/checks.mjs";
 import { withoutCgroups, withoutRoot } from "../support/cgroups.ts";
 import { heddleHome } from "../support/heddle.ts";
 import { startNats } from "../support/nats.ts";
-import { standInNvidiaSmi } from "../support/nvidia-smi.ts";
+import { standInNvidiaSmi } from "../support/nvidia-smi.mjs";
 import { scratch } from "../support/scratch.ts";
 
 const sh = (code) => ["sh", "-c", code];

@@ -6,51 +6,16 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { birthOf } from "../../dist/src/runtime/processes.js";
+import { standInNvidiaSmi } from "../support/nvidia-smi.mjs";
+import { GPU_SUITE } from "./gpu-checks.mjs";
+import { until } from "./rig.mjs";
 
-const PATIENCE_MS = 180_000;
+export { rigOf, until } from "./rig.mjs";
+
 const node = (code) => [process.execPath, "-e", code];
 const sh = (code) => ["sh", "-c", code];
 const touching = (mib) => node(`globalThis.kept = Buffer.alloc(${mib} * 2 ** 20, 1); setInterval(() => {}, 1000)`);
 const FOR_EVER = ["sleep", "100000"];
-
-export async function until(what, look, patienceMs = PATIENCE_MS, everyMs = 50) {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await delay(everyMs)) {
-    const found = await look();
-    if (found) return found;
-  }
-  assert.fail(`timed out waiting for ${what}`);
-}
-
-/** A cluster's client, with shorthands for checks. */
-export function rigOf(client, directory) {
-  const containers = async (id) => {
-    const all = [];
-    for await (const container of client.containers(id)) all.push(container);
-    return all;
-  };
-  const rig = {
-    client,
-    directory,
-    containers,
-    submit: (command, resources, more) => client.submit({ command, resources, directory, ...more }),
-    started: (id, count = 1) =>
-      until(`job ${id} to start`, async () => (await containers(id)).filter((one) => one.startedAt)[count - 1]),
-    output: async (container) => String((await client.log(container, "stdout", 0)).bytes),
-    /** The first line of a running container. */
-    said: (container) => until("output", async () => /^(.*)\n/.exec(await rig.output(container))?.[1]),
-    async run(command, resources) {
-      const job = await client.wait(await rig.submit(command, resources));
-      const [container] = await containers(job.id);
-      return { job, end: container.end, container, output: await rig.output(container) };
-    },
-    async cancel(...ids) {
-      for (const id of ids) await client.cancel(id);
-      for (const id of ids) await client.wait(id);
-    },
-    node: async () => (await client.nodes()).nodes[0],
-  };
-  return rig;
-}
 
 const killsForMemory = async ({ run }) => {
   const { job, end } = await run(touching(300), "memory=100Mi");
@@ -215,16 +180,21 @@ export const SUITES = [
       },
     },
   },
+  GPU_SUITE,
   {
     name: "on two NUMA nodes of two cores",
     needsCgroups: true,
     onlyInGuest: true,
     flags: () => [],
+    env(directory) {
+      standInNvidiaSmi(join(directory, "tools"));
+      return { PATH: `${join(directory, "tools")}:${process.env.PATH}` };
+    },
     checks: {
       async "the kernel has cgroups v2"(rig) {
         assert.ok(existsSync("/sys/fs/cgroup/cgroup.controllers"));
-        assert.equal((await rig.node()).isolation, "cgroups v2");
-        assert.equal(readFileSync("/sys/devices/system/node/online", "utf8").trim(), "0-1");
+        assert.equal((await rig.node()).isolation, "cgroups v2; GPUs fenced");
+        assert.equal(readFileSync("/sys/devices/system/node/online", "utf8").trim(), "0-2");
       },
       async "a container stays on one node where it fits, and spans two where it does not"(rig) {
         const where = "echo $(sed -n 's/^[CM].*s_allowed_list://p' /proc/self/status)";
@@ -237,6 +207,11 @@ export const SUITES = [
         assert.deepEqual(places.sort(), ["0-1 0", "2-3 1"]);
         await rig.cancel(...ids);
         assert.equal((await rig.run(sh(where), "memory=200Mi,vcores=3")).output, "0-3 0-1\n");
+      },
+      async "only a task with GPUs may use the node without CPUs, as the GPUs' own memory is"({ run }) {
+        const memoryNodes = sh("echo $(sed -n 's/^Mems_allowed_list://p' /proc/self/status)");
+        assert.equal((await run(memoryNodes, "memory=200Mi,gpu=2")).output, "0,2\n");
+        assert.match((await run(memoryNodes, "memory=200Mi")).output, /^[01]\n$/);
       },
     },
   },

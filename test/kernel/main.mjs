@@ -1,21 +1,29 @@
-// Runs Heddle on Debian's kernel with cgroups v2, under qemu, in two guests. Name one to boot it alone.
-//   isolation  two NUMA nodes and no service manager; runs checks.mjs through guest.mjs
+// Runs Heddle on Debian's kernel with cgroups v2, under qemu, in two guests. Name one to boot it alone, and
+// give `--only TEXT` to run just the checks that have this text in their names.
+//   isolation  two NUMA nodes, a third without CPUs, and no service manager; runs checks.mjs through guest.mjs
 //   systemd    Debian 12, with what heddle init installs; runs systemd-guest.mjs
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { parseArgs } from "node:util";
 import { findNatsVersion, PINNED_VERSION } from "../../dist/src/deploy/processes/nats-server.js";
 import buildRelease, { RELEASE } from "../upgrade/release.mjs";
 import { boot, CACHE, fetchKernel, quoted, sh } from "./qemu.mjs";
 
-function isolationGuest() {
-  const numaNode = (id, cpus) => [
-    ...["-object", `memory-backend-ram,id=m${id},size=1536M`],
-    ...["-numa", `node,cpus=${cpus},memdev=m${id}`],
+function isolationGuest(only) {
+  const numaNode = (id, size, cpus) => [
+    ...["-object", `memory-backend-ram,id=m${id},size=${size}`],
+    ...["-numa", `node,memdev=m${id}${cpus ? `,cpus=${cpus}` : ""}`],
   ];
-  const tests = `cd ${quoted(process.cwd())} && ${quoted(process.execPath)} test/kernel/guest.mjs`;
+  const tests = `cd ${quoted(process.cwd())} && ONLY_CHECKS=${quoted(only)} ${quoted(process.execPath)} test/kernel/guest.mjs`;
   return {
-    hardware: ["-smp", "4,sockets=2", ...numaNode(0, "0-1"), ...numaNode(1, "2-3")],
+    hardware: [
+      "-smp",
+      "4,sockets=2",
+      ...numaNode(0, "1408M", "0-1"),
+      ...numaNode(1, "1408M", "2-3"),
+      ...numaNode(2, "256M"),
+    ],
     shares: { host: "/" },
     init: [
       "/busybox mount -t proc proc /host/proc",
@@ -32,7 +40,7 @@ function isolationGuest() {
   };
 }
 
-async function systemdGuest() {
+async function systemdGuest(only) {
   const nats = await findNatsVersion(PINNED_VERSION, console.error);
   buildRelease();
   const copy = (path, name) => `/busybox cp ${quoted(`/host${path}`)} /usr/local/bin/${name}`;
@@ -42,6 +50,7 @@ async function systemdGuest() {
     "FailureAction=poweroff-immediate",
     "[Service]",
     "ExecStart=/usr/local/bin/node /present/test/kernel/systemd-guest.mjs",
+    `Environment=${JSON.stringify(`ONLY_CHECKS=${only}`)}`,
     "StandardOutput=tty",
   ];
   return {
@@ -80,9 +89,13 @@ function debianImage() {
 }
 
 const GUESTS = { isolation: isolationGuest, systemd: systemdGuest };
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GUESTS);
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { only: { type: "string", default: "" } },
+});
+const names = positionals.length > 0 ? positionals : Object.keys(GUESTS);
 if (!names.every((name) => Object.hasOwn(GUESTS, name))) {
-  console.error(`usage: npm run test:kernel [-- ${Object.keys(GUESTS).join(" | ")}]`);
+  console.error(`usage: npm run test:kernel -- [${Object.keys(GUESTS).join(" | ")}] [--only TEXT]`);
   process.exit(2);
 }
 try {
@@ -93,7 +106,7 @@ try {
 }
 const kernelFiles = fetchKernel();
 const guests = [];
-for (const name of names) guests.push([name, await GUESTS[name]()]);
+for (const name of names) guests.push([name, await GUESTS[name](values.only)]);
 const directory = mkdtempSync(join(tmpdir(), "heddle-kernel-"));
 const results = await Promise.all(guests.map(([name, guest]) => boot(name, guest, kernelFiles, join(directory, name))));
 rmSync(directory, { recursive: true });

@@ -1,13 +1,16 @@
 // Runs as a service in a guest with systemd and cgroups v2. /present and /released hold the two builds. Each check goes
-// on from the state that the one before has left, so the first failure ends the run.
+// on from the state that the one before has left, so the first failure ends the run. `--only` never skips the first.
 import assert from "node:assert/strict";
 import { exec, spawn } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
 import { promisify } from "node:util";
 import { Client } from "../../dist/src/client/index.js";
 import { birthOf } from "../../dist/src/runtime/processes.js";
+import { standInNvidiaSmi } from "../support/nvidia-smi.mjs";
 import { until as poll, rigOf } from "./checks.mjs";
-import { check, finish } from "./tally.mjs";
+import { assertOpens, PROBE, standInDevices } from "./gpu-checks.mjs";
+import { check, finish, isWanted } from "./tally.mjs";
 
 const WORK = "/home/ana";
 const TASKS = "/sys/fs/cgroup/system.slice/heddle-tasks.service";
@@ -125,6 +128,28 @@ const CHECKS = {
     await until("it to run again", () => task.starts().length === 2);
     await rig.cancel(task.id);
   },
+  async "GPUs stay fenced across a restart of the agent, and beside systemd's own filter"() {
+    standInNvidiaSmi("/usr/local/bin");
+    const devices = standInDevices(WORK);
+    await replaceAgent(`${ADD} >/root/present.sh; sh /root/present.sh`);
+    assert.equal((await node()).isolation, "cgroups v2; GPUs fenced");
+    const probe = async (gpus) => rig.started(await submit(PROBE, `64Mi,gpu=${gpus}`));
+    const pair = await probe(2);
+    assert.equal(await rig.said(pair), "0,1", "a new installation gives numbers");
+    await sh("systemctl stop heddle-agent");
+    await assertOpens(rig, pair, [0, 2]);
+    await replaceAgent("systemctl start heddle-agent");
+
+    const allowed = devices.filter((path) => path !== `${WORK}/devices/3`);
+    // systemd takes only paths in /dev.
+    await sh(`cp -a ${allowed.join(" ")} /dev/`);
+    const rules = allowed.map((path) => `DeviceAllow="/dev/${basename(path)} rw"`).join(" ");
+    await sh(`systemctl set-property heddle-tasks DevicePolicy=closed ${rules}; systemctl daemon-reload`);
+    await assertOpens(rig, pair, [0, 2]);
+    const rest = await probe(2);
+    await assertOpens(rig, rest, [1]);
+    await rig.cancel(pair.job, rest.job);
+  },
 };
 
 spawn(
@@ -132,7 +157,7 @@ spawn(
   ["--follow", "--output", "cat", "_SYSTEMD_UNIT=heddle-agent.service", "+", "UNIT=heddle-agent.service"],
   { stdio: "inherit" },
 );
-for (const [name, action] of Object.entries(CHECKS)) {
+for (const [name, action] of Object.entries(CHECKS).filter(([name], at) => at === 0 || isWanted(name))) {
   if (await check(name, action)) continue;
   console.log(await sh("journalctl --no-pager --lines 80; systemd-cgls --no-pager"));
   break;

@@ -1,6 +1,9 @@
 // How a guest reports its checks. The host reads the last line.
 const counts = { passed: 0, failed: 0 };
 
+/** Whether `--only` leaves the check with this name. */
+export const isWanted = (name) => name.includes(process.env.ONLY_CHECKS ?? "");
+
 /** Returns whether it passed. */
 export async function check(name, action) {
   try {

@@ -15,7 +15,7 @@ import { quote } from "../../src/agent/launch/launch-script.ts";
 import { readNodeSite } from "../../src/compat/yarn/config/node-site.ts";
 import { UPLOAD_KEEP_MS, Uploads } from "../../src/gateway/files/uploads.ts";
 import { LmdbStore } from "../../src/runtime/embedded/lmdb-store.ts";
-import { card, listing, TOPOLOGY } from "../support/nvidia-smi.ts";
+import { card, listing, TOPOLOGY } from "../support/nvidia-smi.mjs";
 import { scratch } from "../support/scratch.ts";
 
 function site(properties) {

@@ -1,7 +1,17 @@
-import type { ContainerId } from "../../model/ids.ts";
+/**
+ * Which GPUs and NUMA nodes each container has. The scheduler only counts them.
+ *
+ * A container *owns* some GPUs, and can *open* those and the ones of its gang's other members on this node, as NCCL
+ * needs. CUDA numbers only the cards that a process can open, so that set must be known before a member starts and
+ * cannot grow as its peers arrive. The first member therefore picks the set for all, and each takes its own from it. A
+ * card of the set that is free, as after a member's end, goes to another job only when no other will do, and is then
+ * closed to the members that still run.
+ */
+import type { ContainerId, JobId } from "../../model/ids.ts";
 import type { Allocation } from "../../protocol/container.ts";
 import type { Limits } from "../isolation/process-set.ts";
-import type { Gpus } from "./gpus.ts";
+import { type CudaNumbers, cudaNumbers } from "./cuda-numbers.ts";
+import { bestConnected, type Gpu, type Gpus } from "./gpus.ts";
 import type { NumaPlacer, NumaShare } from "./numa.ts";
 
 export interface Binding {
@@ -10,10 +20,21 @@ export interface Binding {
   limits: Pick<Limits, "cpuset" | "deniedGpus">;
 }
 
-/** Which GPUs and NUMA nodes each container has. The scheduler only counts them. */
+/** What a container has of the GPUs, by their ids. */
+interface GpuGrant {
+  job: JobId;
+  own: string[];
+  open: string[];
+}
+
+const idsOf = (gpus: Gpu[]): string[] => gpus.map(({ id }) => id);
+
 export class DeviceAllocator {
+  /** Told that a container may no longer open the cards with these minor numbers. */
+  revoked: ((id: ContainerId, minors: number[]) => void) | undefined;
   private readonly gpus: Gpus;
   private readonly numa: NumaPlacer;
+  private readonly grants = new Map<ContainerId, GpuGrant>();
 
   constructor(gpus: Gpus, numa: NumaPlacer) {
     this.gpus = gpus;
@@ -24,26 +45,82 @@ export class DeviceAllocator {
     return this.gpus.devices.length > 0;
   }
 
-  /** The ids of its GPUs, or undefined if too few of the free ones work. */
-  takeGpus({ id, resources }: Allocation): string[] | undefined {
-    return this.gpus.take(id, resources.gpu ?? 0)?.map((gpu) => gpu.id);
+  /** The ids of its GPUs, or undefined if too few of the free ones work. `gangGpus` is the launch's. */
+  takeGpus({ id, job, resources }: Allocation, gangGpus?: number): string[] | undefined {
+    const count = resources.gpu ?? 0;
+    if (count === 0) return [];
+    const shared = gangGpus === undefined ? [] : this.setOfGang(job, gangGpus);
+    const ofGang = this.gpus.free.filter((gpu) => shared.includes(gpu.id));
+    const taken = this.gpus.take(id, count, ofGang.length >= count ? ofGang : this.candidates(count));
+    if (!taken) return undefined;
+    const own = idsOf(taken);
+    this.closeToOtherJobs(job, own);
+    this.grants.set(id, { job, own, open: [...new Set([...shared, ...own])] });
+    return own;
+  }
+
+  /** The GPUs that it may open: its own, and those of its gang's other members on this node. */
+  cardsOf(id: ContainerId): Gpu[] {
+    return this.gpus.named(this.grants.get(id)?.open ?? []);
+  }
+
+  numbersOf(id: ContainerId): CudaNumbers | undefined {
+    const { own = [], open = [] } = this.grants.get(id) ?? {};
+    const denied = this.gpus.isFenced ? this.gpus.deniedTo(open) : [];
+    const canOpen = ({ minor }: Gpu): boolean => minor === undefined || !denied.includes(minor);
+    return cudaNumbers(this.gpus.named(own), this.gpus.ofMachine, canOpen);
   }
 
   /** Chooses its NUMA nodes, near its GPUs. */
   bind({ id, resources }: Allocation, gpuIds: string[]): Binding {
-    const near = this.gpus.devices.flatMap((gpu) => (gpuIds.includes(gpu.id) ? (gpu.numaNode ?? []) : []));
+    const near = this.gpus.named(gpuIds).flatMap((gpu) => gpu.numaNode ?? []);
     const numa = this.numa.place(id, resources, near);
-    return { numa, limits: { cpuset: this.numa.cpusetOf(numa), deniedGpus: this.gpus.deniedTo(gpuIds) } };
+    const open = this.grants.get(id)?.open ?? gpuIds;
+    const cpuset = this.numa.cpusetOf(numa, open.length > 0 ? this.memoryNodesOf(open) : []);
+    return { numa, limits: { cpuset, deniedGpus: this.gpus.isFenced ? this.gpus.deniedTo(open) : undefined } };
   }
 
   /** Takes back what an earlier agent gave out. */
-  adopt(id: ContainerId, gpuIds: string[], numa: NumaShare[] | undefined): void {
+  adopt(id: ContainerId, gpuIds: string[], numa: NumaShare[] | undefined, job = 0, open = gpuIds): void {
     this.gpus.assign(id, gpuIds);
+    if (gpuIds.length > 0) this.grants.set(id, { job, own: gpuIds, open });
     if (numa) this.numa.assign(id, numa);
   }
 
   release(id: ContainerId): void {
-    this.gpus.release(id);
+    if (this.grants.delete(id)) this.gpus.release(id);
     this.numa.release(id);
+  }
+
+  /** The set that an earlier member has picked, or else a new one. */
+  private setOfGang(job: JobId, count: number): string[] {
+    const peers = [...this.grants.values()].filter((grant) => grant.job === job);
+    if (peers.length > 0) {
+      const usable = [...idsOf(this.gpus.free), ...peers.flatMap(({ own }) => own)];
+      return peers.flatMap(({ open }) => open).filter((id) => usable.includes(id));
+    }
+    return idsOf(bestConnected(this.candidates(count), count) ?? []);
+  }
+
+  /** The free GPUs that nobody can open, if there are `count` of them, or else all that are free. */
+  private candidates(count: number): Gpu[] {
+    const opened = new Set([...this.grants.values()].flatMap(({ open }) => open));
+    const untouched = this.gpus.free.filter(({ id }) => !opened.has(id));
+    return untouched.length >= count ? untouched : this.gpus.free;
+  }
+
+  private closeToOtherJobs(job: JobId, ids: string[]): void {
+    for (const [container, grant] of this.grants) {
+      if (grant.job === job || !grant.open.some((id) => ids.includes(id))) continue;
+      grant.open = grant.open.filter((id) => !ids.includes(id));
+      if (this.gpus.isFenced) this.revoked?.(container, this.gpus.deniedTo(grant.open));
+    }
+  }
+
+  /** On POWER9 nvidia-smi does not say which node is whose, so this leaves out only those known to be another card's. */
+  private memoryNodesOf(open: string[]): number[] {
+    const own = this.gpus.named(open).map(({ memoryNode }) => memoryNode);
+    const known = this.gpus.ofMachine.map(({ memoryNode }) => memoryNode);
+    return this.numa.memoryOnly.filter((node) => own.includes(node) || !known.includes(node));
   }
 }

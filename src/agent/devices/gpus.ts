@@ -1,7 +1,5 @@
-import { HeddleError } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
 import type { GpuView } from "../../protocol/nodes.ts";
-import type { NodeOptions } from "../host/settings.ts";
 import { cheapestSet } from "./combinations.ts";
 
 /** Every set of this many free devices is compared. */
@@ -16,8 +14,14 @@ export interface Gpu extends GpuView {
   index: number;
   /** The card's UUID, if nvidia-smi found it. */
   card?: string;
+  /** The card's place in the order of PCI addresses. */
+  busOrder?: number;
+  /** The N of its `/dev/nvidiaN`. */
   minor?: number;
+  /** The NUMA node of the nearest CPUs. */
   numaNode?: number;
+  /** The NUMA node that its own memory is, where nvidia-smi names one. */
+  memoryNode?: number;
   links?: string[];
 }
 
@@ -33,37 +37,46 @@ function sumOfDistances(set: Gpu[], others: Gpu[]): number {
   return sum;
 }
 
-/** The devices that this agent gives out: those that the operator names, or else its part of those found. */
-export function chooseGpus(found: Gpu[], { gpus: named, resources, share }: NodeOptions): Gpu[] {
-  const all = named
-    ? [...new Map(named.flatMap((name) => resolve(name, found)).map((gpu) => [gpu.id, gpu])).values()]
-    : found;
-  if (!share) return all;
-  const each = resources?.gpu ?? Math.ceil(all.length / share.count);
-  return all.slice(share.index * each, (share.index + 1) * each);
-}
-
-function resolve(name: string, found: Gpu[]): Gpu[] {
-  const [id = "", minor] = name.split(":");
-  const matching = found.filter((gpu) => [gpu.id, gpu.card, String(gpu.index)].includes(id));
-  if (matching.length > 0) return matching;
-  if (found.length > 0) throw new HeddleError("invalid", `nvidia-smi lists no GPU ${id}; check --gpus`);
-  return [{ id, index: /^\d+$/.test(id) ? Number(id) : -1, minor: minor === undefined ? undefined : Number(minor) }];
+/** The best-connected set; among equals, the one that leaves the best-connected rest. */
+export function bestConnected(among: Gpu[], count: number): Gpu[] | undefined {
+  const compared = among.slice(0, Math.max(count, MOST_COMPARED));
+  return cheapestSet(compared, count, (set) => [sumOfDistances(set, set), -sumOfDistances(set, compared)]);
 }
 
 /** Who holds which device. */
 export class Gpus {
-  readonly devices: Gpu[];
-  /** Of every card of the machine, also those that this agent does not give out. */
-  readonly minors: number[];
+  /** Those that this agent gives out. */
+  devices: Gpu[] = [];
+  /** Whether cgroups keep a task from the cards that it is denied. */
+  isFenced = false;
+  /** The machine's other GPUs. */
+  private others: Gpu[] = [];
   private readonly holders = new Map<string, ContainerId>();
-  private firstNumber: number;
+  private firstNumber = 0;
 
-  /** Devices that are only declared are numbered from `firstNumber`. */
-  constructor(devices: Gpu[], others: Gpu[] = [], firstNumber = 0) {
-    this.devices = devices;
-    this.minors = [...new Set([...devices, ...others].flatMap(({ minor }) => minor ?? []))];
+  constructor(devices: Gpu[]) {
+    this.offer(devices, [], 0);
+  }
+
+  /** Replaces the devices, and keeps their holders. Devices that are only declared are numbered from `firstNumber`. */
+  offer(devices: Gpu[], found: Gpu[], firstNumber: number): void {
+    this.devices = [...devices];
+    this.others = found.filter((gpu) => !devices.includes(gpu));
     this.firstNumber = firstNumber;
+  }
+
+  get ofMachine(): Gpu[] {
+    return [...this.devices, ...this.others];
+  }
+
+  /** Of every card of the machine, also those that this agent does not give out. */
+  get minors(): number[] {
+    return [...new Set(this.ofMachine.flatMap(({ minor }) => minor ?? []))];
+  }
+
+  /** A card that was given out by its number, before nvidia-smi had answered, is held too. */
+  get free(): Gpu[] {
+    return this.working.filter(({ id, index }) => !this.holders.has(id) && !this.holders.has(String(index)));
   }
 
   get working(): Gpu[] {
@@ -77,11 +90,9 @@ export class Gpus {
     }
   }
 
-  /** The best-connected set; among equals, the one that leaves the best-connected rest. */
-  take(id: ContainerId, count: number): Gpu[] | undefined {
-    if (count === 0) return [];
-    const free = this.working.filter((gpu) => !this.holders.has(gpu.id)).slice(0, Math.max(count, MOST_COMPARED));
-    const set = cheapestSet(free, count, (chosen) => [sumOfDistances(chosen, chosen), -sumOfDistances(chosen, free)]);
+  /** Takes the best set `among` the free devices. */
+  take(id: ContainerId, count: number, among = this.free): Gpu[] | undefined {
+    const set = bestConnected(among, count);
     for (const gpu of set ?? []) this.holders.set(gpu.id, id);
     return set;
   }
@@ -94,9 +105,14 @@ export class Gpus {
     for (const [gpu, holder] of this.holders) if (holder === id) this.holders.delete(gpu);
   }
 
+  /** In the order of `ids`. */
+  named(ids: string[]): Gpu[] {
+    return ids.flatMap((id) => this.devices.find((gpu) => gpu.id === id || String(gpu.index) === id) ?? []);
+  }
+
   /** The cards that a holder of these devices may not open. */
   deniedTo(gpus: string[]): number[] {
-    const own = this.devices.filter(({ id }) => gpus.includes(id));
+    const own = this.named(gpus);
     return this.minors.filter((minor) => !own.some((gpu) => gpu.minor === minor));
   }
 }

@@ -26,7 +26,7 @@ export function parseList(text: string): number[] {
   );
 }
 
-/** The nodes that have both memory and CPUs that this process may use. A GPU's memory is a node without CPUs. */
+/** The nodes whose memory this process may use, and some of whose CPUs, if they have any. A GPU's memory has none. */
 export function readNumaNodes(sysfs = "/sys/devices/system/node", status = readSmall("/proc/self/status")): NumaNode[] {
   const allowed = (name: string): ((id: number) => boolean) => {
     const list = new RegExp(`^${name}_allowed_list:(.*)$`, "m").exec(status)?.[1];
@@ -38,20 +38,31 @@ export function readNumaNodes(sysfs = "/sys/devices/system/node", status = readS
     .filter((name) => /^node\d+$/.test(name))
     .map((name) => ({
       id: Number(name.slice("node".length)),
-      cpus: parseList(readSmall(`${sysfs}/${name}/cpulist`)).filter(isCpuAllowed),
+      cpus: parseList(readSmall(`${sysfs}/${name}/cpulist`)),
       memoryMiB: Math.floor(Number(/MemTotal:\s*(\d+)/.exec(readSmall(`${sysfs}/${name}/meminfo`))?.[1] ?? 0) / 1024),
     }))
-    .filter(({ id, cpus, memoryMiB }) => cpus.length > 0 && memoryMiB > 0 && isMemoryAllowed(id))
+    .filter(
+      ({ id, cpus, memoryMiB }) =>
+        memoryMiB > 0 && isMemoryAllowed(id) && (cpus.length === 0 || cpus.some(isCpuAllowed)),
+    )
+    .map((node) => ({ ...node, cpus: node.cpus.filter(isCpuAllowed) }))
     .sort((a, b) => a.id - b.id);
 }
 
 /** Keeps each container on as few NUMA nodes as it fits. */
 export class NumaPlacer {
-  private readonly nodes: NumaNode[];
+  /** The ids of the nodes without CPUs. No container is placed on them, but a GPU's driver allocates from them. */
+  memoryOnly: number[] = [];
+  private nodes: NumaNode[] = [];
   private readonly held = new Map<ContainerId, NumaShare[]>();
 
   constructor(nodes: NumaNode[]) {
-    this.nodes = nodes;
+    this.setNodes(nodes);
+  }
+
+  setNodes(nodes: NumaNode[]): void {
+    this.nodes = nodes.filter(({ cpus }) => cpus.length > 0);
+    this.memoryOnly = nodes.filter(({ cpus }) => cpus.length === 0).map(({ id }) => id);
   }
 
   /** The fewest nodes, then those nearest its GPUs, then the emptiest. Undefined leaves it unbound. */
@@ -81,11 +92,12 @@ export class NumaPlacer {
     this.held.delete(id);
   }
 
-  /** Without shares it is every node. */
-  cpusetOf(shares: NumaShare[] | undefined): { cpus: string; mems: string } | undefined {
+  /** Without shares it is every node that has CPUs. */
+  cpusetOf(shares: NumaShare[] | undefined, gpuMemory: number[] = []): { cpus: string; mems: string } | undefined {
     if (this.nodes.length < 2) return undefined;
     const nodes = this.nodes.filter(({ id }) => shares?.some(({ node }) => node === id) ?? true);
-    return { cpus: nodes.flatMap(({ cpus }) => cpus).join(","), mems: nodes.map(({ id }) => id).join(",") };
+    const mems = [...nodes.map(({ id }) => id), ...gpuMemory];
+    return { cpus: nodes.flatMap(({ cpus }) => cpus).join(","), mems: mems.join(",") };
   }
 
   private free(): NumaShare[] {

@@ -10,14 +10,17 @@ export function readGpus(xml: string, names = ""): Gpu[] {
   // It names each process that uses a GPU, and a user's name for one need not be well-formed XML.
   const { root } = parseXml(document.replace(/<process_name>[\s\S]*?<\/process_name>/g, ""));
   const migIds = readMigIds(names);
-  return elementsAt(root, "gpu").flatMap((card, index): Gpu[] => {
+  const cards = elementsAt(root, "gpu");
+  const byAddress = cards.toSorted((a, b) => addressOf(a) - addressOf(b));
+  return cards.flatMap((card, index): Gpu[] => {
     const uuid = textAt(card, "uuid") ?? "";
     if (!uuid.startsWith("GPU-")) return [];
     const failed =
       /GPU is lost|GPU requires reset/i.test(card.text) ||
       textAt(card, "remapped_rows", "remapped_row_failure") === "Yes";
     const model = textAt(card, "product_name");
-    const whole = { card: uuid, index, model, minor: numberIn(textAt(card, "minor_number")), failed };
+    const minor = numberIn(textAt(card, "minor_number"));
+    const whole = { card: uuid, index, busOrder: byAddress.indexOf(card), model, minor, failed };
     if (textAt(card, "mig_mode", "current_mig") !== "Enabled")
       return [{ ...whole, id: uuid, memoryMiB: memoryOf(card) }];
     return elementsAt(card, "mig_devices", "mig_device").map((mig) => {
@@ -26,6 +29,11 @@ export function readGpus(xml: string, names = ""): Gpu[] {
       return { ...whole, id, memoryMiB: memoryOf(mig) };
     });
   });
+}
+
+/** A PCI address such as `00000000:3B:00.0`, as a number. */
+function addressOf(card: XmlElement): number {
+  return Number.parseInt(card.attributes.id?.replace(/[:.]/g, "") ?? "", 16) || 0;
 }
 
 /** The elements that a path of names leads to. */
@@ -64,6 +72,8 @@ export interface TopologyRow {
   /** How it reaches each GPU, by index: `NV2`, `PIX`, `SYS` and so on. */
   links: string[];
   numaNode?: number;
+  /** The NUMA node that its own memory is. */
+  memoryNode?: number;
   /** In the kernel's list form. */
   cpus?: string;
 }
@@ -77,8 +87,12 @@ export function readTopology(text: string): Map<number, TopologyRow> {
   return new Map(
     rows.map(([name = "", ...cells]) => {
       // The links to network cards come between those to GPUs and the affinities.
-      const [cpus, numaNode] = cells.filter((cell) => /^\d|^N\/A$/.test(cell));
-      const affinity = { cpus: cpus === "N/A" ? undefined : cpus, numaNode: numberIn(numaNode) };
+      const [cpus, numaNode, memoryNode] = cells.filter((cell) => /^\d|^N\/A$/.test(cell));
+      const affinity = {
+        cpus: cpus === "N/A" ? undefined : cpus,
+        numaNode: numberIn(numaNode),
+        memoryNode: numberIn(memoryNode),
+      };
       return [Number(name.slice("GPU".length)), { links: cells.slice(0, rows.length), ...affinity }];
     }),
   );

@@ -13,9 +13,14 @@ export async function findGpus(numaNodes: NumaNode[]): Promise<Gpu[] | string> {
   const { readTopology } = await import("./nvidia-listings.ts");
   const topology = readTopology((await smi("topo", "-m")).stdout);
   return listed.map((gpu) => {
-    const { links, numaNode, cpus = "" } = topology.get(gpu.index) ?? {};
+    const { links, numaNode, memoryNode, cpus = "" } = topology.get(gpu.index) ?? {};
     const [firstCpu = -1] = parseList(cpus);
-    return { ...gpu, links, numaNode: numaNode ?? numaNodes.find((node) => node.cpus.includes(firstCpu))?.id };
+    return {
+      ...gpu,
+      links,
+      memoryNode,
+      numaNode: numaNode ?? numaNodes.find((node) => node.cpus.includes(firstCpu))?.id,
+    };
   });
 }
 
@@ -33,7 +38,8 @@ async function listGpus(...only: string[]): Promise<Gpu[] | string> {
   if (missing) return [];
   const { readGpus } = await import("./nvidia-listings.ts");
   try {
-    return readGpus(stdout, stdout.includes("<mig_device>") ? (await smi("-L")).stdout : "");
+    const gpus = readGpus(stdout, stdout.includes("<mig_device>") ? (await smi("-L")).stdout : "");
+    return failure && gpus.length === 0 ? `nvidia-smi ${failure}` : gpus;
   } catch (error) {
     return `nvidia-smi ${failure ?? `was not understood: ${messageOf(error)}`}`;
   }

@@ -2,7 +2,6 @@ import { MIB } from "../host/settings.ts";
 import type { Limits } from "./process-set.ts";
 
 const PERIOD_US = 100_000;
-const NVIDIA_MAJOR = 195;
 
 /** A write to a control file. An `extra` is one that a kernel may lack or refuse. */
 export type Setting = [file: string, value: string | number, extra?: "extra"];
@@ -30,10 +29,9 @@ export const DIALECTS = {
         ...(quotaCores === undefined ? [] : [["cpu.cfs_quota_us", quotaUs(quotaCores)] satisfies Setting]),
       ];
     },
-    share: ({ softMiB, cores, deniedGpus = [] }: Limits): Setting[] => [
+    share: ({ softMiB, cores }: Limits): Setting[] => [
       ["memory.soft_limit_in_bytes", softMiB * MIB, "extra"],
       ["cpu.shares", clamp(cores * 1024, 2, 262_144), "extra"],
-      ...deniedGpus.map((minor): Setting => ["devices.deny", `c ${NVIDIA_MAJOR}:${minor} rwm`]),
     ],
   },
   2: {

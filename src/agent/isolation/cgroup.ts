@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { codeOf } from "../../model/errors.ts";
+import { codeOf, messageOf } from "../../model/errors.ts";
 import { MIB } from "../host/settings.ts";
 import { attempt, fieldOf, namesIn, readSmall } from "../host/system.ts";
 import { DIALECTS, type Setting, settingsOf } from "./cgroup-files.ts";
+import { denyGpus, fenceDirectoryOf } from "./device-fence.ts";
 import { type Controller, childOf, delegate, directoriesOf, type GroupPaths } from "./hierarchy.ts";
 import type { Limits, ProcessSet } from "./process-set.ts";
 
@@ -28,11 +29,15 @@ function make(paths: GroupPaths): boolean {
   for (const directory of missing) mkdirSync(directory);
   const { cpuset } = paths.directories;
   // In v1 these start out empty, and an empty cpuset admits no process.
-  if (paths.version === 1 && cpuset && missing.includes(cpuset)) {
-    const inherit = (file: string): Setting => [file, readSmall(join(dirname(cpuset), file))];
-    write(paths, ["cpuset.cpus", "cpuset.mems"].map(inherit));
-  }
+  if (cpuset && missing.includes(cpuset)) inheritCpuset(paths);
   return missing.length > 0;
+}
+
+function inheritCpuset(paths: GroupPaths): void {
+  const { cpuset } = paths.directories;
+  if (paths.version === 2 || !cpuset) return;
+  const inherit = (file: string): Setting => [file, readSmall(join(dirname(cpuset), file))];
+  write(paths, ["cpuset.cpus", "cpuset.mems"].map(inherit));
 }
 
 /** The cgroup of one supervisor and its tasks. */
@@ -93,6 +98,11 @@ export class Cgroup implements ProcessSet {
     write(this.paths, settingsOf(this.paths.version, limits));
   }
 
+  denyGpus(minors: number[]): void {
+    const directory = fenceDirectoryOf(this.paths);
+    if (directory && minors.length > 0) denyGpus(this.paths.version, directory, minors);
+  }
+
   /** The last one takes the parent with it, so an idle agent leaves nothing behind. */
   async remove(): Promise<void> {
     for (const directory of directoriesOf(this.paths)) {
@@ -135,11 +145,33 @@ export class ParentGroup {
       if (make(this.paths) || !this.isSetUp) this.setUp();
       make(group.paths);
       group.limit(limits);
+      group.denyGpus(limits.deniedGpus ?? []);
       return group;
     } catch (error) {
       void group.remove();
       throw error;
     }
+  }
+
+  /** Why its children cannot be kept from these GPUs, if they cannot. It is tried on an empty group beside this one. */
+  whyNoFence(minors: number[]): string | undefined {
+    const own = fenceDirectoryOf(this.paths);
+    if (!own) return "it may not use the devices controller";
+    const trial = `${own}-trial`;
+    try {
+      mkdirSync(trial, { recursive: true });
+      denyGpus(this.paths.version, trial, minors);
+      return undefined;
+    } catch (error) {
+      return codeOf(error) === "EPERM" && process.getuid?.() !== 0 ? "that takes root" : messageOf(error);
+    } finally {
+      attempt(() => rmdirSync(trial));
+    }
+  }
+
+  /** In v1 a group does not learn by itself of NUMA nodes that came online after it was made. */
+  admitNewNumaNodes(): void {
+    attempt(() => inheritCpuset(this.paths));
   }
 
   /** Removes the empty groups that a killed agent has left. The kernel refuses the others. */

@@ -11,7 +11,7 @@ export interface Limits {
   processes: number;
   /** In the kernel's list form. */
   cpuset?: { cpus: string; mems: string };
-  /** The minor numbers of the GPUs that it may not open. */
+  /** The minor numbers of the GPUs that it may not open. They are read when its cgroup is made. */
   deniedGpus?: number[];
 }
 
@@ -29,6 +29,8 @@ export interface ProcessSet {
   /** Whether earlier tasks have left so little in it that the next one's limit and peak are not skewed. */
   isFresh(): boolean;
   limit(limits: Limits): void;
+  /** From now on it cannot open the GPUs with these minor numbers either. Only a cgroup can do that. */
+  denyGpus?(minors: number[]): void;
   /** Once the supervisor has gone. */
   remove(): Promise<void>;
 }

@@ -1,4 +1,5 @@
 import type { AttributeRule } from "../../../model/constraints.ts";
+import { GPU_MODEL, namesGpuModel } from "../../../model/gpu-model.ts";
 import { ownValue } from "../../../model/queue-config.ts";
 import type { Node } from "../../nodes/node.ts";
 import type { NodeFilter } from "./node-filter.ts";
@@ -8,6 +9,7 @@ function hasAttribute({ name, values }: AttributeRule, node: Node): boolean {
   const value =
     name === "host" ? node.host : name === "rack" ? node.rack : ownValue(node.offer?.attributes ?? {}, name);
   if (value === undefined) return false;
+  if (name === GPU_MODEL && values.some((wanted) => namesGpuModel(wanted, value))) return true;
   // YARN's racks are paths, and users leave the slash out.
   return (
     values.length === 0 || values.includes(value) || (name === "rack" && values.includes(value.replace(/^\//, "")))
