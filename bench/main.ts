@@ -15,6 +15,7 @@ BENCHMARKS.set("submissions", () => import("./submissions.ts"));
 BENCHMARKS.set("footprint", () => import("./footprint.ts"));
 BENCHMARKS.set("command", () => import("./command.ts"));
 BENCHMARKS.set("reconnect", () => import("./reconnect.ts"));
+BENCHMARKS.set("forward", () => import("./forward.ts"));
 BENCHMARKS.set("preemption-round", () => import("./preemption-round.ts"));
 BENCHMARKS.set("preemption-policies", () => import("./preemption-policies.ts"));
 BENCHMARKS.set("history", () => import("./history.ts"));

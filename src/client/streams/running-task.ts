@@ -47,7 +47,7 @@ async function firstRunning(
 ): Promise<ContainerView | undefined> {
   const running: ContainerView[] = [];
   for await (const container of containers) {
-    if (container.end || container.startedAt === undefined) continue;
+    if (container.end || container.phase !== undefined || container.startedAt === undefined) continue;
     if (container.master) return container;
     if (running.push(container) === MOST_COMPARED) break;
   }
