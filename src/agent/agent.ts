@@ -66,7 +66,7 @@ export class Agent {
 
   constructor(parts: AgentParts) {
     const { bus, subjects, name } = parts;
-    this.machine = { ...parts.machine, version: VERSION, capabilities: [...CAPABILITIES] };
+    this.machine = { ...parts.machine, version: VERSION, capabilities: allCapabilities(parts.machine) };
     this.instance = `${parts.machine.incarnation}/${parts.location ?? ""}`;
     this.parts = parts;
     this.cluster = parts.memory.joined?.cluster;
@@ -86,6 +86,7 @@ export class Agent {
   /** Something about the machine has changed, such as its capacity or its health. */
   describe(change: Partial<Machine>): void {
     const machine = { ...this.machine, ...change };
+    if (change.capabilities) machine.capabilities = allCapabilities(change);
     if (JSON.stringify(machine) === JSON.stringify(this.machine)) return;
     this.machine = machine;
     this.send("machine", machine);
@@ -212,4 +213,9 @@ export class Agent {
       this.links.seal()();
     });
   }
+}
+
+/** Those of this version, and those that the machine's programs add. */
+function allCapabilities({ capabilities = [] }: Partial<Machine>): string[] {
+  return [...CAPABILITIES, ...capabilities];
 }

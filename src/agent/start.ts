@@ -25,9 +25,12 @@ import { directoriesFor } from "./host/directories.ts";
 import { type AgentSettings, withDefaults } from "./host/settings.ts";
 import { StateDirectory } from "./host/state-directory.ts";
 import { repeatEvery } from "./host/system.ts";
+import { Images } from "./images/images.ts";
 import { Isolation } from "./isolation/isolation.ts";
 import { type LeftoverSearch, Leftovers } from "./isolation/leftovers.ts";
 import { MachineWatch } from "./machine-watch.ts";
+import { ImageRuntime } from "./runtimes/image/image-runtime.ts";
+import { ImageSupport } from "./runtimes/image/image-support.ts";
 import { ProcessRunner } from "./tasks/process-runner.ts";
 import { isLaunched, Records } from "./tasks/records.ts";
 
@@ -35,6 +38,7 @@ const SHUTDOWN_GRACE_MS = 3000;
 const LOG_PIECE_BYTES = 512 * 1024;
 const USE_REPORT_MS = 2000;
 const TRIM_MS = 2000;
+const IMAGE_CHECK_MS = 60_000;
 const SWEEP_MS = 600_000;
 
 /** Runs an agent on this machine. The result stops it, and leaves its tasks running. */
@@ -46,32 +50,50 @@ export async function startAgent(
 ): Promise<() => Promise<void>> {
   const settings = withDefaults(given);
   const state = new StateDirectory(settings.directory);
-  const machine = await MachineWatch.open(settings, state);
+  const support = new ImageSupport(settings);
+  const [machine] = await Promise.all([MachineWatch.open(settings, state), support.check()]);
   const { host, directories, isolation, gpus, numa } = machine;
   const gateway = new GatewayLink(settings.name, bus, subjects);
   const measured = useReporter(gateway);
   const devices = new DeviceAllocator(gpus, numa);
-  const runner = new ProcessRunner({ settings, state, directories, host, isolation, devices, gateway, measured });
+  const images = new Images({ settings, directories, gateway, secret: state.secret });
+  const runtimes = [new ImageRuntime({ settings, directories, images, support, gpus })];
+  const runner = new ProcessRunner({
+    settings,
+    state,
+    directories,
+    host,
+    isolation,
+    devices,
+    gateway,
+    measured,
+    runtimes,
+  });
   machine.consult(runner.readiness);
   const leftovers = new Leftovers(() => describe());
   let maySweep = false;
   const describe = (): void => {
     const described = machine.describe();
     const warnings = leftovers.warning ? [...(described.warnings ?? []), leftovers.warning] : described.warnings;
-    agent.describe({ ...described, warnings, unhealthy: leftovers.unhealthy ?? described.unhealthy });
+    agent.describe({
+      ...described,
+      ...support.describe(),
+      warnings,
+      unhealthy: leftovers.unhealthy ?? described.unhealthy,
+    });
   };
   // Only once it is admitted: until then, what it finds may belong to a live agent of the same name.
   const clearUp = async (): Promise<void> => {
     await leftovers.stop(leftoverSearch(state, isolation));
     isolation.parent?.sweepEarlier(isolation.tag);
     maySweep = true;
-    await runner.sweep();
+    await Promise.all([runner.sweep(), images.sweep()]);
   };
   const streams: StreamHandlers = {};
   let streamServer: StreamServer | undefined;
   const agent = new Agent({
     name: settings.name,
-    machine: machine.describe(),
+    machine: { ...machine.describe(), ...support.describe() },
     location: isolation.tag,
     clock: systemClock,
     bus,
@@ -101,6 +123,7 @@ export async function startAgent(
   });
   const cancels = [
     machine.watch(describe),
+    repeatEvery(IMAGE_CHECK_MS, () => support.check().then(describe)),
     repeatEvery(TRIM_MS, () => runner.logs.trimRunning()),
     repeatEvery(Math.max(1000, Math.min(SWEEP_MS, settings.logRetentionMs / 2)), () => maySweep && runner.sweep()),
   ];

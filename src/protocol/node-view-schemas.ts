@@ -37,6 +37,7 @@ export const nodeSchema = z
     unhealthy: z.string().optional(),
     warnings: z.array(z.string()).optional(),
     isolation: z.string().optional(),
+    imageRuntime: z.string().optional().describe("What runs container images on it, or why nothing does."),
     gpus: z
       .array(
         z.object({

@@ -24,6 +24,8 @@ export interface Machine {
   warnings?: string[];
   /** How containers are held to what they asked for, in words. */
   isolation?: string;
+  /** What runs container images on it, or why nothing does, in words. */
+  imageRuntime?: string;
   gpus?: GpuView[];
   /** How many opportunistic containers may wait on it. */
   opportunisticBound?: number;

@@ -42,6 +42,8 @@ export interface NodeOptions extends Partial<typeof DEFAULT_SETTINGS> {
   virtualMemoryRatio?: number;
   /** UUIDs, indexes, or `index:minor` as YARN declares them. */
   gpus?: string[];
+  /** Where the files of the Container Device Interface are, if not in its usual directories. */
+  cdiDirectories?: string[];
   /** The agent is one of several on this machine, and takes only its part of the GPUs. */
   share?: { index: number; count: number };
   opportunisticQueue?: number;

@@ -41,6 +41,7 @@ const FLAGS: Record<string, Flag[]> = {
     ["--capacity-interval <duration>", "capacityIntervalMs", "between polls", interval],
     ["--capacity-evict", "capacityEvict", "stop the containers that no longer fit"],
     ["--gpus <ids>", "gpus", "only these: UUIDs or indexes (default: all that nvidia-smi lists)", list],
+    ["--cdi-dir <paths>", "cdiDirectories", "say what images need for GPUs (default: /etc/cdi,/var/run/cdi)", paths],
     ["--label <label>", "label", "its partition", label],
     ["--attribute <name=value>", "attributes", "for jobs' constraints (repeatable)", attribute],
     ["--rack <rack>", "rack", "its rack"],

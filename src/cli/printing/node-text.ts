@@ -82,7 +82,7 @@ function versionOf({ version = "-", mismatch }: NodeView): string {
   return mismatch ? `${version} (mismatch)` : version;
 }
 
-function notesOf({ drain, unhealthy, mismatch, isolation, warnings = [] }: NodeView): string[] {
+function notesOf({ drain, unhealthy, mismatch, isolation, imageRuntime, warnings = [] }: NodeView): string[] {
   const leftMs = (drain?.deadline ?? 0) - Date.now();
   const deadline = leftMs > 0 ? `; its tasks are stopped in ${formatDuration(leftMs, 2)}` : "";
   return [
@@ -90,6 +90,7 @@ function notesOf({ drain, unhealthy, mismatch, isolation, warnings = [] }: NodeV
     ...(unhealthy ? [`unhealthy: ${unhealthy}`] : []),
     ...(mismatch ? [mismatch] : []),
     ...(isolation ? [isolation] : []),
+    ...(imageRuntime ? [imageRuntime] : []),
     ...warnings,
   ];
 }

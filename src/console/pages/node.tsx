@@ -106,6 +106,7 @@ export function NodePage({ name }: { name: string }): JSX.Element {
       rack,
       partition,
       isolation,
+      imageRuntime,
       attributes,
       unhealthy = "healthy",
     } = detail.node;
@@ -131,6 +132,7 @@ export function NodePage({ name }: { name: string }): JSX.Element {
                 Rack: rack,
                 Partition: partition,
                 Isolation: isolation,
+                Images: imageRuntime,
                 Attributes,
               }}
             />

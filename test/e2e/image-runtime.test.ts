@@ -1,0 +1,57 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { userInfo } from "node:os";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { heddleHome } from "../support/heddle.ts";
+import { buildLayout, requireImageTools } from "../support/images.ts";
+import { requireProgram } from "../support/programs.ts";
+import { scratch } from "../support/scratch.ts";
+
+const CONFIG = {
+  Env: ["PATH=/app:/bin", "SHADE=image", "TONE=image"],
+  Entrypoint: ["entry"],
+  Cmd: ["./default"],
+  WorkingDir: "/app",
+};
+const FILES = {
+  "app/entry": '#!/bin/sh\nexport ENTERED=yes\nexec "$@"\n',
+  "app/default": '#!/bin/sh\necho "default in $PWD: $(cat note)"\n',
+  "app/note": "as built",
+};
+const LOOK = `
+  echo "$ENTERED $SHADE $TONE $OWN $PATH $(id -un) $(env | grep odd-name)"; pwd
+  grep NoNewPrivs /proc/self/status
+  cat /data/given; touch /data/new 2>/dev/null || echo read-only
+  echo changed > /app/note; echo kept > result; ls /usr/bin/env 2>/dev/null; exit 7`;
+
+test("a task runs in an image as Docker's users expect, with its directory and mounts, and changes it for nobody else", async (context) => {
+  requireImageTools(context);
+  requireProgram(context, "bwrap");
+  const heddle = heddleHome({ SHADE: "shell", OWN: "shell", LC_ALL: "C.UTF-8" });
+  const image = ["--image", `oci:${buildLayout({ files: FILES, config: CONFIG })}`];
+  const data = join(scratch(), "it's, a $HOME");
+  mkdirSync(data);
+  writeFileSync(join(data, "given"), "given\n");
+  await heddle.up();
+  expect(await heddle.succeed("nodes")).toMatch(/OCI.* images run under bubblewrap/);
+
+  const flags = ["--mount", `${data}:/data:ro`, "--env", "TONE=job", "--env", "odd-name=odd"];
+  const looked = await heddle.run("run", ...image, ...flags, "--", "sh", "-c", LOOK);
+  expect(looked.stdout.trim().split("\n"), looked.stderr).toEqual([
+    `yes image job shell /app:/bin ${userInfo().username} odd-name=odd`,
+    heddle.directory,
+    "NoNewPrivs:\t1",
+    "given",
+    "read-only",
+  ]);
+  expect(looked.code).toBe(7);
+  expect(readFileSync(join(heddle.directory, "result"), "utf8")).toBe("kept\n");
+  expect(existsSync(join(data, "new"))).toBe(false);
+
+  const [plain, unmounted] = await Promise.all([
+    heddle.run("run", ...image),
+    heddle.run("run", ...image, "--mount", `${data}/missing:/data`),
+  ]);
+  expect(plain).toMatchObject({ code: 0, stdout: "default in /app: as built\n" });
+  expect(unmounted).toMatchObject({ code: 126, stderr: expect.stringMatching(/missing: No such file/) });
+});
