@@ -153,6 +153,8 @@ test("the least recently used image leaves a full cache, and one in use stays", 
   next.images.retain(running.entry);
   await next.images.sweep();
   await expect.poll(next.entries).toEqual([running.entry]);
+  await newNode({ disk: node.disk, diskLeastMiB: Number.MAX_SAFE_INTEGER }).images.sweep();
+  expect(next.entries(), "a full disk empties the cache").toEqual([]);
 });
 
 test("a cancelled pull ends at once, and a task that waited for it pulls for itself", async () => {

@@ -1,12 +1,12 @@
 // Downloads and unpacked images, in a `FileCache`: an entry is filled once, under another name, and renamed when it is
 // whole and on the disk. So what a cancel or a crash has cut short is never used, and the next agent removes it. An
 // entry's content is closed to every account but its own.
-import { chmodSync, chownSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { formatAmount } from "../../model/resources.ts";
 import type { Account } from "../host/accounts.ts";
-import { reservedBytes } from "../host/disks.ts";
+import { checkDisk, reservedBytes } from "../host/disks.ts";
 import { MIB, type Settings } from "../host/settings.ts";
 import { entryName, FileCache } from "../inputs/cache.ts";
 import { OutOfSpace, SpaceBudget } from "../inputs/space.ts";
@@ -92,9 +92,12 @@ export class ImageCache {
     };
   }
 
-  /** Removes the least recently used entries that are beyond its size. */
+  /** Removes the least recently used entries that are beyond its size. On a full disk, all that are unused go. */
   async trim(): Promise<void> {
-    await this.files.evict();
+    const { directory, settings, mode } = this.parts;
+    if (!existsSync(directory)) return;
+    const isFull = checkDisk(directory, settings, { mode, tryWriting: false }) !== undefined;
+    await this.files.evict(isFull ? 0 : undefined);
   }
 
   checkSize(bytes: number): void {

@@ -1,4 +1,3 @@
-import { posix } from "node:path";
 import { HeddleError } from "../../model/errors.ts";
 import { DIGEST_PATTERN, type Mount } from "../../model/image.ts";
 
@@ -88,7 +87,9 @@ export function parseMount(text: string): Mount {
     throw new HeddleError("invalid", `"${text}" is not a mount; write SOURCE:TARGET or SOURCE:TARGET:ro`);
   }
   if (!written.startsWith("/")) throw new HeddleError("invalid", `the target of ${text} must be an absolute path`);
-  const target = posix.resolve(written);
+  const parts = written.split("/").filter((part) => part !== "" && part !== ".");
+  if (parts.includes("..")) throw new HeddleError("invalid", `write the target of ${text} without ".."`);
+  const target = `/${parts.join("/")}`;
   if (target === "/") throw new HeddleError("invalid", `${text} would hide the whole image; choose another target`);
   return { source, target, readOnly: mode === "ro" || undefined };
 }
