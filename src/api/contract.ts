@@ -13,6 +13,7 @@ import { nodeOperations } from "./nodes.ts";
 import { portOperations } from "./ports.ts";
 import { queueOperations } from "./queues.ts";
 import { reservationOperations } from "./reservations.ts";
+import { stepOperations } from "./steps.ts";
 import { taskOperations } from "./tasks.ts";
 import { usageOperations } from "./usage.ts";
 
@@ -20,6 +21,7 @@ export const OPERATIONS = {
   ...jobOperations,
   ...taskOperations,
   ...fileOperations,
+  ...stepOperations,
   ...portOperations,
   ...masterOperations,
   ...queueOperations,

@@ -19,6 +19,7 @@ import { AccessClient } from "./access.ts";
 import type { Address } from "./locate.ts";
 import { Master, type MasterOptions } from "./master.ts";
 import { ReservationsClient } from "./reservations.ts";
+import { type ExecOptions, exec, type Step } from "./streams/exec.ts";
 import { type CallOptions, Transport } from "./transport.ts";
 
 const LONG_POLL_MS = 10_000;
@@ -131,6 +132,11 @@ export class Client {
   /** Returns at once. Growing waits for free capacity on the container's node. */
   resize(id: JobId, container: ContainerId, body: Pick<JobFile, "resources" | "opportunistic">): Promise<JobView> {
     return this.transport.call("PATCH /v1/jobs/:id/containers/:container", { params: { id, container }, body });
+  }
+
+  /** Starts a command inside the job's running task, with that task's user, environment, directory and limits. */
+  exec(id: JobId, command: string[], options: ExecOptions = {}): Promise<Step> {
+    return exec(this, id, command, options);
   }
 
   /** Its timeline. A job keeps only its first and latest events, so `sequence` may leap. */

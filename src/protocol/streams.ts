@@ -1,5 +1,6 @@
 // The kinds of stream that a gateway opens to an agent. A new kind is a row here and a handler in src/agent/start.ts.
 import type { ContainerId } from "../model/ids.ts";
+import type { FromStep, StepRequest, ToStep } from "./steps.ts";
 
 /** An agent that announces it serves streams. */
 export const STREAMS_CAPABILITY = "streams";
@@ -11,6 +12,8 @@ export interface DataMessage {
 
 /** For each kind: the `request` that opens it, and the messages in either direction. */
 export interface StreamKinds {
+  /** One more program in a running container. */
+  exec: { request: StepRequest; toAgent: ToStep; fromAgent: FromStep };
   /** One TCP connection to a port on which the container listens. */
   "port.connect": { request: { container: ContainerId; port: number }; toAgent: DataMessage; fromAgent: DataMessage };
   /** Says once where the container listens, and closes when it has ended. */

@@ -18,6 +18,7 @@ import { nodeHandlers } from "./nodes.ts";
 import { portHandlers } from "./ports.ts";
 import { queueHandlers } from "./queues.ts";
 import { reservationHandlers } from "./reservations.ts";
+import { stepHandlers } from "./steps.ts";
 import { taskHandlers } from "./tasks.ts";
 import { usageHandlers } from "./usage.ts";
 
@@ -39,6 +40,7 @@ export function ownRoutes(services: PluginServices, own: OwnServices, plugins: G
     ...jobHandlers(cluster, submissions),
     ...taskHandlers(cluster),
     ...fileHandlers(cluster, readLog, own.uploads, own.uploadQuota),
+    ...stepHandlers(cluster, own.agents, services.audit),
     ...portHandlers(cluster, own.agents),
     ...masterHandlers(cluster),
     ...queueHandlers(cluster, plugins),
