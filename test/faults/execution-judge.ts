@@ -126,7 +126,7 @@ export class ExecutionJudge implements Witness {
     const cause = message.end.message ?? "";
     const hasCause =
       opportunistic ||
-      /link started anew|was restarted/.test(cause) ||
+      /link started anew|was restarted|prolog failed/.test(cause) ||
       // What the scheduler has given up on, or has shrunk, holds its share until the agent has heard of that.
       this.expectedLost.has(node) ||
       this.resized.size > 0;

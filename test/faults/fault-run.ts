@@ -1,16 +1,26 @@
+import type { HookRecord } from "../../src/agent/hooks/hook-sequence.ts";
+import type { ContainerId } from "../../src/model/ids.ts";
 import { addResources, type Resources } from "../../src/model/resources.ts";
+import type { ContainerStatus } from "../../src/protocol/container.ts";
 import { kindOf, type ShardName } from "../../src/protocol/layout.ts";
+import type { Message } from "../../src/protocol/messages.ts";
 import type { NodeView } from "../../src/protocol/nodes.ts";
+import type { ShardActors } from "../../src/runtime/actor.ts";
 import { Random } from "../../src/simulator/clock/random.ts";
 import { SimulatedCluster } from "../simulation/cluster.ts";
+import type { SimulatedMachine } from "../simulation/machine.ts";
 import { NO_FAULTS } from "../simulation/network.ts";
+import { ScriptedRunner } from "../simulation/scripted-runner.ts";
 import { judgeAdmission } from "./admission-judge.ts";
 import { checkGuaranteeIsMet } from "./contention.ts";
 import { ExecutionJudge, type Rules } from "./execution-judge.ts";
 import { FAULTS } from "./faults.ts";
+import { HookJudge } from "./hook-judge.ts";
 import { simulatedMasters } from "./masters.ts";
 import { PARTITION, randomQueueFile } from "./queue-file.ts";
 import { before, SchedulingJudge } from "./scheduling-judge.ts";
+import { StepCallers } from "./step-callers.ts";
+import { StepJudge } from "./step-judge.ts";
 import { Users } from "./users.ts";
 import { randomCapacity } from "./workload.ts";
 
@@ -33,11 +43,15 @@ export function runWithFaults(seed: number): SimulatedCluster {
   const { clock, random } = cluster;
   const exclusive = random.chance(0.5);
   const firstConfig = randomQueueFile(random, exclusive);
+  const stepJudge = new StepJudge(clock);
+  const hookJudge = addScripts(cluster, new Random(seed + 2 ** 30));
+  cluster.witnesses.push(stepJudge, hookJudge, new StepCallers(cluster, new Random(seed + 2 ** 29), stepJudge));
   let judge: ExecutionJudge | undefined;
   cluster.onTakeover = (effects, actors) => {
     if (effects.shard === "scheduler") new SchedulingJudge(effects, actors);
     else if (effects.shard === "control") judgeAdmission(effects, actors);
     else if (kindOf(effects.shard) === "jobs") before(actors, "received", (_, message) => judge?.overhear(message));
+    else overhearEnds(actors, [stepJudge, hookJudge]);
   };
   startManagers(cluster);
   cluster.ask("control", "queues.apply", { config: firstConfig });
@@ -47,6 +61,7 @@ export function runWithFaults(seed: number): SimulatedCluster {
   const users = new Users(cluster, judge, rules, firstConfig);
 
   workUnderFaults(cluster, judge, users);
+  hookJudge.failureRate = 0;
   const calmAt = clock.now();
   letWorkEnd(cluster, judge);
   // A manager that has come back is handed its shards after two takeover times, and that must not fall in a check.
@@ -54,6 +69,7 @@ export function runWithFaults(seed: number): SimulatedCluster {
   // The last fault may have left a shard that has yet to hear from its nodes.
   const nodesOf = (shard: ShardName): NodeView[] => cluster.ask(shard, "nodes.list", {}).nodes;
   if (cluster.layout.nodeShards.flatMap(nodesOf).some(({ state }) => state !== "ready")) clock.run(SETTLE_MS);
+  hookJudge.checkEnd();
   judge.checkEnd();
 
   // A reservation may still hold its part of the cluster.
@@ -74,6 +90,28 @@ function randomThresholds(random: Random): Record<string, number> {
   };
   const drawn = Object.entries(choices).filter(() => random.chance(0.6));
   return Object.fromEntries(drawn.map(([name, values]) => [name, random.pick(values)]));
+}
+
+/** In some seeds, gives some or all of the nodes a prolog and an epilog. */
+function addScripts(cluster: SimulatedCluster, random: Random): HookJudge {
+  const scripts = new HookJudge(random);
+  const share = random.pick([0, 0, 0, 0.5, 1]);
+  const disks = new Map<SimulatedMachine, Map<ContainerId, HookRecord> | undefined>();
+  cluster.runnerFor = (machine, agent) => {
+    if (!disks.has(machine)) disks.set(machine, random.chance(share) ? new Map() : undefined);
+    const disk = disks.get(machine);
+    return disk ? new ScriptedRunner(machine, agent, scripts, disk) : machine;
+  };
+  return scripts;
+}
+
+/** Tells the judges of each end that an agent reports to a shard of nodes. */
+function overhearEnds(actors: ShardActors, judges: { released(status: ContainerStatus): void }[]): void {
+  const hear = (message: Message): void => {
+    if (message.kind === "status" && message.end) for (const judge of judges) judge.released(message);
+  };
+  before(actors, "received", (_, message) => hear(message));
+  before(actors, "reported", (_, messages) => messages.forEach(hear));
 }
 
 function startManagers(cluster: SimulatedCluster): void {

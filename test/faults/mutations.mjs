@@ -3,6 +3,9 @@
 
 const edit = (file, find, put) => ({ file, find, put });
 
+const STEPS = "src/agent/steps/steps.ts";
+const HOOKS = "src/agent/hooks/hook-sequence.ts";
+
 export const MUTATIONS = [
   {
     name: "rule 1: a shard sends before it has saved",
@@ -77,6 +80,68 @@ export const MUTATIONS = [
   {
     name: "rule 11: an agent is known by what its frame says",
     edits: [edit("src/runtime/shards/shard.ts", "this.peers.agentOf(subject);", "frame.from;")],
+  },
+  {
+    name: "steps: a repeated request starts a step again",
+    edits: [edit(STEPS, "this.runner.isRecorded(request)", "false")],
+  },
+  {
+    name: "steps: a late request starts a step after its task has ended",
+    edits: [edit(STEPS, 'condition !== "running"', 'condition !== "running" && condition !== "absent"')],
+  },
+  {
+    name: "steps: a step starts in a task that is being stopped",
+    edits: [edit(STEPS, 'condition !== "running"', 'condition === "absent"')],
+  },
+  {
+    name: "steps: a step that ignores its hang-up is never killed",
+    edits: [edit(STEPS, 'this.runner.signal(step, "SIGKILL")', "{}")],
+  },
+  {
+    name: "steps: a new agent leaves the steps of the last one running",
+    edits: [edit(STEPS, "this.runner.leftBehind()", "[]")],
+  },
+  {
+    name: "hooks: a task starts though its prolog has failed",
+    edits: [edit(HOOKS, "else if (error !== undefined) fail(error);", "")],
+  },
+  {
+    name: "hooks: a task starts though it was stopped during its prolog",
+    edits: [edit(HOOKS, "if (passage.stoppedAs) this.abandon", "if (false) this.abandon")],
+  },
+  {
+    name: "hooks: a container that never started gets no epilog",
+    edits: [edit(HOOKS, "this.complete(record, end);", "this.parts.completed(record, end);")],
+  },
+  {
+    name: "hooks: an end is reported while the epilog still runs",
+    edits: [
+      edit(
+        HOOKS,
+        "(call) => complete(record, call),",
+        "(call) => (this.parts.completed(record, end), complete(record, call)),",
+      ),
+    ],
+  },
+  {
+    name: "hooks: a prolog begins before it is on record",
+    edits: [
+      edit(HOOKS, 'this.parts.save(record, { phase: "preparing",', 'Object.assign(record, { phase: "preparing",'),
+    ],
+  },
+  {
+    name: "hooks: a new agent skips the epilog that the last one owed",
+    edits: [edit(HOOKS, "this.isClosed || this.completeNext(passage, end)", "this.parts.completed(record, end)")],
+  },
+  {
+    name: "hooks: a failed prolog fails its task",
+    edits: [
+      edit(
+        "src/protocol/container.ts",
+        'export function verdictOn({ reason, exitCode }: ContainerEnd): "succeeded" | "failed" | "interrupted" {',
+        'export function verdictOn({ reason, exitCode, nodeFault }: ContainerEnd) { if (nodeFault) return "failed";',
+      ),
+    ],
   },
   {
     name: "scheduling: preemption never runs",

@@ -1,6 +1,7 @@
 import { compute } from "../../actors/computations.ts";
 import { actorSystem } from "../../actors/create-actors.ts";
 import { Agent } from "../../src/agent/agent.ts";
+import type { Runner } from "../../src/agent/reconciler/runner.ts";
 import { HeddleError, isRefusal, type Refusal } from "../../src/model/errors.ts";
 import type { JobId, NodeName } from "../../src/model/ids.ts";
 import type { JobSpec } from "../../src/model/job.ts";
@@ -55,6 +56,8 @@ export class SimulatedCluster {
   skewOfNext = (): number => 0;
   /** Sees the actors of a shard's new owner before they handle anything. */
   onTakeover = (_effects: Effects, _actors: ShardActors): void => {};
+  /** What each new agent runs its containers with. */
+  runnerFor = (machine: SimulatedMachine, _agent: SimulatedProcess): Runner => machine;
   private readonly machineSkews = new Map<NodeName, number>();
   private readonly subjects = new Subjects("simulated");
   private readonly log: Log;
@@ -129,9 +132,12 @@ export class SimulatedCluster {
       bus: this.network.busFor(process),
       subjects: this.subjects,
       heartbeatMs: this.timings.heartbeatMs,
-      runner: machine,
+      runner: this.runnerFor(machine, process),
       memory: machine,
       calls: {},
+      admitted: () => {
+        for (const witness of this.witnesses) witness.agentAdmitted?.(machine, process);
+      },
       failed: (cause) => this.log.error({ name }, cause),
     });
   }

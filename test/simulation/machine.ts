@@ -4,6 +4,7 @@ import type { Resources } from "../../src/model/resources.ts";
 import type { Allocation, ContainerEnd, Launch, Stop } from "../../src/protocol/container.ts";
 import type { LiveUse } from "../../src/protocol/nodes.ts";
 import type { Cancel, Clock } from "../../src/runtime/ports.ts";
+import type { SimulatedProcess } from "./process.ts";
 
 /** One start of a process, as the machine itself saw it. */
 export interface Run {
@@ -22,6 +23,8 @@ export interface Witness {
   started?(run: Run): void;
   stopped?(run: Run, stop: Stop): void;
   ended?(run: Run): void;
+  /** The cluster has accepted a new agent of the machine. */
+  agentAdmitted?(machine: SimulatedMachine, agent: SimulatedProcess): void;
 }
 
 /** The command of a simulated task. A stubborn one ignores the warning and has to be killed. */
