@@ -31,6 +31,9 @@ import { type LeftoverSearch, Leftovers } from "./isolation/leftovers.ts";
 import { MachineWatch } from "./machine-watch.ts";
 import { ImageRuntime } from "./runtimes/image/image-runtime.ts";
 import { ImageSupport } from "./runtimes/image/image-support.ts";
+import { serveExec } from "./steps/exec-stream.ts";
+import { StepProcesses } from "./steps/step-processes.ts";
+import { Steps } from "./steps/steps.ts";
 import { ProcessRunner } from "./tasks/process-runner.ts";
 import { isLaunched, Records } from "./tasks/records.ts";
 
@@ -89,7 +92,8 @@ export async function startAgent(
     maySweep = true;
     await Promise.all([runner.sweep(), images.sweep()]);
   };
-  const streams: StreamHandlers = {};
+  const steps = new Steps(systemClock, new StepProcesses(runner));
+  const streams: StreamHandlers = { exec: serveExec(steps) };
   let streamServer: StreamServer | undefined;
   const agent = new Agent({
     name: settings.name,
@@ -114,6 +118,7 @@ export async function startAgent(
         subjects,
         handlers: streams,
       });
+      steps.recover();
       void clearUp();
     },
     async failed(cause, isStoppingTasks) {

@@ -12,6 +12,7 @@ const COMMANDS = new Map<string, () => Promise<CommandModule>>([
   ["submit", () => import("./users/submit.ts")],
   ["wait", () => import("./users/wait.ts")],
   ["logs", () => import("./users/logs.ts")],
+  ["exec", () => import("./users/exec.ts")],
   ["cancel", () => import("./users/cancel.ts")],
   ["status", () => import("./users/status.ts")],
   ["events", () => import("./users/events.ts")],
