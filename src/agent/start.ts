@@ -29,6 +29,7 @@ import { Images } from "./images/images.ts";
 import { Isolation } from "./isolation/isolation.ts";
 import { type LeftoverSearch, Leftovers } from "./isolation/leftovers.ts";
 import { MachineWatch } from "./machine-watch.ts";
+import { portHandlers } from "./ports/forwarding.ts";
 import { ImageRuntime } from "./runtimes/image/image-runtime.ts";
 import { ImageSupport } from "./runtimes/image/image-support.ts";
 import { serveExec } from "./steps/exec-stream.ts";
@@ -93,7 +94,7 @@ export async function startAgent(
     await Promise.all([runner.sweep(), images.sweep()]);
   };
   const steps = new Steps(systemClock, new StepProcesses(runner));
-  const streams: StreamHandlers = { exec: serveExec(steps) };
+  const streams: StreamHandlers = { ...portHandlers(runner), exec: serveExec(steps) };
   let streamServer: StreamServer | undefined;
   const agent = new Agent({
     name: settings.name,

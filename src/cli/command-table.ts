@@ -13,6 +13,7 @@ const COMMANDS = new Map<string, () => Promise<CommandModule>>([
   ["wait", () => import("./users/wait.ts")],
   ["logs", () => import("./users/logs.ts")],
   ["exec", () => import("./users/exec.ts")],
+  ["forward", () => import("./users/forward.ts")],
   ["cancel", () => import("./users/cancel.ts")],
   ["status", () => import("./users/status.ts")],
   ["events", () => import("./users/events.ts")],
