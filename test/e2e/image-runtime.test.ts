@@ -19,7 +19,7 @@ const FILES = {
   "app/note": "as built",
 };
 const LOOK = `
-  echo "$ENTERED $SHADE $TONE $OWN $PATH $(id -un) $(env | grep odd-name)"; pwd
+  echo "$ENTERED $SHADE $TONE $OWN $PATH $(id -un) $HISTSIZE"; pwd
   grep NoNewPrivs /proc/self/status
   cat /data/given; touch /data/new 2>/dev/null || echo read-only
   echo changed > /app/note; echo kept > result; ls /usr/bin/env 2>/dev/null; exit 7`;
@@ -35,10 +35,10 @@ test("a task runs in an image as Docker's users expect, with its directory and m
   await heddle.up();
   expect(await heddle.succeed("nodes")).toMatch(/OCI.* images run under bubblewrap/);
 
-  const flags = ["--mount", `${data}:/data:ro`, "--env", "TONE=job", "--env", "odd-name=odd"];
+  const flags = ["--mount", `${data}:/data:ro`, "--env", "TONE=job", "--env", "HISTSIZE=5"];
   const looked = await heddle.run("run", ...image, ...flags, "--", "sh", "-c", LOOK);
   expect(looked.stdout.trim().split("\n"), looked.stderr).toEqual([
-    `yes image job shell /app:/bin ${userInfo().username} odd-name=odd`,
+    `yes image job shell /app:/bin ${userInfo().username} 5`,
     heddle.directory,
     "NoNewPrivs:\t1",
     "given",
