@@ -47,6 +47,8 @@ export class Readiness {
   private readonly unexplained = new Map<JobId, { count: number; at: number }>();
   private diskFault: string | undefined;
   private startFault: string | undefined;
+  private suspension: string | undefined;
+  private suspensionTimer: NodeJS.Timeout | undefined;
   private lookedAt = Number.NEGATIVE_INFINITY;
   private trial: Promise<void> | undefined;
 
@@ -56,7 +58,18 @@ export class Readiness {
 
   /** Why the node can start no task, if it cannot. */
   get fault(): string | undefined {
-    return this.diskFault ?? this.startFault;
+    return this.diskFault ?? this.startFault ?? this.suspension;
+  }
+
+  /** For a fault that no trial can find again, such as a failed prolog: the node starts no task for a time. */
+  suspend(cause: string, ms: number): void {
+    const set = (suspension: string | undefined): void => {
+      this.suspension = suspension;
+      this.changed?.();
+    };
+    clearTimeout(this.suspensionTimer);
+    this.suspensionTimer = setTimeout(() => set(undefined), ms).unref();
+    set(cause);
   }
 
   /** The same, just before a start. */

@@ -16,6 +16,9 @@ export const DEFAULT_SETTINGS = {
   logRetentionMs: 7 * 86_400_000,
   healthIntervalMs: 10_000,
   healthTimeoutMs: 60_000,
+  prologTimeoutMs: 300_000,
+  epilogTimeoutMs: 300_000,
+  scriptBackoffMs: 60_000,
   diskMaxPercent: 90,
   diskEnoughMiB: 1024,
   diskLeastMiB: 0,
@@ -54,6 +57,9 @@ export interface NodeOptions extends Partial<typeof DEFAULT_SETTINGS> {
   /** Besides loopback, these may be reached without a trusted certificate, or by plain HTTP. */
   insecureRegistries?: string[];
   healthScript?: string;
+  /** Shell commands that run before and after each task. */
+  prolog?: string;
+  epilog?: string;
   /** Tasks run as the agent's own user, even if that is root. */
   sameUser?: boolean;
   allowRoot?: boolean;

@@ -15,15 +15,19 @@ export interface Outcome {
   stderr: string;
 }
 
+/** The agent's variables, without its credentials. */
+export function inheritedEnvironment(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^HEDDLE_(NATS|TOKEN)/.test(name)));
+}
+
 /** Never rejects. At the time-out the command's whole process group is killed. */
 export function runCommand([program = "", ...args]: string[], timeoutMs: number, env = {}): Promise<Outcome> {
   return new Promise((resolve) => {
     const output = { stdout: "", stderr: "" };
-    const inherited = Object.entries(process.env).filter(([name]) => !/^HEDDLE_(NATS|TOKEN)/.test(name));
     const child = spawn(program, args, {
       detached: true,
       stdio: ["ignore", "pipe", "pipe"],
-      env: { ...Object.fromEntries(inherited), ...env },
+      env: { ...inheritedEnvironment(), ...env },
     });
     const finish = (outcome: Partial<Outcome>): void => {
       clearTimeout(timer);

@@ -18,6 +18,7 @@ import type { NumaShare } from "../devices/numa.ts";
 import type { GatewayLink } from "../gateway/gateway-link.ts";
 import { Readiness } from "../health/readiness.ts";
 import { isBetweenHooks } from "../hooks/hook-sequence.ts";
+import { NodeScripts } from "../hooks/node-scripts.ts";
 import { recoverHooks, unwrapProcesses, wrapLaunch } from "../hooks/recorded-hooks.ts";
 import { preparedFor, type TaskHook } from "../hooks/task-hook.ts";
 import type { Directories } from "../host/directories.ts";
@@ -106,8 +107,14 @@ export class ProcessRunner implements Runner {
     });
     this.runtimes = new RuntimeRegistry(parts.runtimes ?? []);
     const { account, inputs, ownership, pipe, ports } = this.preparer.hooks;
-    // Ports come last, so that they are still free when the task starts.
-    this.hooks = [account, inputs, ownership, ...this.runtimes.hooks(), ...(parts.hooks ?? []), pipe, ports];
+    const scripts = new NodeScripts({
+      settings,
+      incarnation: state.incarnation,
+      outputOf: (id) => this.records.path(id, ".output"),
+      suspend: (cause, ms) => this.readiness.suspend(cause, ms),
+    });
+    // A prolog may mount what inputs are read from. Ports come last, so that they are still free when the task starts.
+    this.hooks = [account, scripts, inputs, ownership, ...this.runtimes.hooks(), ...(parts.hooks ?? []), pipe, ports];
     this.lifecycle = new Lifecycle({
       host: parts.host,
       hooks: this.hooks,

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_SETTINGS, type NodeOptions } from "../../agent/host/settings.ts";
@@ -25,6 +25,12 @@ function interval(text: string): number {
   const ms = parsedBy(parseDurationMs)(text);
   if (ms >= 10 && ms <= 86_400_000) return ms;
   throw new InvalidArgumentError("Give a time from 10ms to 1d.");
+}
+
+/** The bare name of a file here means that file, which a shell would look for in its PATH. */
+function shellCommand(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("Give a script's path, or a shell command.");
+  return existsSync(text) && statSync(text).isFile() ? `'${resolve(text).replaceAll("'", "'\\''")}'` : text;
 }
 
 function ratio(text: string): number {
@@ -77,6 +83,13 @@ const FLAGS: Record<string, Flag[]> = {
     ["--disk-max-percent <percent>", "diskMaxPercent", "a disk is full above this...", wholeNumber(0, 100)],
     ["--disk-enough-free <size>", "diskEnoughMiB", "...unless it has this much free", size],
     ["--disk-min-free <size>", "diskLeastMiB", "a disk with less free is always full", size],
+  ],
+  "Scripts around each task, run as the agent's user:": [
+    ["--prolog <command>", "prolog", "before it; if this fails, the node is unhealthy and the task moves", shellCommand],
+    ["--epilog <command>", "epilog", "after it; if this fails, the node is unhealthy", shellCommand],
+    ["--prolog-timeout <duration>", "prologTimeoutMs", "then the prolog is killed, and has failed", interval],
+    ["--epilog-timeout <duration>", "epilogTimeoutMs", "the same for the epilog", interval],
+    ["--script-backoff <duration>", "scriptBackoffMs", "how long the node is unhealthy; doubles with each failure in a row", interval],
   ],
 };
 

@@ -1,5 +1,6 @@
 import type { NodeOptions } from "../../../agent/host/settings.ts";
 import { closest } from "../../../formats/text/spelling.ts";
+import { parseDurationMs } from "../../../formats/values/duration.ts";
 import { parseAmount, resourceName } from "../../../formats/values/resources.ts";
 import { HeddleError, messageOf } from "../../../model/errors.ts";
 import { LABEL_PATTERN } from "../../../model/node-settings.ts";
@@ -71,6 +72,20 @@ const READERS: Record<string, Reader> = {
   hostname: (text) => (text === "0.0.0.0" ? undefined : { host: text }),
 };
 
+function duration(text: string): number {
+  const ms = parseDurationMs(text);
+  return ms >= 10 && ms <= 86_400_000 ? ms : invalid("a time from 10ms to 1d");
+}
+
+/** By their whole keys, the settings that YARN does not have. */
+const OWN_READERS: Record<string, Reader> = {
+  "heddle.agent.prolog": (prolog) => ({ prolog }),
+  "heddle.agent.epilog": (epilog) => ({ epilog }),
+  "heddle.agent.prolog-timeout": (text) => ({ prologTimeoutMs: duration(text) }),
+  "heddle.agent.epilog-timeout": (text) => ({ epilogTimeoutMs: duration(text) }),
+  "heddle.agent.script-backoff": (text) => ({ scriptBackoffMs: duration(text) }),
+};
+
 /** Real keys of YARN that look like one of those above, and are not misspelt. */
 const LOOK_ALIKES =
   /watermark|threshold\.enabled|min-healthy-disks|\.scripts$|run-before-startup|^resource\.memory\.|^remote-app-log-dir/;
@@ -88,8 +103,9 @@ export function readNodeSite(file: SourceFile, environment: Record<string, strin
     }
   };
   for (const [key, read] of Object.entries(READERS)) apply(NODE + key, read);
+  for (const [key, read] of Object.entries(OWN_READERS)) apply(key, read);
   const warnings: string[] = [];
-  const known = Object.keys(READERS).map((key) => NODE + key);
+  const known = [...Object.keys(READERS).map((key) => NODE + key), ...Object.keys(OWN_READERS)];
   for (const key of values.keys()) {
     if (key.startsWith(RESOURCE_TYPE))
       apply(key, (text) => resource(resourceName(key.slice(RESOURCE_TYPE.length)))(text, options));
@@ -104,7 +120,7 @@ export function readNodeSite(file: SourceFile, environment: Record<string, strin
 /** The known key that this one may be a misspelling of. Their long common prefix is left out of the comparison. */
 function misspellingOf(key: string, known: string[]): string | undefined {
   const tail = (name: string): string => name.split(".").slice(2).join(".");
-  if (!closest(key.split(".", 2).join("."), ["yarn.nodemanager"])) return undefined;
-  const meant = closest(tail(key), known.map(tail));
-  return meant && NODE + meant;
+  const prefix = closest(key.split(".", 2).join("."), ["yarn.nodemanager", "heddle.agent"]);
+  const meant = prefix && closest(tail(key), known.filter((name) => name.startsWith(prefix)).map(tail));
+  return meant && `${prefix}.${meant}`;
 }
