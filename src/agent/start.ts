@@ -37,6 +37,7 @@ import { StepProcesses } from "./steps/step-processes.ts";
 import { Steps } from "./steps/steps.ts";
 import { ProcessRunner } from "./tasks/process-runner.ts";
 import { isLaunched, Records } from "./tasks/records.ts";
+import { Terminals } from "./terminal/terminals.ts";
 
 const SHUTDOWN_GRACE_MS = 3000;
 const LOG_PIECE_BYTES = 512 * 1024;
@@ -62,7 +63,8 @@ export async function startAgent(
   const devices = new DeviceAllocator(gpus, numa);
   const images = new Images({ settings, directories, gateway, secret: state.secret });
   const runtimes = [new ImageRuntime({ settings, directories, images, support, gpus })];
-  const runner = new ProcessRunner({
+  const terminals = new Terminals(state.path, () => runner);
+  const runner: ProcessRunner = new ProcessRunner({
     settings,
     state,
     directories,
@@ -70,6 +72,7 @@ export async function startAgent(
     isolation,
     devices,
     gateway,
+    hooks: [terminals],
     measured,
     runtimes,
   });
@@ -94,7 +97,11 @@ export async function startAgent(
     await Promise.all([runner.sweep(), images.sweep()]);
   };
   const steps = new Steps(systemClock, new StepProcesses(runner));
-  const streams: StreamHandlers = { ...portHandlers(runner), exec: serveExec(steps) };
+  const streams: StreamHandlers = {
+    terminal: ({ container }, stream) => terminals.serve(container, stream),
+    ...portHandlers(runner),
+    exec: serveExec(steps),
+  };
   let streamServer: StreamServer | undefined;
   const agent = new Agent({
     name: settings.name,
@@ -136,6 +143,7 @@ export async function startAgent(
   return async () => {
     for (const cancel of cancels) cancel();
     streamServer?.close();
+    terminals.close();
     agent.close();
     gateway.close();
     await runner.close();
@@ -182,7 +190,8 @@ export async function stopTasks(directory: string): Promise<void> {
   const state = new StateDirectory(directory);
   const gateway = new GatewayLink("", { publish() {}, subscribe: () => () => {} }, new Subjects(""));
   gateway.close();
-  const runner = new ProcessRunner({
+  const terminals = new Terminals(state.path, () => runner);
+  const runner: ProcessRunner = new ProcessRunner({
     settings,
     state,
     directories: directoriesFor(settings, state),
@@ -190,6 +199,7 @@ export async function stopTasks(directory: string): Promise<void> {
     isolation: new Isolation(settings, state.id, { cpuset: false, devices: false }),
     devices: new DeviceAllocator(new Gpus([]), new NumaPlacer([])),
     gateway,
+    hooks: [terminals],
     measured() {},
   });
   const stop = { reason: "shutdown", graceMs: SHUTDOWN_GRACE_MS, message: "the cluster was shut down" } as const;

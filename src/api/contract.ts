@@ -15,6 +15,7 @@ import { queueOperations } from "./queues.ts";
 import { reservationOperations } from "./reservations.ts";
 import { stepOperations } from "./steps.ts";
 import { taskOperations } from "./tasks.ts";
+import { terminalOperations } from "./terminal.ts";
 import { usageOperations } from "./usage.ts";
 
 export const OPERATIONS = {
@@ -23,6 +24,7 @@ export const OPERATIONS = {
   ...fileOperations,
   ...stepOperations,
   ...portOperations,
+  ...terminalOperations,
   ...masterOperations,
   ...queueOperations,
   ...reservationOperations,

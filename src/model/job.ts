@@ -7,6 +7,7 @@ import type { JobMetadata } from "./job-metadata.ts";
 import type { ProcessLimits } from "./process-limits.ts";
 import type { Resources } from "./resources.ts";
 import type { Warning } from "./signals.ts";
+import type { TerminalSpec } from "./terminal.ts";
 
 /** `T` with no field left out, though any optional one may be undefined. A copy of this type cannot drop a field. */
 export type Complete<T> = { [Field in keyof Required<T>]: T[Field] };
@@ -58,11 +59,13 @@ export interface ProcessSettings {
   umask?: number;
   /** The submitter's soft resource limits, by the names that prlimit(1) gives them, such as `nofile`. */
   limits?: ProcessLimits;
+  /** Only for a job of one task, which runs once. */
+  terminal?: TerminalSpec;
 }
 
 export function processSettingsOf(spec: ProcessSettings): Complete<ProcessSettings> {
-  const { directory, directoryRequired, umask, limits } = spec;
-  return { directory, directoryRequired, umask, limits };
+  const { directory, directoryRequired, umask, limits, terminal } = spec;
+  return { directory, directoryRequired, umask, limits, terminal };
 }
 
 /** Tasks that run the same command with the same resources. */

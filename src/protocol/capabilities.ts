@@ -15,6 +15,7 @@ export const VERSION = "0.2.0";
 const NEEDED_BY: Record<string, (launch: Launch) => boolean> = {
   "required-directory": ({ directoryRequired }) => directoryRequired === true,
   "signal-target": ({ timeLimit }) => timeLimit?.target !== undefined,
+  terminal: ({ terminal }) => terminal !== undefined,
 };
 
 /** These depend on a node's programs too, so an agent announces each only while it works there. */

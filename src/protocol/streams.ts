@@ -1,6 +1,7 @@
 // The kinds of stream that a gateway opens to an agent. A new kind is a row here and a handler in src/agent/start.ts.
 import type { ContainerId } from "../model/ids.ts";
 import type { FromStep, StepRequest, ToStep } from "./steps.ts";
+import type { FromTerminal, ToTerminal } from "./terminal.ts";
 
 /** An agent that announces it serves streams. */
 export const STREAMS_CAPABILITY = "streams";
@@ -22,6 +23,8 @@ export interface StreamKinds {
     toAgent: never;
     fromAgent: { kind: "listening"; ports: number[] };
   };
+  /** The terminal of a task that was started with one. */
+  terminal: { request: { container: ContainerId }; toAgent: ToTerminal; fromAgent: FromTerminal };
 }
 
 export type StreamKind = keyof StreamKinds;

@@ -52,6 +52,7 @@ const TABLE = [
   ["GET /v1/jobs/:id/containers/:container/logs/:stream", OWNER],
   ["POST /v1/jobs/:id/containers/:container/stdin", OWNER],
   ["GET /v1/jobs/:id/containers/:container/exec", OWNER],
+  ["GET /v1/jobs/:id/containers/:container/terminal", OWNER],
   ["GET /v1/jobs/:id/containers/:container/ports", OWNER],
   ["GET /v1/jobs/:id/containers/:container/ports/:port", OWNER],
   ["PUT /v1/files/:digest", USERS],

@@ -23,6 +23,8 @@ const SPECIAL_TO_BASH =
   /^(__heddle.*|BASH.*|COMP_.*|HIST.*|EPOCH.*|S?RANDOM|SECONDS|LINENO|OPT(IND|ERR)|E?UID|PPID|GROUPS|SHELLOPTS|FUNCNAME|DIRSTACK|PIPESTATUS|MAILCHECK|POSIXLY_CORRECT|IGNOREEOF|EXECIGNORE|IFS|TMOUT)$/;
 const NOT_PASSED_ON = new Set(["PWD", "OLDPWD", "_", SUPERVISOR_VARIABLE]);
 const LOGS_FAULT = "its node could not write its log files";
+/** It gives a program a session of its own, whose controlling terminal is its standard input. */
+export const SETSID = "/usr/bin/setsid";
 const FOR_EVER_SECONDS = 2 ** 31 - 1;
 
 export interface LaunchPlaces {
@@ -60,6 +62,8 @@ export function launchScript(launch: CompletedLaunch, places: LaunchPlaces): str
   const start = account
     ? [fork(asUser(account))]
     : [...variables, `__heddle_error=${quote(places.errorFile)}`, fork(steps.join("; "))];
+  // Job control would make the child the leader of a group, and setsid would then have to fork.
+  if (launch.terminalPath) start.unshift("set +m");
   return `${(launch.stdin === "piped" ? withPipe(id, start) : start).join("\n")}\n`;
 }
 
@@ -106,7 +110,7 @@ export function setVariables(
 
 /** What the forked child does. Until it opens its logs, what it prints goes nowhere. Nothing here outlasts the task. */
 function taskSteps(launch: CompletedLaunch, places: LaunchPlaces, special: string[], openLogs: string): string[] {
-  const { stdin, umask, limits } = launch;
+  const { stdin, umask, limits, terminalPath } = launch;
   const reporter = new Reporter(places.account ? ">&4" : '>>"$__heddle_error"');
   const command = withoutStarter(launch.command, places.work);
   const [program = ""] = command;
@@ -119,12 +123,15 @@ function taskSteps(launch: CompletedLaunch, places: LaunchPlaces, special: strin
     steps.push(`${open} || ${reporter.failWithCause(open, `cannot read its input ${stdin.path}`)}`);
   } else if (places.account) steps.push("exec </dev/null");
   steps.push(reporter.orBlameNode(openLogs, LOGS_FAULT));
+  if (terminalPath) {
+    steps.push(reporter.orBlameNode(`exec <>${quote(terminalPath)} >&0 2>&0`, "its node could not open its terminal"));
+  }
   // After the logs, which are the node's, and before the output files, which are the submitter's.
   if (umask !== undefined) steps.push(`umask ${umask.toString(8)}`);
   steps.push(...openOutput(launch, reporter));
   if (places.account) steps.push("exec 4>&-");
   if (limits) steps.push(...ulimitCommands(limits));
-  return [...steps, execCommand(command, special)];
+  return [...steps, execCommand(terminalPath ? [SETSID, "--ctty", "--", ...command] : command, special)];
 }
 
 /** `special` are the quoted variables that bash cannot set. */

@@ -25,6 +25,8 @@ export interface NodeFacts {
 export interface CompletedLaunch extends Launch {
   /** For the job's owner, where the node has overridden what the job set. */
   notice?: string;
+  /** The device of its terminal, as in /dev/pts/3. */
+  terminalPath?: string;
 }
 
 /** What a login would set for this account, or for the agent's own. */

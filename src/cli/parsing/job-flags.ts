@@ -184,6 +184,7 @@ const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field
   pipeStdin: null,
   registryCredentials: null,
   submitter: null,
+  terminal: null,
 };
 
 function excluding(other: string, { heading, option }: Flag): Flag {

@@ -17,6 +17,7 @@ import { LIMIT_NAMES } from "../../model/process-limits.ts";
 import { fields, withoutNul } from "../text/schema.ts";
 import { parseDependencies } from "../values/dependencies.ts";
 import { parseLimitMs } from "../values/duration.ts";
+import { terminalSizeSchema } from "../values/terminal.ts";
 import { everyFieldIsStored, field, refuse } from "./field-errors.ts";
 import {
   asText,
@@ -37,6 +38,7 @@ import {
 } from "./group-file.ts";
 import { registryCredentialsSchema } from "./image-fields.ts";
 import { processSettingsFrom } from "./submitter.ts";
+import { conflictWithTerminal } from "./terminal-conflicts.ts";
 
 /** Each member is told of every other, so the cost grows with the square. */
 const LARGEST_GANG = 1024;
@@ -93,6 +95,14 @@ export const jobFileSchema = fields({
   submitter: submitterSchema.optional().describe("What the tasks inherit. The heddle command fills it in."),
   registryCredentials: registryCredentialsSchema.optional(),
   pipeStdin: z.boolean().optional().describe("The first task reads what a client sends it, as under heddle run."),
+  terminal: fields({
+    ...terminalSizeSchema.shape,
+    timeout: duration
+      .optional()
+      .describe("The task is stopped when no client has been attached this long. Default 1m."),
+  })
+    .optional()
+    .describe("Its one task runs on a terminal, to which a client attaches. heddle run --pty fills it in."),
   slurm: z.boolean().optional().describe("Set the SLURM_* variables."),
   master: fields({
     attempts: z.int().min(1).max(MOST_RETRIES).optional().describe("How often it may be started. Default 2."),
@@ -138,6 +148,7 @@ export function toJobSpec(file: JobFile): Complete<Omit<JobSpec, NotWritten>> {
   // A gang's members always get a port. It is chosen before they start, so that their peers can be told of it.
   if (file.gang) for (const group of groups) group.ports = undefined;
   checkVariables(file);
+  if (file.terminal) checkTerminal(file);
   const toAcl = (written?: Partial<JobAcl>): JobAcl | undefined => written && { users: [], groups: [], ...written };
   return {
     name: file.name ?? programName(Object.values(file.groups ?? { file })[0]),
@@ -150,7 +161,8 @@ export function toJobSpec(file: JobFile): Complete<Omit<JobSpec, NotWritten>> {
     gang: file.gang,
     after: field("after", file.after, (after) => [after].flat().flatMap(parseDependencies)),
     held: file.hold,
-    requeue: file.requeue,
+    // A new shell in place of the one that its user was typing into would take their next keys.
+    requeue: file.terminal ? false : file.requeue,
     startDeadlineMs: field("startDeadline", file.startDeadline, parseLimitMs),
     lifetimeMs: field("lifetime", file.lifetime, parseLimitMs),
     nodeLossMs: field("nodeLoss", file.nodeLoss, parseLimitMs),
@@ -197,6 +209,11 @@ function checkVariables(file: JobFile): void {
   const owners = [file, ...Object.values(file.groups ?? {})];
   const count = owners.reduce((sum, { env = {} }) => sum + Object.keys(env).length, 0);
   if (count > MOST_VARIABLES) throw new FieldError(["env"], `env: the job sets ${count}, but ${TOO_MANY_VARIABLES}`);
+}
+
+function checkTerminal(file: JobFile): void {
+  const conflict = conflictWithTerminal(file);
+  if (conflict) refuse(`${conflict.cause}; leave out ${conflict.field}, or terminal`);
 }
 
 function checkGang(groups: TaskGroupSpec[]): void {

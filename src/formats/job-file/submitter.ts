@@ -1,4 +1,7 @@
 import type { Complete, ProcessSettings } from "../../model/job.ts";
+import { DEFAULT_TERMINAL_TIMEOUT_MS, type TerminalSpec } from "../../model/terminal.ts";
+import { parseLimitMs } from "../values/duration.ts";
+import { field } from "./field-errors.ts";
 import type { JobFile } from "./job-file.ts";
 
 /** Heddle sets these for each task, so a job does not inherit them. */
@@ -23,7 +26,12 @@ export function processSettingsFrom(file: JobFile): Complete<ProcessSettings> {
     directoryRequired: directoryRequirement(file),
     umask: umask === undefined ? undefined : Number.parseInt(umask, 8),
     limits,
+    terminal: field("terminal", file.terminal, toTerminalSpec),
   };
+}
+
+function toTerminalSpec({ rows, columns, timeout }: NonNullable<JobFile["terminal"]>): TerminalSpec {
+  return { rows, columns, timeoutMs: field("timeout", timeout, parseLimitMs) ?? DEFAULT_TERMINAL_TIMEOUT_MS };
 }
 
 function directoryRequirement(file: JobFile): ProcessSettings["directoryRequired"] {

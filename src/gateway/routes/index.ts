@@ -20,6 +20,7 @@ import { queueHandlers } from "./queues.ts";
 import { reservationHandlers } from "./reservations.ts";
 import { stepHandlers } from "./steps.ts";
 import { taskHandlers } from "./tasks.ts";
+import { terminalHandlers } from "./terminal.ts";
 import { usageHandlers } from "./usage.ts";
 
 /** The parts of a gateway that only Heddle's own operations use. */
@@ -42,6 +43,7 @@ export function ownRoutes(services: PluginServices, own: OwnServices, plugins: G
     ...fileHandlers(cluster, readLog, own.uploads, own.uploadQuota),
     ...stepHandlers(cluster, own.agents, services.audit),
     ...portHandlers(cluster, own.agents),
+    ...terminalHandlers(cluster, own.agents),
     ...masterHandlers(cluster),
     ...queueHandlers(cluster, plugins),
     ...reservationHandlers(cluster),
