@@ -1,10 +1,19 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { withDefaults } from "../../src/agent/host/settings.ts";
-import { Images } from "../../src/agent/images/images.ts";
+import { Images, missingImageTools } from "../../src/agent/images/images.ts";
 import { twoAccounts } from "../support/accounts.ts";
 import {
   ARCHITECTURE,
@@ -213,4 +222,23 @@ test("the same manifest in another repository does not open a cached image", asy
   await node.acquire(`${original.host}/app:latest`);
 
   await expect(node.acquire(`${other.host}/app:latest`)).rejects.toThrow("is corrupt");
+});
+
+test.skipIf(missingImageTools("sif").length > 0)("a SIF is unpacked once, and pinned (needs apptainer)", async () => {
+  const home = scratch();
+  const sif = join(home, "app.sif");
+  const build = ["--silent", "build", sif, `oci:${buildLayout({ files: { version: "1" } })}`];
+  execFileSync("apptainer", build, { env: { PATH: process.env.PATH, HOME: home } });
+  const jobs = newJobs();
+  const node = newNode({ jobs });
+
+  const image = await node.acquire(sif, { job: 70 });
+
+  expect([image.kind, read(image, "version")]).toEqual(["sif", "1"]);
+  expect((await node.acquire(sif)).path).toBe(image.path);
+  truncateSync(sif, statSync(sif).size >> 1);
+  await expect(newNode({ jobs }).acquire(sif, { job: 70 })).rejects.toThrow(
+    "no longer the one that the job's first task",
+  );
+  await expect(node.acquire(sif)).rejects.toThrow(/it is corrupt, or cannot be unpacked \(\w/);
 });

@@ -11,6 +11,8 @@ import { lookAt } from "./user-files.ts";
 const HEADER = /^.{32}SIF_MAGIC\0.{3}(\d\d)/s;
 const HEADER_BYTES = 48;
 const ARCHITECTURES: Record<string, string> = { "02": "amd64", "04": "arm64", "06": "ppc64le", "11": "s390x" };
+/** As root, Apptainer would keep the image's owners and devices, and fail where root lacks any capability. */
+const AS_ORDINARY_USER = ["unshare", "--map-user=65534", "--map-group=65534"];
 const DIGESTS_KEPT = 1000;
 
 /** By a file's path, size and times. Hashing gigabytes at every start would take too long. */
@@ -44,10 +46,13 @@ export function sifSource(path: string, account: Reader, cache: ImageCache, prog
       throw new Error("the file is no longer the one that the job's first task found; submit the job again");
     }
     const variables = ["HOME", "APPTAINER_TMPDIR", "APPTAINER_CACHEDIR"].map((name) => `${name}=${scratch}`);
-    const build = ["apptainer", "--quiet", "build", "--sandbox", join(directory, "content/image"), copy];
-    await runTool(["env", ...variables, ...build], options).catch((error) => {
+    const build = ["apptainer", "--silent", "--nocolor", "build", "--sandbox", join(directory, "content/image"), copy];
+    const isRoot = !account && process.getuid?.() === 0;
+    await runTool([...(isRoot ? AS_ORDINARY_USER : []), "env", ...variables, ...build], options).catch((error) => {
       throw error instanceof ToolFailure
-        ? new ToolFailure(`it is corrupt, or cannot be unpacked (${error.message})`)
+        ? new ToolFailure(
+            `it is corrupt, or cannot be unpacked (${error.message.replace(/.*extract command failed: /, "")})`,
+          )
         : error;
     });
     await removeTree(scratch);

@@ -112,7 +112,8 @@ function environmentFor(account: Account | undefined): NodeJS.ProcessEnv {
 
 /** Without the frame that the programs put around a message, or control characters that a registry has sent. */
 function lastLineOf(errors: string): string {
-  const line = errors.trim().split("\n").at(-1) ?? "";
-  const message = /\bmsg="(.*)"\s*$/.exec(line)?.[1]?.replaceAll('\\"', '"') ?? line.replace(/^\s*(⨯|FATAL:)/, "");
+  // Apptainer follows its verdict with the output of its own helpers.
+  const line = /^FATAL:(.*)/m.exec(errors)?.[1] ?? errors.trim().split("\n").at(-1) ?? "";
+  const message = /\bmsg="(.*)"\s*$/.exec(line)?.[1]?.replaceAll('\\"', '"') ?? line.replace(/^\s*⨯/, "");
   return message.replace(/\p{Cc}/gu, " ").trim();
 }
