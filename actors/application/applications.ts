@@ -4,6 +4,7 @@ import type { JobSpec } from "../../src/model/job.ts";
 import type { ContainerStatus, Order } from "../../src/protocol/container.ts";
 import type { Verdict } from "../../src/protocol/control.ts";
 import { type Histogram, newHistogram, observe } from "../../src/protocol/histogram.ts";
+import { refuseUnknownFeatures } from "../../src/protocol/job-features.ts";
 import type { JobQueryCalls } from "../../src/protocol/job-queries.ts";
 import type { JobEvent } from "../../src/protocol/job-views.ts";
 import type { ContainerRecord, JobCalls, JobRecord, JobView, ProgressRecord } from "../../src/protocol/jobs.ts";
@@ -68,6 +69,11 @@ export class Applications implements ShardActors {
   private readonly ownCalls: Handlers<Exclude<keyof JobCalls, keyof MasterCalls>> = {
     "job.reserve": (request, reply) => reply(this.submissions.reserve(request)),
     "job.submit": (submission, reply) => this.submissions.submit(submission, reply),
+    "job.submitWithFeatures": (submission, reply) => {
+      const refused = refuseUnknownFeatures(submission.features);
+      if (refused) reply(refused);
+      else this.submissions.submit(submission, (result) => reply(result));
+    },
     "job.get": ({ id, waitMs }, reply) => {
       const answer = (): void => reply({ job: this.queries.job(id) });
       if (waitMs && this.live.has(id)) this.waiters.add(id, waitMs, answer);

@@ -20,6 +20,7 @@ import {
   type Stop,
 } from "../../src/protocol/container.ts";
 import { agentPeer, type Peer } from "../../src/protocol/layout.ts";
+import { withSoftware } from "../../src/protocol/node-software.ts";
 import { DEFAULT_OPPORTUNISTIC_BOUND, type Machine } from "../../src/protocol/nodes.ts";
 import type { NodeOffer } from "../../src/protocol/scheduling-terms.ts";
 import type { Effects } from "../../src/runtime/actor.ts";
@@ -306,7 +307,7 @@ export class Node {
       host,
       partition,
       rack,
-      attributes,
+      attributes: withSoftware(attributes, this.machine.capabilities),
       opportunisticBound,
     };
   }

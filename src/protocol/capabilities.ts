@@ -4,8 +4,8 @@
  * What a job merely inherits from its submitter is the exception. The command always sends it, so requiring it would
  * leave older agents without any work. The task runs there, and its job is told what it did not get.
  */
-import { isSif } from "../model/image.ts";
 import type { Launch } from "./container.ts";
+import { describeMissingSoftware, softwareNeededBy } from "./node-software.ts";
 import { STREAMS_CAPABILITY } from "./streams.ts";
 
 /** The package's version, for code that may not read files. A test keeps the two equal. */
@@ -18,12 +18,6 @@ const NEEDED_BY: Record<string, (launch: Launch) => boolean> = {
   terminal: ({ terminal }) => terminal !== undefined,
 };
 
-/** These depend on a node's programs too, so an agent announces each only while it works there. */
-const NEEDED_OF_NODE: typeof NEEDED_BY = {
-  image: ({ image }) => image !== undefined && !isSif(image.reference),
-  "image-sif": ({ image }) => image !== undefined && isSif(image.reference),
-};
-
 /** The capabilities that a task can do without: whether a launch would use each, and its name for users. */
 const BEST_EFFORT: Record<string, { isUsedBy(launch: Launch): boolean; words: string }> = {
   umask: { isUsedBy: ({ umask }) => umask !== undefined, words: "umask" },
@@ -31,7 +25,7 @@ const BEST_EFFORT: Record<string, { isUsedBy(launch: Launch): boolean; words: st
 };
 
 const REQUIRABLE = Object.keys(NEEDED_BY);
-const NEEDS = Object.entries({ ...NEEDED_BY, ...NEEDED_OF_NODE });
+const NEEDS = Object.entries(NEEDED_BY);
 const OPTIONAL = Object.keys(BEST_EFFORT);
 
 /** What an agent of this version can do. */
@@ -43,10 +37,14 @@ export function missingCapabilities(launch: Launch, capabilities: readonly strin
   for (const [name, isNeededBy] of NEEDS) {
     if (isNeededBy(launch) && !capabilities.includes(name) && !missing.includes(name)) missing.push(name);
   }
+  const software = softwareNeededBy(launch);
+  if (software && !capabilities.includes(software)) missing.push(software);
   return missing;
 }
 
 export function describeMissing(node: string, missing: string[]): string {
+  const software = missing.map(describeMissingSoftware).find((lack) => lack !== undefined);
+  if (software) return `node ${node} has no ${software.name}; ${software.remedy}`;
   return `node ${node} lacks what the job needs (${missing.join(", ")}); upgrade its agent`;
 }
 

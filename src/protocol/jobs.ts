@@ -212,6 +212,8 @@ export interface JobCalls extends OwnerCalls, MasterCalls {
   /** An id for a later submission, from any job shard. It lapses after a day. */
   "job.reserve": { request: { above?: JobId; user?: string }; reply: { id: JobId } };
   "job.submit": { request: Submission; reply: { id: JobId } };
+  /** For a job that uses some of job-features.ts. */
+  "job.submitWithFeatures": { request: Submission & { features: string[] }; reply: { id: JobId } };
   /** With `waitMs`, the reply is held until the job finishes or that time has passed. */
   "job.get": { request: { id: JobId; waitMs?: number }; reply: { job?: JobView } };
   /** The lowest ids from `from` on that have not reached the history journal. */

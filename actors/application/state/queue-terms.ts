@@ -6,6 +6,7 @@ import type { Resources } from "../../../src/model/resources.ts";
 import type { Admission } from "../../../src/protocol/control.ts";
 import type { QueueStay } from "../../../src/protocol/job-views.ts";
 import type { ContainerRecord } from "../../../src/protocol/jobs.ts";
+import { softwareNeededBy, softwareRule } from "../../../src/protocol/node-software.ts";
 import type { AskSpec } from "../../../src/protocol/scheduling-terms.ts";
 import type { StoreFor } from "./job-store.ts";
 
@@ -13,7 +14,7 @@ import type { StoreFor } from "./job-store.ts";
 const MOST_STAYS = 64;
 
 /** What each container of an ask is to be like, before the queue's terms are applied. */
-export type AskShape = Pick<TaskGroupSpec, "resources" | "placement" | "opportunistic">;
+export type AskShape = Pick<TaskGroupSpec, "resources" | "placement" | "opportunistic" | "image">;
 
 type Store = StoreFor<"admission" | "earlierQueues" | "timeLimits">;
 
@@ -61,10 +62,15 @@ export class QueueTerms {
     return undefined;
   }
 
-  ask(id: number, count: number, { resources, placement, opportunistic }: AskShape): AskSpec {
+  ask(id: number, count: number, shape: AskShape): AskSpec {
+    const { resources, placement, opportunistic } = shape;
     const { terms } = this.admission;
     const partition = placement?.partition ?? terms?.defaultLabel;
-    return { id, count, resources: normalise(resources, terms?.allocation), ...placement, partition, opportunistic };
+    const size = normalise(resources, terms?.allocation);
+    const ask: AskSpec = { id, count, resources: size, ...placement, partition, opportunistic };
+    const software = softwareNeededBy(shape);
+    if (software) ask.constraints = [...(ask.constraints ?? []), softwareRule(software)];
+    return ask;
   }
 
   /** The size to which a container may be changed. What `resources` leaves out stays as it is. */

@@ -1,7 +1,10 @@
 import { hash, randomInt, randomUUID } from "node:crypto";
-import { HeddleError } from "../../model/errors.ts";
+import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { type JobSpec, type Principal, withLifetimeCap } from "../../model/job.ts";
+import { describeMissingFeatures, featuresOf } from "../../protocol/job-features.ts";
+import type { Submission } from "../../protocol/jobs.ts";
+import type { ShardName } from "../../protocol/layout.ts";
 import { allGroupsOf } from "../auth/groups.ts";
 import type { ClusterAccess } from "../cluster/cluster-access.ts";
 import type { DiskReserve } from "../files/disk-reserve.ts";
@@ -65,7 +68,7 @@ export class Submissions {
       masterKey: spec.master && randomUUID(),
     };
     const shard = this.cluster.layout.submissionShard(user, key);
-    return this.ids.next(shard, (above) => this.cluster.caller.ask(shard, "job.submit", { ...submission, above }));
+    return this.ids.next(shard, (above) => this.hand(shard, { ...submission, above }));
   }
 
   /** Rejects unless the user may draw on the reservation that the job names, if any. The job then goes to its queue. */
@@ -87,5 +90,16 @@ export class Submissions {
   /** Throws while the disk is too full for a new job. */
   checkDisk(): void {
     this.disk.check();
+  }
+
+  private hand(shard: ShardName, submission: Submission): Promise<{ id: JobId }> {
+    const { caller } = this.cluster;
+    const features = featuresOf(submission.spec);
+    if (features.length === 0) return caller.ask(shard, "job.submit", submission);
+    return caller.ask(shard, "job.submitWithFeatures", { ...submission, features }).catch((error) => {
+      // Release 0.1 refuses the call itself, by its name.
+      const isUnknownCall = messageOf(error).includes("job.submitWithFeatures");
+      throw isUnknownCall ? new HeddleError("invalid", describeMissingFeatures(features)) : error;
+    });
   }
 }

@@ -4,6 +4,7 @@ import { formatDuration } from "../../model/duration.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { exceeded, fits, plus, raise, timesIn, type Vector, zero } from "../../model/resource-vector.ts";
 import { formatResources } from "../../model/resources.ts";
+import { softwareIn } from "../../protocol/node-software.ts";
 import { forecast } from "../claims/forecast.ts";
 import { isHolder } from "../claims/holds.ts";
 import type { ClusterState } from "../cluster-state.ts";
@@ -85,7 +86,12 @@ export class NodeReasons {
     let nodes = this.nodesFor(ask).filter(({ capacity }) => fits(ask.shape.counted, capacity));
     for (const rule of ask.rules.required) {
       const left = nodes.filter((node) => this.state.rules.meets(rule, ask, node));
-      if (left.length === 0) return this.unmet([rule], `none of the ${counted(nodes.length, "possible node")} meets`);
+      if (left.length === 0) {
+        const none = `none of the ${counted(nodes.length, "possible node")}`;
+        const software = softwareIn(rule);
+        if (software) return reason("constraint", `${none} has a ${software.name}`, software.remedy);
+        return this.unmet([rule], `${none} meets`);
+      }
       nodes = left;
     }
     if (nodes.some(({ isOpen }) => isOpen)) return undefined;

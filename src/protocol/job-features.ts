@@ -1,0 +1,26 @@
+/**
+ * A manager passes on only the fields of a job that it knows, so an older one would run a newer job with another meaning.
+ * A job that uses any of these features is therefore submitted by a call that names them, and that a manager refuses
+ * unless it has them all.
+ */
+import { type Refusal, refusal } from "../model/errors.ts";
+import type { JobSpec, TaskGroupSpec } from "../model/job.ts";
+
+/** Each feature that release 0.1 lacks, and whether a group of tasks uses it. */
+const FEATURES: [name: string, isUsedBy: (group: TaskGroupSpec) => boolean][] = [
+  ["image", ({ image }) => image !== undefined],
+  ["port", ({ ports }) => ports !== undefined],
+];
+
+export function featuresOf({ groups }: JobSpec): string[] {
+  return FEATURES.filter(([, isUsedBy]) => groups.some(isUsedBy)).map(([name]) => name);
+}
+
+export function describeMissingFeatures(features: string[]): string {
+  return `a manager is too old for what the job uses (${features.join(", ")}); upgrade the managers`;
+}
+
+export function refuseUnknownFeatures(features: string[]): Refusal | undefined {
+  const unknown = features.filter((feature) => !FEATURES.some(([name]) => name === feature));
+  return unknown.length > 0 ? refusal("invalid", describeMissingFeatures(unknown)) : undefined;
+}
