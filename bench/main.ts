@@ -14,6 +14,7 @@ BENCHMARKS.set("start", () => import("./start.ts"));
 BENCHMARKS.set("submissions", () => import("./submissions.ts"));
 BENCHMARKS.set("footprint", () => import("./footprint.ts"));
 BENCHMARKS.set("command", () => import("./command.ts"));
+BENCHMARKS.set("keystroke", () => import("./keystroke.ts"));
 BENCHMARKS.set("reconnect", () => import("./reconnect.ts"));
 BENCHMARKS.set("forward", () => import("./forward.ts"));
 BENCHMARKS.set("preemption-round", () => import("./preemption-round.ts"));

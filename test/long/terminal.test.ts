@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { heddleHome, MAIN } from "../support/heddle.ts";
@@ -92,6 +92,7 @@ test("the terminal is put back however the command ends, and its job ends too", 
     await expect.poll(() => ask("alternate_on")).toBe("0");
     expect(await heddle.client().wait(await newestJob())).toMatchObject(end);
   }
-  const [agent] = readdirSync(join(heddle.home, "agents"));
-  await expect.poll(() => readdirSync(join(heddle.home, "agents", agent, "terminals"))).toEqual([]);
+  const holders = () =>
+    execFileSync("find", [heddle.home, "-type", "s", "-path", "*/terminals/*"], { encoding: "utf8" });
+  await expect.poll(holders).toBe("");
 });
