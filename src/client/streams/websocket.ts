@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { WebSocket } from "ws";
+import { isLoopback } from "../../runtime/loopback.ts";
 import { Stream } from "../../runtime/streams/stream.ts";
 import { frameToPacket, MOST_SILENT_PINGS, PING_MS, packetToFrame } from "../../runtime/streams/websocket-frames.ts";
 
@@ -27,7 +28,14 @@ export interface Upgrade {
 export function openWebSocket(url: URL, { headers, ca, timeoutMs, signal }: Handshake): Promise<Upgrade> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const options = { headers, ca, handshakeTimeout: timeoutMs, closeTimeout: CLOSING_MS, perMessageDeflate: false };
+    const options = {
+      headers,
+      ca,
+      handshakeTimeout: timeoutMs,
+      closeTimeout: CLOSING_MS,
+      perMessageDeflate: false,
+      generateMask: maskFor(url),
+    };
     const socket = new WebSocket(url, options);
     let stream: Stream | undefined;
     const abort = (): void => (stream ? stream.close() : socket.terminate());
@@ -44,6 +52,14 @@ export function openWebSocket(url: URL, { headers, ca, timeoutMs, signal }: Hand
       resolve({ status: 101, headers: {}, bytes: Buffer.alloc(0), stream });
     });
   });
+}
+
+/**
+ * A mask keeps a proxy on the way from taking a frame's bytes for a request, and costs more than all else that a stream
+ * does. Under TLS and on loopback no proxy sees them, so there it is zero, which `ws` skips at both ends.
+ */
+function maskFor({ protocol, hostname }: URL): ((mask: Buffer) => void) | undefined {
+  return protocol === "https:" || isLoopback(hostname) ? (mask) => mask.fill(0) : undefined;
 }
 
 function streamOver(socket: WebSocket, host: string): Stream {
