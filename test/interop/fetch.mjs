@@ -47,5 +47,6 @@ export const CLIENTS = {
       ["dag", "examples", "runtime-internals"].map((part) => `org.apache.tez:tez-${part}:0.10.5`),
       "org.apache.hadoop",
     ),
+  jupyterLab: () => pipPackage("jupyterlab-4.6.6", ["jupyterlab==4.6.6"]),
   yarnApiClient: () => pipPackage("yarn-api-client-1.0.3", ["yarn-api-client==1.0.3"]),
 };

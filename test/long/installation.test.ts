@@ -5,6 +5,7 @@ import { Client } from "../../src/client/client.ts";
 import { freePort } from "../../src/deploy/io/ports.ts";
 import { Subjects } from "../../src/protocol/layout.ts";
 import { connectNats, onDenial } from "../../src/runtime/nats/connection.ts";
+import { echoServer, exchange, portIn, startForward } from "../support/forwarding.ts";
 import { heddleHome } from "../support/heddle.ts";
 import { startService } from "../support/services.ts";
 import { install } from "../support/units.mjs";
@@ -65,11 +66,21 @@ test("what heddle init writes runs with TLS, survives a rolling restart, and con
   const script = "echo $HEDDLE_NATS$HEDDLE_NATS_CREDENTIALS$HEDDLE_TOKEN. >> runs; until [ -e go ]; do sleep 0.1; done";
   const id = await client.submit({ directory: heddle.directory, command: ["/bin/sh", "-c", script] });
   await expect.poll(() => heddle.lines("runs")).toEqual(["."]);
+  const serving = await client.submit({ directory: heddle.directory, port: true, command: echoServer("port") });
+  const user = heddle.commandOf({
+    env: { HEDDLE_URL: address.url, HEDDLE_TOKEN: address.token, HEDDLE_CA: address.ca },
+  });
+  const forward = await startForward(user, serving, `0:${await portIn(heddle, "port")}`);
+  const answer = () => exchange(forward.port, "hi ").then(String, String);
+  expect(await answer()).toBe("hi bye");
   for (const [role, unit] of Object.entries(units)) {
     services[role].child.kill();
     await services[role].exited;
     services[role] = startService(unit);
   }
+  await expect.poll(answer).toBe("hi bye");
+  await client.cancel(serving);
+  expect((await forward.done).code).toBe(0);
   heddle.write("go", "");
   expect([(await client.wait(id)).state, heddle.lines("runs")]).toEqual(["succeeded", ["."]]);
 
