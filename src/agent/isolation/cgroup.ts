@@ -86,8 +86,8 @@ export class Cgroup implements ProcessSet {
     return peak - fieldOf(stat, this.dialect.stat.cache) + fieldOf(stat, this.dialect.stat.shared);
   }
 
-  ranOutOfMemory(): boolean {
-    return fieldOf(this.read("memory", this.dialect.events), "oom_kill ") > 0;
+  ranOutOfMemory(excused = 0): boolean {
+    return fieldOf(this.read("memory", this.dialect.events), "oom_kill ") > excused;
   }
 
   isFresh(): boolean {

@@ -24,8 +24,8 @@ export interface ProcessSet {
   cpuSeconds(): number;
   /** The kernel's own high-water mark, less what is only cache. Undefined where it keeps none. */
   peakBytes(): number | undefined;
-  /** Whether the kernel has killed one of its processes for memory. */
-  ranOutOfMemory(): boolean;
+  /** Whether the kernel has killed one of its processes for memory, beyond the first `excused`. */
+  ranOutOfMemory(excused?: number): boolean;
   /** Whether earlier tasks have left so little in it that the next one's limit and peak are not skewed. */
   isFresh(): boolean;
   limit(limits: Limits): void;

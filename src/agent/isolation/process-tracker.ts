@@ -60,6 +60,8 @@ export class ProcessTree implements ProcessSet {
   readonly mark: string;
   /** The task's process group, for systems that tell no session. */
   group: number | undefined;
+  /** The sessions of the task's steps, which do not descend from its supervisor. */
+  stepSessions: ReadonlySet<number> | undefined;
   private readonly source: ProcessSource;
   private readonly supervisor: number;
   private readonly untrack: () => void;
@@ -73,6 +75,7 @@ export class ProcessTree implements ProcessSet {
   }
 
   isRootOf({ parent, group, session }: ProcessFacts): boolean {
+    if (this.stepSessions?.has(session)) return true;
     return this.supervisor > 1 && (session === this.supervisor || parent === this.supervisor || group === this.group);
   }
 

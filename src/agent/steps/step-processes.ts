@@ -9,6 +9,7 @@ import { appendFileSync } from "node:fs";
 import { constants } from "node:os";
 import { HeddleError, invariant, messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
+import { formatAmount } from "../../model/resources.ts";
 import type { StepExit, StepRequest } from "../../protocol/steps.ts";
 import { birthOf, readIfPresent, signal } from "../../runtime/processes.ts";
 import { attempt, namesIn } from "../host/system.ts";
@@ -65,7 +66,7 @@ export class StepProcesses implements StepRunner<StepRequest, StartedStep> {
 
   start({ container, id, command, terminal }: StepRequest): StartedStep {
     const task = this.taskOf(container);
-    if (task.steps.size >= MOST_STEPS) {
+    if (task.steps.pids.size >= MOST_STEPS) {
       throw new HeddleError("limit", `the task runs ${MOST_STEPS} commands, which is the limit; end some`);
     }
     const env = terminal && { TERM: terminal.term };
@@ -79,7 +80,7 @@ export class StepProcesses implements StepRunner<StepRequest, StartedStep> {
       const { pid } = child;
       io.spawned?.();
       if (pid !== undefined) attempt(() => this.write(container, { id, pid, birth: birthOf(pid) }));
-      return { io, exited: exitOf(child, task) };
+      return { io, exited: this.exitOf(child, task) };
     } catch (error) {
       io.close();
       throw error;
@@ -97,6 +98,25 @@ export class StepProcesses implements StepRunner<StepRequest, StartedStep> {
       const container = Number.parseInt(name, 10);
       const alive = [...this.recordsOf(container).values()].filter(isAlive);
       return alive.map(({ id }) => ({ container, id }));
+    });
+  }
+
+  private exitOf(child: ChildProcess, task: Task): Promise<StepExit> {
+    const { pid } = child;
+    return new Promise((resolve) => {
+      child.on("error", (error) => {
+        resolve({ exitCode: CANNOT_EXECUTE, message: `the task's node cannot start the command: ${messageOf(error)}` });
+      });
+      if (pid === undefined) return;
+      const startedAt = Date.now();
+      task.steps.add(pid);
+      child.on("exit", (code, killer) => {
+        // Without cgroups, this finds what it has left in its session.
+        this.runner.processesOf(task.record.allocation.id);
+        task.steps.remove(pid);
+        const exitCode = killer ? KILLED_BY_SIGNAL + constants.signals[killer] : (code ?? 0);
+        resolve({ exitCode, message: exitCode > KILLED_BY_SIGNAL ? whyKilled(task, startedAt) : undefined });
+      });
     });
   }
 
@@ -137,23 +157,10 @@ function isAlive(record: StepRecord): record is Required<StepRecord> {
   return record.pid !== undefined && record.birth !== undefined && birthOf(record.pid) === record.birth;
 }
 
-/** Until then the task counts it among its processes, though it may not have entered the task's cgroup yet. */
-function exitOf(child: ChildProcess, task: Task): Promise<StepExit> {
-  const { pid = 0 } = child;
-  if (pid > 0) task.steps.add(pid);
-  return new Promise((resolve) => {
-    child.on("error", (error) => {
-      resolve({ exitCode: CANNOT_EXECUTE, message: `the task's node cannot start the command: ${messageOf(error)}` });
-    });
-    child.on("exit", (code, killer) => {
-      task.steps.delete(pid);
-      const exitCode = killer ? KILLED_BY_SIGNAL + constants.signals[killer] : (code ?? 0);
-      resolve({ exitCode, message: exitCode > KILLED_BY_SIGNAL ? whyKilled(task) : undefined });
-    });
-  });
-}
-
-function whyKilled({ record, exit }: Task): string | undefined {
+function whyKilled({ record, exit, steps }: Task, startedAt: number): string | undefined {
   if (record.stop) return `the command was stopped with its task: ${record.stop.message}`;
-  return exit && "the command was killed, since its task has ended";
+  if (exit) return "the command was killed, since its task has ended";
+  if (steps.killedForMemoryAt < startedAt) return undefined;
+  const limit = formatAmount("memory", record.allocation.resources.memory ?? 0);
+  return `the command ran out of memory and was killed: it shares its task's ${limit}`;
 }

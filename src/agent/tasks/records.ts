@@ -45,6 +45,8 @@ export interface TaskRecord extends AllocationRecord {
   timeLimit?: TimeLimit;
   lastSignal?: number;
   paused?: boolean;
+  /** How many of the kernel's kills for memory have hit its steps, and so do not end the task. */
+  stepMemoryKills?: number;
   /** Written before the first signal. */
   stop?: Stop & { killAt: number };
   /** The supervisor writes the rest. `pid` is also the id of the task's process group. */

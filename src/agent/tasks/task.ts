@@ -18,6 +18,7 @@ import { ProcessTree } from "../isolation/process-tracker.ts";
 import type { Records, TaskRecord } from "./records.ts";
 import { planEndRequest, signalTargets, stopTargets } from "./signal-targets.ts";
 import type { Supervisor } from "./supervisor.ts";
+import { TaskSteps } from "./task-steps.ts";
 
 /** CPU use is a rate over at least this long, but for the first. */
 const RATE_MS = 1000;
@@ -50,8 +51,7 @@ export class Task {
   hasExtras = false;
   /** Nothing has happened that would keep its supervisor from taking another task. */
   isOrdinary = true;
-  /** The pids of the steps that the agent has spawned for it and not yet seen exit. One may not be in its cgroup yet. */
-  readonly steps = new Set<number>();
+  readonly steps: TaskSteps;
   /** Leaves out the processes that its runtime and its hooks have put around its program. */
   unwrap: ((all: TaskProcesses) => TaskProcesses) | undefined;
   /** Signals for its process group, which wait until that exists. */
@@ -69,6 +69,7 @@ export class Task {
     this.records = records;
     this.processSet = processSet;
     this.supervisor = supervisor;
+    this.steps = new TaskSteps(record, records, processSet);
     this.isFrozen = record.paused ?? false;
     this.cpu = { at: record.startedAt, seconds: record.earlierCpuSeconds };
   }
@@ -123,7 +124,7 @@ export class Task {
       ? record.stop.killAt <= Date.now() || this.exit?.reason === "lost"
       : this.exit !== undefined;
     if (!isDue && !this.exit) return false;
-    const members = [...this.processSet.members(), ...this.steps];
+    const members = [...this.processSet.members(), ...this.steps.pids];
     if (members.length > 0) this.isOrdinary = false;
     if (isDue && !this.isFinishing(members)) for (const pid of members) signal(pid, "SIGKILL");
     return members.length === 0 && this.exit !== undefined;
@@ -141,9 +142,8 @@ export class Task {
     }
     this.peakBytes = Math.max(this.peakBytes, residentBytes);
     this.use = { memoryMiB: Math.ceil(residentBytes / MIB), cpus };
-    if (this.processSet.ranOutOfMemory() || this.use.memoryMiB > (hardMiB ?? Number.POSITIVE_INFINITY)) {
-      return this.memoryMessage(hardMiB);
-    }
+    const isOver = this.use.memoryMiB > (hardMiB ?? Number.POSITIVE_INFINITY);
+    if (this.ranOutOfMemory() || (isOver && !this.steps.killForMemory())) return this.memoryMessage(hardMiB);
     return virtualRatio === undefined ? undefined : this.checkVirtual(virtualRatio);
   }
 
@@ -154,7 +154,7 @@ export class Task {
     const mayHaveRunOut = exit.exitCode !== 0 || !this.processSet.isFresh();
     let end: ContainerEnd = { ...exit, use };
     if (stop) end = { ...end, reason: stop.reason, message: stop.message };
-    else if (mayHaveRunOut && this.processSet.ranOutOfMemory()) {
+    else if (mayHaveRunOut && this.ranOutOfMemory()) {
       end = { ...end, reason: "memory", message: this.memoryMessage(hardMiB) };
     } else if (exit.exitCode === 126 || exit.exitCode === 127) {
       const { error, fault } = this.records.readStartReport(allocation.id);
@@ -163,6 +163,11 @@ export class Task {
     }
     if (end.reason === "memory") end.memoryLimitMiB = allocation.resources.memory;
     return end;
+  }
+
+  private ranOutOfMemory(): boolean {
+    this.steps.takeBlameForKill();
+    return this.processSet.ranOutOfMemory(this.record.stepMemoryKills);
   }
 
   private sendSignals(pid: number): void {
