@@ -4,16 +4,17 @@
  * unless it has them all.
  */
 import { type Refusal, refusal } from "../model/errors.ts";
-import type { JobSpec, TaskGroupSpec } from "../model/job.ts";
+import type { JobSpec } from "../model/job.ts";
 
-/** Each feature that release 0.1 lacks, and whether a group of tasks uses it. */
-const FEATURES: [name: string, isUsedBy: (group: TaskGroupSpec) => boolean][] = [
-  ["image", ({ image }) => image !== undefined],
-  ["port", ({ ports }) => ports !== undefined],
+/** Each feature that release 0.1 lacks, and whether a job uses it. */
+const FEATURES: [name: string, isUsedBy: (job: JobSpec) => boolean][] = [
+  ["image", ({ groups }) => groups.some(({ image }) => image !== undefined)],
+  ["port", ({ groups }) => groups.some(({ ports }) => ports !== undefined)],
+  ["terminal", ({ terminal }) => terminal !== undefined],
 ];
 
-export function featuresOf({ groups }: JobSpec): string[] {
-  return FEATURES.filter(([, isUsedBy]) => groups.some(isUsedBy)).map(([name]) => name);
+export function featuresOf(job: JobSpec): string[] {
+  return FEATURES.filter(([, isUsedBy]) => isUsedBy(job)).map(([name]) => name);
 }
 
 export function describeMissingFeatures(features: string[]): string {

@@ -17,8 +17,8 @@ export interface MissingSoftware {
 }
 
 const SOFTWARE = new Map<string, MissingSoftware>([
-  ["image", { name: "runtime for container images", remedy: "install one; heddle nodes NAME says what a node lacks" }],
-  ["image-sif", { name: "runtime for SIF images", remedy: "install Apptainer on a node" }],
+  ["image", { name: "image runtime", remedy: "install one; heddle nodes says what each node lacks" }],
+  ["image-sif", { name: "image runtime for SIF files", remedy: "install one; heddle nodes says what each node lacks" }],
 ]);
 
 export function softwareNeededBy({ image }: Pick<Program, "image">): string | undefined {

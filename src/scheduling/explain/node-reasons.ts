@@ -89,7 +89,7 @@ export class NodeReasons {
       if (left.length === 0) {
         const none = `none of the ${counted(nodes.length, "possible node")}`;
         const software = softwareIn(rule);
-        if (software) return reason("constraint", `${none} has a ${software.name}`, software.remedy);
+        if (software) return reason("constraint", `${none} has an ${software.name}`, software.remedy);
         return this.unmet([rule], `${none} meets`);
       }
       nodes = left;
