@@ -46,6 +46,10 @@ export function programOf({ command, image, files, logDirectory, placeholders, p
   };
 }
 
+/** How CUDA_VISIBLE_DEVICES names a task's GPUs. */
+export const GPU_ID_FORMS = ["numbers", "uuids"] as const;
+export type GpuIdForm = (typeof GPU_ID_FORMS)[number];
+
 /** What every process of a job starts with. It reaches the agent unchanged, as part of each `Launch`. */
 export interface ProcessSettings {
   /** The working directory. Without it, or on a node that lacks it, a task runs in a private directory. */
@@ -59,13 +63,15 @@ export interface ProcessSettings {
   umask?: number;
   /** The submitter's soft resource limits, by the names that prlimit(1) gives them, such as `nofile`. */
   limits?: ProcessLimits;
+  /** Without it, the agent's setting. */
+  gpuIds?: GpuIdForm;
   /** Only for a job of one task, which runs once. */
   terminal?: TerminalSpec;
 }
 
 export function processSettingsOf(spec: ProcessSettings): Complete<ProcessSettings> {
-  const { directory, directoryRequired, umask, limits, terminal } = spec;
-  return { directory, directoryRequired, umask, limits, terminal };
+  const { directory, directoryRequired, umask, limits, terminal, gpuIds } = spec;
+  return { directory, directoryRequired, umask, limits, terminal, gpuIds };
 }
 
 /** Tasks that run the same command with the same resources. */

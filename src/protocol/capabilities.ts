@@ -14,6 +14,7 @@ export const VERSION = "0.2.0";
 /** Each capability, and whether a launch needs it. */
 const NEEDED_BY: Record<string, (launch: Launch) => boolean> = {
   "required-directory": ({ directoryRequired }) => directoryRequired === true,
+  "gpu-numbers": ({ gpuIds }) => gpuIds === "numbers",
   "signal-target": ({ timeLimit }) => timeLimit?.target !== undefined,
   terminal: ({ terminal }) => terminal !== undefined,
 };
@@ -24,9 +25,21 @@ const BEST_EFFORT: Record<string, { isUsedBy(launch: Launch): boolean; words: st
   "process-limits": { isUsedBy: ({ limits }) => limits !== undefined, words: "resource limits" },
 };
 
+/** Likewise, where an older agent runs the task as the first release did. Each has what such an agent cannot do. */
+const IMPROVEMENTS: typeof BEST_EFFORT = {
+  "slurm-gpu-numbers": {
+    isUsedBy: ({ prefersGpuNumbers }) => prefersGpuNumbers === true,
+    words: "name a Slurm script's GPUs by number",
+  },
+  "gang-gpus": {
+    isUsedBy: ({ gangGpus }) => gangGpus !== undefined,
+    words: "let a gang's members open each other's GPUs",
+  },
+};
+
 const REQUIRABLE = Object.keys(NEEDED_BY);
 const NEEDS = Object.entries(NEEDED_BY);
-const OPTIONAL = Object.keys(BEST_EFFORT);
+const OPTIONAL = Object.keys({ ...BEST_EFFORT, ...IMPROVEMENTS });
 
 /** What an agent of this version can do. */
 export const CAPABILITIES: readonly string[] = ["time-limit-change", ...REQUIRABLE, ...OPTIONAL, STREAMS_CAPABILITY];
@@ -50,8 +63,12 @@ export function describeMissing(node: string, missing: string[]): string {
 
 /** The notice for a job whose launch goes to an agent that will ignore a part of it. It is the same for every node. */
 export function describeIgnored(launch: Launch, capabilities: readonly string[] = []): string | undefined {
-  const ignored = OPTIONAL.filter((name) => !capabilities.includes(name) && BEST_EFFORT[name]?.isUsedBy(launch));
+  const ignored = OPTIONAL.filter((name) => !capabilities.includes(name));
   if (ignored.length === 0) return undefined;
-  const words = ignored.map((name) => BEST_EFFORT[name]?.words).join(" and ");
-  return `a node's agent is too old to pass on the submitter's ${words}, so a task there has the agent's own`;
+  const wordsIn = (table: typeof BEST_EFFORT): string[] =>
+    ignored.flatMap((name) => (table[name]?.isUsedBy(launch) ? table[name].words : []));
+  const inherited = wordsIn(BEST_EFFORT).join(" and ");
+  const failings = wordsIn(IMPROVEMENTS);
+  if (inherited) failings.push(`pass on the submitter's ${inherited}, so a task there has the agent's own`);
+  return failings.length > 0 ? `a node's agent is too old to ${failings.join(", or to ")}` : undefined;
 }

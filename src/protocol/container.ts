@@ -41,6 +41,10 @@ export interface Launch extends Program, ProcessSettings {
   timeLimit?: TimeLimit;
   /** The variables that each get a free TCP port of the node. `ContainerStatus.ports` reports them. */
   ports?: string[];
+  /** Where other members of its gang have GPUs on this node: how many all of them have there, this one included. */
+  gangGpus?: number;
+  /** A Slurm script with GPUs. Unlike `gpuIds`, it does not keep the task from an agent that knows only UUIDs. */
+  prefersGpuNumbers?: true;
   /** Capabilities that its agent must have, beyond those that `capabilities.ts` derives from the fields above. */
   requires?: string[];
 }

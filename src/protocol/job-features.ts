@@ -11,6 +11,7 @@ const FEATURES: [name: string, isUsedBy: (job: JobSpec) => boolean][] = [
   ["image", ({ groups }) => groups.some(({ image }) => image !== undefined)],
   ["port", ({ groups }) => groups.some(({ ports }) => ports !== undefined)],
   ["terminal", ({ terminal }) => terminal !== undefined],
+  ["gpu-ids", ({ gpuIds }) => gpuIds !== undefined],
 ];
 
 export function featuresOf(job: JobSpec): string[] {

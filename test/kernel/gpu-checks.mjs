@@ -69,6 +69,20 @@ export const GPU_SUITE = {
       await assertOpens(rig, none, []);
       await rig.cancel(pair.job, single.job, none.job);
     },
+    async "a gang's members open each other's cards, until another job gets one"(rig) {
+      const other = await probe(rig, 1);
+      const id = await rig.submit(["sh", "-c", PROBE], "memory=64Mi,gpu=1", { gang: true, count: 2 });
+      await rig.started(id, 2);
+      const [first, second] = await rig.containers(id);
+      assert.deepEqual([await rig.said(first), await rig.said(second)], ["GPU-0", "GPU-2"]);
+      await assertOpens(rig, first, [0, 2]);
+      await assertOpens(rig, second, [0, 2]);
+      writeFileSync(join(rig.directory, `end-${second.id}`), "");
+      const next = await probe(rig, 2);
+      await assertOpens(rig, next, [2, 3]);
+      await assertOpens(rig, first, [0]);
+      await rig.cancel(id, other.job, next.job);
+    },
     async "tasks that follow each other under one supervisor each have their own fence"(rig) {
       const script = `echo "$PPID $CUDA_VISIBLE_DEVICES" $(${TRY_ALL})`;
       const id = await rig.submit(["sh", "-c", script], "memory=64Mi,gpu=1", { count: 12 });

@@ -101,6 +101,7 @@ export class Launches {
       stdin: group.stdin === "piped" && container.task > 0 ? undefined : group.stdin,
       output: outputFilesOf(run, this.store.progress.preemptions > 0),
       timeLimit: timeLimitOf(this.terms.timeLimitOf(group), group),
+      prefersGpuNumbers: job.spec.slurm && group.resources.gpu && !job.spec.gpuIds ? true : undefined,
       ...programOf(group),
       ...processSettingsOf(job.spec),
     };

@@ -9,6 +9,7 @@
  */
 import type { ContainerId, JobId } from "../../model/ids.ts";
 import type { Allocation } from "../../protocol/container.ts";
+import { attempt } from "../host/system.ts";
 import type { Limits } from "../isolation/process-set.ts";
 import { type CudaNumbers, cudaNumbers } from "./cuda-numbers.ts";
 import { bestConnected, type Gpu, type Gpus } from "./gpus.ts";
@@ -25,6 +26,13 @@ interface GpuGrant {
   job: JobId;
   own: string[];
   open: string[];
+}
+
+interface RecordedDevices {
+  allocation: Allocation;
+  gpus: string[];
+  openGpus?: string[];
+  numa?: NumaShare[];
 }
 
 const idsOf = (gpus: Gpu[]): string[] => gpus.map(({ id }) => id);
@@ -60,8 +68,8 @@ export class DeviceAllocator {
   }
 
   /** The GPUs that it may open: its own, and those of its gang's other members on this node. */
-  cardsOf(id: ContainerId): Gpu[] {
-    return this.gpus.named(this.grants.get(id)?.open ?? []);
+  openGpusOf(id: ContainerId): string[] {
+    return this.grants.get(id)?.open ?? [];
   }
 
   numbersOf(id: ContainerId): CudaNumbers | undefined {
@@ -81,9 +89,9 @@ export class DeviceAllocator {
   }
 
   /** Takes back what an earlier agent gave out. */
-  adopt(id: ContainerId, gpuIds: string[], numa: NumaShare[] | undefined, job = 0, open = gpuIds): void {
-    this.gpus.assign(id, gpuIds);
-    if (gpuIds.length > 0) this.grants.set(id, { job, own: gpuIds, open });
+  adopt({ allocation: { id, job }, gpus, openGpus = gpus, numa }: RecordedDevices): void {
+    this.gpus.assign(id, gpus);
+    if (gpus.length > 0) this.grants.set(id, { job, own: gpus, open: openGpus });
     if (numa) this.numa.assign(id, numa);
   }
 
@@ -113,7 +121,8 @@ export class DeviceAllocator {
     for (const [container, grant] of this.grants) {
       if (grant.job === job || !grant.open.some((id) => ids.includes(id))) continue;
       grant.open = grant.open.filter((id) => !ids.includes(id));
-      if (this.gpus.isFenced) this.revoked?.(container, this.gpus.deniedTo(grant.open));
+      // If the kernel refuses, the old holder keeps what it had. That is no reason to fail the new one.
+      if (this.gpus.isFenced) attempt(() => this.revoked?.(container, this.gpus.deniedTo(grant.open)));
     }
   }
 

@@ -1,4 +1,5 @@
 import type { NodeName } from "../../model/ids.ts";
+import type { GpuIdForm } from "../../model/job.ts";
 import type { Resources } from "../../model/resources.ts";
 import type { YarnPorts } from "../../protocol/nodes.ts";
 import type { UrlScheme } from "./url-scheme.ts";
@@ -45,6 +46,8 @@ export interface NodeOptions extends Partial<typeof DEFAULT_SETTINGS> {
   virtualMemoryRatio?: number;
   /** UUIDs, indexes, or `index:minor` as YARN declares them. */
   gpus?: string[];
+  /** For the jobs that do not choose. Without it, UUIDs. */
+  gpuIds?: GpuIdForm;
   /** Where the files of the Container Device Interface are, if not in its usual directories. */
   cdiDirectories?: string[];
   /** The agent is one of several on this machine, and takes only its part of the GPUs. */

@@ -3,22 +3,17 @@ import { userInfo } from "node:os";
 import { type Launch, PLACEHOLDERS } from "../../protocol/container.ts";
 import type { Account } from "../host/accounts.ts";
 import { attempt } from "../host/system.ts";
+import { type GpuFacts, setGpuVariables } from "./gpu-variables.ts";
 
 const FALLBACK_PATH = "/usr/local/bin:/usr/bin:/bin";
-/** The values by which CUDA sees no GPU. */
-const NO_GPUS = new Set(["", "-1"]);
-const GPUS_OVERRIDDEN =
-  "the job's CUDA_VISIBLE_DEVICES names a GPU that its task does not have, so it was set to the task's own; ask for gpu=N, and count them from 0";
 
-export interface NodeFacts {
+export interface NodeFacts extends GpuFacts {
   container: number;
   /** What a task gets where its job says nothing. */
   defaults: Record<string, string>;
   work: string;
   temporary: string;
   logDirectory?: string;
-  /** Undefined on a node that has none to give. */
-  gpus?: string[];
   ports?: Record<string, number>;
 }
 
@@ -44,11 +39,8 @@ export function completeLaunch(launch: Launch, facts: NodeFacts): CompletedLaunc
   env.HEDDLE_CONTAINER_ID = String(facts.container);
   env.HEDDLE_WORK_DIR = work;
   if (isCopied || env.TMPDIR === undefined) env.TMPDIR = facts.temporary;
-  const askedGpus = isCopied ? undefined : env.CUDA_VISIBLE_DEVICES;
-  const chosenGpus = askedGpus === undefined ? undefined : chooseGpus(askedGpus, facts.gpus);
-  env.CUDA_VISIBLE_DEVICES = chosenGpus ?? facts.gpus?.join(",") ?? "";
-  const completed =
-    askedGpus !== undefined && chosenGpus === undefined ? { ...launch, notice: GPUS_OVERRIDDEN } : launch;
+  const notice = setGpuVariables(env, isCopied ? undefined : env.CUDA_VISIBLE_DEVICES, facts);
+  const completed = notice === undefined ? launch : { ...launch, notice };
   if (logDirectory) env.HEDDLE_LOG_DIR = logDirectory;
   for (const name in facts.ports) env[name] = String(facts.ports[name]);
   if (!launch.placeholders) return completed;
@@ -67,15 +59,6 @@ export function completeLaunch(launch: Launch, facts: NodeFacts): CompletedLaunc
 function hasCopiedEnvironment({ env, umask, directory }: Launch): boolean {
   const isFromShell = "PWD" in env || "_" in env;
   return umask === undefined && (isFromShell || (directory !== undefined && "PATH" in env && "HOME" in env));
-}
-
-/** A job may hide its GPUs, or pick among its own by index or by id. Undefined if it names any other. */
-function chooseGpus(asked: string, own: string[] | undefined): string | undefined {
-  if (own === undefined || NO_GPUS.has(asked)) return asked;
-  const names = asked.split(",").map((name) => name.trim());
-  const byIndex = names.map((name) => (/^\d+$/.test(name) ? own[Number(name)] : undefined));
-  if (!byIndex.includes(undefined)) return byIndex.join(",");
-  return names.every((name) => own.includes(name)) ? names.join(",") : undefined;
 }
 
 /** In a container, the agent's uid may have no account. */

@@ -75,13 +75,17 @@ export class Preparer {
 
   /** The launch with what only the node knows filled in. */
   complete({ allocation, launch, work, gpus, account, ports }: Preparation, logs: LogPlace): CompletedLaunch {
+    const { devices, settings } = this.parts;
+    const gpuIds = launch.gpuIds ?? (launch.prefersGpuNumbers ? "numbers" : settings.gpuIds);
+    const isNumbered = gpuIds === "numbers" && gpus.length > 0;
     return completeLaunch(launch, {
       container: allocation.id,
       defaults: account ? this.defaultsFor(account) : this.ownDefaults,
       work,
       temporary: this.shortPaths.of(work),
       logDirectory: launch.logDirectory ? logs.prefix.slice(0, -1) : undefined,
-      gpus: this.parts.devices.hasGpus ? gpus : undefined,
+      gpus: devices.hasGpus ? gpus : undefined,
+      gpuNumbers: isNumbered ? (devices.numbersOf(allocation.id) ?? "unknown") : undefined,
       ports,
     });
   }

@@ -4,7 +4,8 @@
  * The scheduler grants a guaranteed container only where it fits, but the container that held those resources may
  * still be dying, or opportunistic ones may be using them. So a container that does not fit waits here. A guaranteed
  * one displaces opportunistic containers, and is given back if it still does not fit after some seconds. Opportunistic
- * ones wait in a bounded queue, and start in the order of their arrival, but never while a guaranteed one waits.
+ * ones wait in a bounded queue, and start in the order of their arrival, but never while a guaranteed one waits. A
+ * member of a gang also waits for the GPUs of its peers on this node, since it must know their cards when it starts.
  */
 import type { ContainerId } from "../../model/ids.ts";
 import { addResources, formatAmount, type Resources, shortResource } from "../../model/resources.ts";
@@ -70,7 +71,7 @@ export class Admission {
   }
 
   submit(allocation: Allocation, launch: Launch): void {
-    if (this.isIdle && this.fits(allocation)) {
+    if (this.isIdle && this.fits(allocation, launch)) {
       this.start(allocation, launch);
       return;
     }
@@ -140,10 +141,10 @@ export class Admission {
   admit(): void {
     if (this.isIdle) return;
     const unmet: Resources = {};
-    for (const { allocation } of this.queue("guaranteed")) {
+    for (const { allocation, launch } of this.queue("guaranteed")) {
       const need = needOf(allocation);
-      if (!this.fits(allocation)) this.displaceFor(addResources({ ...unmet }, need));
-      if (this.fits(allocation)) this.startWaiting(allocation.id);
+      if (!this.fits(allocation, launch)) this.displaceFor(addResources({ ...unmet }, need));
+      if (this.fits(allocation, launch)) this.startWaiting(allocation.id);
       else addResources(unmet, need);
     }
     if (this.queue("guaranteed").length > 0) return;
@@ -152,10 +153,10 @@ export class Admission {
       const vcores = container ? (needOf(container.allocation).vcores ?? 0) : 0;
       if (shortResource({ vcores }, this.resources.free) === undefined) this.setPaused(id, false);
     }
-    for (const { allocation } of this.queue("opportunistic")) {
+    for (const { allocation, launch } of this.queue("opportunistic")) {
       const isTooLarge = shortResource(needOf(allocation), this.resources.capacity) !== undefined;
       if (isTooLarge) this.giveBack(allocation.id, "its node was made smaller");
-      else if (this.fits(allocation)) this.startWaiting(allocation.id);
+      else if (this.fits(allocation, launch)) this.startWaiting(allocation.id);
       else break;
     }
   }
@@ -164,8 +165,16 @@ export class Admission {
     return this.waiting.size === 0 && this.paused.size === 0;
   }
 
-  private fits(allocation: Allocation): boolean {
-    return this.resources.shortFor(allocation) === undefined;
+  private fits(allocation: Allocation, launch: Launch): boolean {
+    return this.shortFor(allocation, launch) === undefined;
+  }
+
+  private shortFor(allocation: Allocation, { gangGpus }: Launch): string | undefined {
+    const short = this.resources.shortFor(allocation);
+    if (short !== undefined || gangGpus === undefined) return short;
+    const peers = this.resources.all().filter((started) => started.allocation.job === allocation.job);
+    const taken = peers.reduce((sum, peer) => sum + (peer.allocation.resources.gpu ?? 0), 0);
+    return shortResource({ gpu: gangGpus - taken }, this.resources.free);
   }
 
   private queue(kind: "guaranteed" | "opportunistic"): Waiting[] {
@@ -178,7 +187,7 @@ export class Admission {
     if (!waiting) return;
     waiting.cancelTimer?.();
     if (!waiting.allocation.opportunistic) {
-      const short = this.resources.shortFor(waiting.allocation) ?? "memory";
+      const short = this.shortFor(waiting.allocation, waiting.launch) ?? "memory";
       const free = formatAmount(short, Math.max(0, this.resources.free[short] ?? 0));
       const message = `its node had only ${short}=${free} free`;
       waiting.cancelTimer = this.clock.after(GUARANTEED_WAIT_MS, () => this.giveBack(id, message));

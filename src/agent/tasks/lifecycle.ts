@@ -72,7 +72,7 @@ export class Lifecycle {
 
   start(allocation: Allocation, launch: Launch): void {
     const { devices, readiness, scratch } = this.parts;
-    const gpus = devices.takeGpus(allocation);
+    const gpus = devices.takeGpus(allocation, launch.gangGpus);
     const preparation: Preparation = { allocation, launch, work: "", gpus: gpus ?? [], cached: [] };
     this.preparations.set(allocation.id, preparation);
     const fault = gpus ? readiness.checkBeforeStart() : "a GPU has failed";

@@ -126,6 +126,7 @@ export class ProcessRunner implements Runner {
       events: () => this.events,
       launch: (preparation) => this.launch(preparation),
     });
+    parts.devices.revoked = (id, minors) => this.change(id, (task) => task.processSet.denyGpus?.(minors));
     this.watch = new TaskWatch(
       {
         rulesOf: ({ record }) => ({
@@ -304,6 +305,7 @@ export class ProcessRunner implements Runner {
         logs,
         assigned,
         numa,
+        openGpus: launch.gangGpus ? this.parts.devices.openGpusOf(id) : undefined,
         cached,
         timeLimit: launch.timeLimit,
       };
@@ -340,7 +342,7 @@ export class ProcessRunner implements Runner {
   }
 
   private adopt(record: AllocationRecord): void {
-    this.parts.devices.adopt(record.allocation.id, record.gpus, isLaunched(record) ? record.numa : undefined);
+    this.parts.devices.adopt(record);
     recoverHooks(this.hooks, record);
     if (isLaunched(record) && !record.end) {
       const task = adoptTask(record, this.parts.state.incarnation, this.records, this.supervisors.tracker);

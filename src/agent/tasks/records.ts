@@ -42,6 +42,8 @@ export interface TaskRecord extends AllocationRecord {
   logs: LogPlace;
   assigned: Assigned;
   numa?: NumaShare[];
+  /** For a member of a gang: its own GPUs and its peers', which it was allowed to open when it started. */
+  openGpus?: string[];
   timeLimit?: TimeLimit;
   lastSignal?: number;
   paused?: boolean;

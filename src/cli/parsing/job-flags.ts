@@ -9,6 +9,7 @@ import { parseResources } from "../../formats/values/resources.ts";
 import { parseWarning } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { MOST_TASKS } from "../../model/indices.ts";
+import { gpuIdForm } from "./node-values.ts";
 import { parsedBy, wholeNumber } from "./options.ts";
 
 export const priorityNumber = wholeNumber(-(2 ** 31), 2 ** 31 - 1);
@@ -89,6 +90,12 @@ const FLAGS: { [Field in keyof Required<JobFile>]: Flag | Combined<JobFile[Field
     combine: toEnvironment,
   },
   port: flag("what", "--port", "give each task a free TCP port in $HEDDLE_PORT, which heddle forward reaches"),
+  gpuIds: flag(
+    "what",
+    "--gpu-ids <form>",
+    "numbers or uuids, in CUDA_VISIBLE_DEVICES (default: the node's)",
+    gpuIdForm,
+  ),
   directory: flag("what", "--chdir <directory>", "where the tasks run; it must exist on the node (default: here)"),
   image: flag(
     "what",

@@ -7,7 +7,7 @@ import { parseRegistry } from "../../formats/values/image.ts";
 import { parseAmount, parseResources } from "../../formats/values/resources.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { formatAmount } from "../../model/resources.ts";
-import { attribute, label } from "./node-values.ts";
+import { attribute, gpuIdForm, label } from "./node-values.ts";
 import { parsedBy, wholeNumber } from "./options.ts";
 
 type Parser = (text: string, earlier: never) => unknown;
@@ -46,7 +46,8 @@ const FLAGS: Record<string, Flag[]> = {
     ["--capacity-command <command>", "capacityCommand", "polled; prints what to offer now, as resources, or 0"],
     ["--capacity-interval <duration>", "capacityIntervalMs", "between polls", interval],
     ["--capacity-evict", "capacityEvict", "stop the containers that no longer fit"],
-    ["--gpus <ids>", "gpus", "only these: UUIDs or indexes (default: all that nvidia-smi lists)", list],
+    ["--gpus <ids>", "gpus", "only these: UUIDs or indexes (default: CUDA_VISIBLE_DEVICES, or all)", list],
+    ["--gpu-ids <form>", "gpuIds", "numbers or uuids, in its tasks' CUDA_VISIBLE_DEVICES (default: uuids)", gpuIdForm],
     ["--cdi-dir <paths>", "cdiDirectories", "say what images need for GPUs (default: /etc/cdi,/var/run/cdi)", paths],
     ["--label <label>", "label", "its partition", label],
     ["--attribute <name=value>", "attributes", "for jobs' constraints (repeatable)", attribute],

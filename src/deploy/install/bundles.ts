@@ -58,9 +58,11 @@ export async function machineBundle(
   name: string,
   flags: string[],
 ): Promise<{ key: string; bundle: Bundle }> {
-  const { cluster, authority, seeds } = installation;
+  const { cluster, authority, seeds, gpuIds } = installation;
   const { key, file } = await newNatsUser(seeds, name, agentRights(cluster, name));
-  const command = ["heddle agent --name", name, "--cluster-name", cluster, ...flags].join(" ");
+  const isChosen = flags.some((flag) => /^--gpu-ids(=|$)/.test(flag));
+  const defaults = gpuIds && !isChosen ? ["--gpu-ids", gpuIds] : [];
+  const command = ["heddle agent --name", name, "--cluster-name", cluster, ...flags, ...defaults].join(" ");
   const bundle = {
     [`${AGENT}/ca.crt`]: authority.cert,
     [`${AGENT}/nats.creds`]: file,

@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import type { GpuIdForm } from "../../model/job.ts";
 import type { Certificate } from "./certificates.ts";
 import type { NatsSeeds } from "./nats-identities.ts";
 
@@ -16,6 +17,8 @@ export interface Installation {
   routePassword: string;
   authority: Certificate;
   seeds: NatsSeeds;
+  /** What its agents are told. One that an earlier release made has none, so that new machines match its old ones. */
+  gpuIds?: GpuIdForm;
   /** The public keys of each machine's credentials. */
   machines: { name: string; key: string; revoked?: true }[];
 }

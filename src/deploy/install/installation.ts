@@ -20,7 +20,7 @@ export async function initialise(directory: string, plan: InstallationPlan): Pro
   }
   const secret = (): string => randomBytes(24).toString("hex");
   const secrets = { token: secret(), routePassword: secret(), authority: newAuthority(), seeds: newNatsSeeds() };
-  const installation: Installation = { ...plan, ...secrets, machines: [] };
+  const installation: Installation = { ...plan, ...secrets, gpuIds: "numbers", machines: [] };
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   await writeServers(directory, installation);
   const url = `https://${hostAndPort(plan.aliases[0] ?? plan.servers[0] ?? "", plan.ports.gateway)}`;

@@ -6,6 +6,7 @@ import { z } from "zod";
 import { FieldError } from "../../model/errors.ts";
 import {
   type Complete,
+  GPU_ID_FORMS,
   type JobAcl,
   type JobSpec,
   type MasterSpec,
@@ -103,6 +104,7 @@ export const jobFileSchema = fields({
   })
     .optional()
     .describe("Its one task runs on a terminal, to which a client attaches. heddle run --pty fills it in."),
+  gpuIds: z.enum(GPU_ID_FORMS).optional().describe("What CUDA_VISIBLE_DEVICES holds. Default: the node's setting."),
   slurm: z.boolean().optional().describe("Set the SLURM_* variables."),
   master: fields({
     attempts: z.int().min(1).max(MOST_RETRIES).optional().describe("How often it may be started. Default 2."),

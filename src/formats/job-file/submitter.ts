@@ -27,6 +27,7 @@ export function processSettingsFrom(file: JobFile): Complete<ProcessSettings> {
     umask: umask === undefined ? undefined : Number.parseInt(umask, 8),
     limits,
     terminal: field("terminal", file.terminal, toTerminalSpec),
+    gpuIds: file.gpuIds,
   };
 }
 

@@ -95,7 +95,10 @@ export class Gang extends GroupDriver implements Driver {
     const { meeting } = this.state;
     if (!meeting) return { ports: this.rankOf(container) === 0 ? [OWN_PORT, STORE_PORT] : [OWN_PORT] };
     this.rendezvous ??= new Rendezvous(meeting, (member) => this.rankOf(member));
-    return this.job.launches.of(container, this.rendezvous);
+    const instructions = this.job.launches.of(container, this.rendezvous);
+    const gangGpus = this.gpusWithPeers(container);
+    if (instructions.launch && gangGpus) instructions.launch = { ...instructions.launch, gangGpus };
+    return instructions;
   }
 
   observe(container: ContainerRecord, status: ContainerStatus): void {
@@ -174,6 +177,16 @@ export class Gang extends GroupDriver implements Driver {
     let rank = task;
     for (let at = 0; at < group; at++) rank += this.groups[at]?.count ?? 0;
     return rank;
+  }
+
+  /** The GPUs of all members on its node. Undefined if it has none, or no other member there has any. */
+  private gpusWithPeers({ allocation: { node, resources } }: ContainerRecord): number | undefined {
+    if (!resources.gpu) return undefined;
+    let gpus = 0;
+    for (const { allocation } of this.job.containers.values()) {
+      if (allocation.node === node) gpus += allocation.resources.gpu ?? 0;
+    }
+    return gpus > resources.gpu ? gpus : undefined;
   }
 
   private onFailure(container: ContainerRecord, end: ContainerEnd): void {

@@ -10,6 +10,7 @@ export const pyTorchVariables: EnvironmentProvider = {
     env.MASTER_PORT = String(rendezvous.storePort);
     env.RANK = String(rank);
     env.WORLD_SIZE = String(rendezvous.hosts.length);
+    env.LOCAL_WORLD_SIZE = String(rendezvous.localSizes[rank]);
     // A task sees only its own GPUs, and numbers them from 0.
     env.LOCAL_RANK = String(container.allocation.resources.gpu ? 0 : rendezvous.localRanks[rank]);
   },

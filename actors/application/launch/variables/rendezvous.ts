@@ -14,6 +14,8 @@ export class Rendezvous {
   readonly addressList: string;
   /** Each member's number among those on its host. */
   readonly localRanks: number[];
+  /** How many members its host has. */
+  readonly localSizes: number[];
   readonly storePort: number;
   readonly rankOf: (member: ContainerRecord) => number;
 
@@ -30,6 +32,7 @@ export class Rendezvous {
       onHost.set(host, earlier + 1);
       return earlier;
     });
+    this.localSizes = this.hosts.map((host) => onHost.get(host) ?? 1);
     this.addresses = this.hosts.map((host, rank) => `${host.includes(":") ? `[${host}]` : host}:${this.ports[rank]}`);
     this.addressList = this.addresses.join(",");
   }
