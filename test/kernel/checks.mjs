@@ -7,7 +7,6 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { birthOf } from "../../dist/src/runtime/processes.js";
 import { standInNvidiaSmi } from "../support/nvidia-smi.mjs";
-import { GPU_SUITE } from "./gpu-checks.mjs";
 import { until } from "./rig.mjs";
 
 export { rigOf, until } from "./rig.mjs";
@@ -180,7 +179,6 @@ export const SUITES = [
       },
     },
   },
-  GPU_SUITE,
   {
     name: "on two NUMA nodes of two cores",
     needsCgroups: true,

@@ -52,7 +52,6 @@ const probe = async (rig, gpu) => rig.started(await rig.submit(["sh", "-c", PROB
 
 export const GPU_SUITE = {
   name: "with stand-in GPUs",
-  needsCgroups: true,
   flags: () => ["--resources", "memory=2Gi,vcores=4"],
   env(directory) {
     standInNvidiaSmi(join(directory, "tools"));

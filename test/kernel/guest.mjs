@@ -6,6 +6,7 @@ import { release } from "node:os";
 import { join } from "node:path";
 import { Client } from "../../dist/src/client/index.js";
 import { rigOf, SUITES } from "./checks.mjs";
+import { GPU_SUITE } from "./gpu-checks.mjs";
 import { check, finish, isWanted } from "./tally.mjs";
 
 async function start(command, group, directory, env) {
@@ -22,7 +23,7 @@ async function start(command, group, directory, env) {
 }
 
 console.log(`Linux ${release()}`);
-for (const [at, { name, flags, env, checks }] of SUITES.entries()) {
+for (const [at, { name, flags, env, checks }] of [...SUITES, GPU_SUITE].entries()) {
   const wanted = Object.entries(checks).filter(([what]) => isWanted(`${name}: ${what}`));
   if (wanted.length === 0) continue;
   const directory = mkdtempSync("/run/heddle-");

@@ -1,7 +1,9 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { assertOpens, GPU_SUITE, PROBE } from "../kernel/gpu-checks.mjs";
 import { rigOf } from "../kernel/rig.mjs";
+import { withoutCgroups, withoutRoot } from "../support/cgroups.ts";
 import { heddleHome } from "../support/heddle.ts";
 import { standInNvidiaSmi } from "../support/nvidia-smi.mjs";
 import { scratch } from "../support/scratch.ts";
@@ -32,3 +34,29 @@ test("GPUs that are found late are those of CUDA_VISIBLE_DEVICES, and reach jobs
   const said = await heddle.succeed("run", "--gang", "-n", "2", "-r", "gpu=1", "--", "sh", "-c", member);
   expect(said.trim().split("\n").sort()).toEqual(["0 0 2 GPU-2", "1 0 2 GPU-3"]);
 });
+
+test.skipIf(withoutCgroups ?? withoutRoot)(
+  "on cgroups v1 GPUs are fenced, also if they are found late, and after a SIGKILL of the agent",
+  async () => {
+    const heddle = heddleHome();
+    const env = GPU_SUITE.env(heddle.directory);
+    const tools = join(heddle.directory, "tools");
+    renameSync(join(tools, "-q"), join(tools, "later"));
+    await heddle.commandOf({ env }).up("--cluster", "--health-interval", "1s", ...GPU_SUITE.flags());
+    const rig = rigOf(heddle.client(), heddle.directory);
+    renameSync(join(tools, "later"), join(tools, "-q"));
+    await expect.poll(async () => (await rig.node()).capacity.gpu).toBe(4);
+    for (const check of Object.values(GPU_SUITE.checks)) await check(rig);
+
+    const submit = (gpu, more) => rig.submit(["sh", "-c", PROBE], `memory=64Mi,gpu=${gpu}`, more);
+    const gang = await submit(2, { gang: true, count: 2, gpuIds: "numbers" });
+    await rig.started(gang, 2);
+    const [first, second] = await rig.containers(gang);
+    expect([await rig.said(first), await rig.said(second)]).toEqual(["0,2", "1,3"]);
+    process.kill(heddle.processes().find(({ role }) => role === "agent").pid, "SIGKILL");
+    heddle.write(`end-${second.id}`, "");
+    const next = await rig.started(await submit(2));
+    await assertOpens(rig, next, [1, 3]);
+    await assertOpens(rig, first, [0, 2]);
+  },
+);
