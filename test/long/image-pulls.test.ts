@@ -83,6 +83,23 @@ test("tasks share one pull, which a later agent keeps, in Docker's format too", 
   expect(registry.downloadsOf(layout)).toBe(1);
 });
 
+test("layers in zstd are pulled too", async () => {
+  const registry = await startRegistry();
+  const [layout, packed] = [buildLayout({ files: { version: "1" } }), scratch()];
+  execFileSync("skopeo", [
+    "--insecure-policy",
+    "copy",
+    "--dest-compress-format=zstd",
+    `oci:${layout}`,
+    `oci:${packed}`,
+  ]);
+  registry.push(packed, "app", "--preserve-digests");
+  const node = newNode();
+
+  expect(read(await node.acquire(`${registry.host}/app:latest`), "version")).toBe("1");
+  await expect(node.acquire(`oci:${packed}`)).rejects.toThrow("its layers are in zstd");
+});
+
 test("a job keeps its digest on every node while the tag moves, and the next job follows the tag", async () => {
   const registry = await startRegistry();
   const reference = `${registry.host}/app:latest`;

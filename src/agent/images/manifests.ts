@@ -64,6 +64,16 @@ export async function findManifest(digest: string, read: (digest: string) => Pro
   throw new Error("its indexes are nested too deeply");
 }
 
+/** Of a manifest that the agent's own tools have written. */
+export function readManifest(bytes: Buffer): Manifest {
+  return { ...check(manifestSchema, toJson(bytes, "manifest"), "manifest"), digest: digestOf(bytes) };
+}
+
+/** umoci cannot unpack such layers. */
+export function hasZstdLayers({ layers }: Manifest): boolean {
+  return layers.some(({ mediaType }) => mediaType.endsWith("+zstd"));
+}
+
 function forThisPlatform(choices: Descriptor[]): Descriptor {
   const platforms = choices.map(({ platform }) => (platform ? nameOf(platform) : NODE_PLATFORM));
   const chosen = choices[platforms.indexOf(NODE_PLATFORM)];
@@ -97,11 +107,10 @@ function nameOf({ os, architecture }: z.infer<typeof platformSchema>): string {
 }
 
 function checkLayers(manifest: z.infer<typeof manifestSchema>): z.infer<typeof manifestSchema> {
-  for (const { mediaType, urls } of [manifest.config, ...manifest.layers]) {
+  for (const { urls } of [manifest.config, ...manifest.layers]) {
     if (urls?.length) throw new Error("one of its layers is kept outside its registry, which is not supported");
-    if (mediaType.endsWith("zstd")) throw new Error("its layers are compressed with zstd; push it with gzip");
   }
-  const other = manifest.layers.find(({ mediaType }) => !/\.tar([+.]gzip)?$/.test(mediaType));
+  const other = manifest.layers.find(({ mediaType }) => !/\.tar([+.]gzip|\+zstd)?$/.test(mediaType));
   if (other) throw new Error(`it is no container image: it has a layer of the type ${other.mediaType}`);
   return manifest;
 }

@@ -1,8 +1,8 @@
-import { chmodSync, linkSync } from "node:fs";
+import { chmodSync, linkSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ImageCache } from "./image-cache.ts";
 import type { Draft, ImageConfig, ImageSource, Reader } from "./image-source.ts";
-import { digestOf, findManifest, readConfig } from "./manifests.ts";
+import { digestOf, findManifest, hasZstdLayers, readConfig, readManifest } from "./manifests.ts";
 import { type RegistryAccess, Skopeo } from "./skopeo.ts";
 import { unpackLayers } from "./unpack-layers.ts";
 
@@ -28,18 +28,20 @@ export function registrySource(access: RegistryAccess, account: Reader, cache: I
       progress,
       async fill(own) {
         await cache.makeSpaceFor(bytes);
-        const pull = (watched: Draft) =>
-          skopeo.download(manifest.digest, join(own.directory, "content"), watched.signal);
-        await cache.watch(own, "pulling its image", pull, { expectedBytes: bytes, stallMs: STALL_MS });
+        const pull = (watched: Draft): Promise<void> =>
+          skopeo.download(manifest, join(own.directory, "content"), watched.signal);
+        const expectedBytes = hasZstdLayers(manifest) ? undefined : bytes;
+        await cache.watch(own, "pulling its image", pull, { expectedBytes, stallMs: STALL_MS });
         return config;
       },
     });
     try {
+      const downloaded = readManifest(readFileSync(join(download.content, "manifest.json")));
       const link = (hex: string, path: string): void => {
         linkSync(join(download.content, hex), path);
         chmodSync(path, 0o644);
       };
-      await cache.watch(draft, "unpacking its image", (watched) => unpackLayers(manifest, link, watched, account));
+      await cache.watch(draft, "unpacking its image", (watched) => unpackLayers(downloaded, link, watched, account));
     } finally {
       download.release();
     }

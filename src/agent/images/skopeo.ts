@@ -3,6 +3,7 @@ import { closeSync, existsSync, openSync, unlinkSync, writeSync } from "node:fs"
 import { join } from "node:path";
 import type { RegistryReference } from "../../formats/values/image.ts";
 import type { RegistryCredential } from "../../model/image.ts";
+import { hasZstdLayers, type Manifest } from "./manifests.ts";
 import { PASSED_FILE, QUESTION_MS, runTool, ToolFailure, type ToolOptions } from "./tools.ts";
 
 const SIGNATURE_POLICY = "/etc/containers/policy.json";
@@ -36,11 +37,12 @@ export class Skopeo {
     return this.run(command, manifestDigest, [], { signal, timeoutMs: QUESTION_MS });
   }
 
-  /** Each blob is checked against its digest, and becomes a file of that name. */
-  async download(manifestDigest: string, directory: string, signal: AbortSignal): Promise<void> {
+  /** Each blob is checked against its digest, and becomes a file of that name. Layers in zstd are decompressed. */
+  async download(manifest: Manifest, directory: string, signal: AbortSignal): Promise<void> {
     const policy = existsSync(SIGNATURE_POLICY) ? [] : ["--insecure-policy"];
-    const command = [...policy, "copy", "--quiet", ...this.flags("--src-")];
-    await this.run(command, manifestDigest, [`dir:${directory}`], { signal });
+    const decompress = hasZstdLayers(manifest) ? ["--dest-decompress"] : [];
+    const command = [...policy, "copy", "--quiet", ...decompress, ...this.flags("--src-")];
+    await this.run(command, manifest.digest, [`dir:${directory}`], { signal });
   }
 
   private flags(prefix: string): string[] {
@@ -53,7 +55,12 @@ export class Skopeo {
     ];
   }
 
-  private async run(command: string[], digest: string | undefined, rest: string[], options: ToolOptions) {
+  private async run(
+    command: string[],
+    digest: string | undefined,
+    rest: string[],
+    options: ToolOptions,
+  ): Promise<Buffer> {
     const { repository, tag } = this.access.reference;
     const image = `docker://${repository}${digest ? `@${digest}` : `:${tag}`}`;
     const file = this.openLoginFile();
