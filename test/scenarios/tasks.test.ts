@@ -202,3 +202,16 @@ test("a gang that loses a node or is preempted starts again as a whole, and uses
   expect(job).toMatchObject({ state: "succeeded", preemptions: 1, tasks: { succeeded: 12 } });
   expect(job.events.find(({ kind }) => kind === "preempted").byJob).toBe(other);
 });
+
+test("a gang's members are shown with their ports, also after a takeover", () => {
+  const sim = simulate({ nodes: [NODE] });
+  const id = sim.submit({ gang: true, count: 2 });
+  sim.advance(1);
+  takeOver(sim);
+  sim.advance(5);
+  const given = sim.runsOf(id).map((run) => ({ task: indexOf(run), port: Number(run.launch.env.HEDDLE_PORT) }));
+  expect(given).toHaveLength(2);
+  expect(call(sim, "job.details", id).job.activity).toEqual(
+    expect.arrayContaining(given.map((member) => expect.objectContaining(member))),
+  );
+});

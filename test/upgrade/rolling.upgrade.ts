@@ -96,6 +96,18 @@ test("a cluster of the last release is upgraded under load, one process at a tim
   );
   expect(new Set(where.trim().split("\n"))).toEqual(new Set(["agent-1"]));
 
+  // What an old agent cannot do is refused. A new one does it for the tasks that it has adopted.
+  const [adopted, onOldAgent] = long;
+  for (const command of [
+    ["time-limit", onOldAgent, "2h"],
+    ["exec", onOldAgent, "--", "true"],
+  ]) {
+    expect(await present.run(...command)).toMatchObject({ code: 1, stderr: expect.stringMatching(/agent-2.*upgrade/) });
+  }
+  await present.succeed("time-limit", adopted, "2h");
+  expect(await present.succeed("exec", adopted, "--", "sh", "-c", "echo $HEDDLE_JOB_ID")).toBe(`${adopted}\n`);
+  expect(await present.succeed("logs", onOldAgent)).toBe("before\n");
+
   await upgrade("agent-2");
   expect(await present.succeed("nodes")).not.toMatch(/upgrade/);
   await cluster.startNats(pinned);
@@ -130,4 +142,18 @@ test("a cluster of the last release is upgraded under load, one process at a tim
   expect(known).toEqual(expect.arrayContaining(jobs.slice(-900).map(({ id }) => id)));
   expect(await old.json("cluster")).toMatchObject({ setAside: [], malformedFrames: 0 });
   expect(cluster.errors()).toEqual([]);
+});
+
+test("a manager of the last release is never handed a job that it would run with another meaning", async () => {
+  const heddle = heddleHome();
+  const cluster = await clusterOnNats(heddle, oldest);
+  const present = heddle.commandOf({ main: MAIN, env: { HEDDLE_URL: cluster.gateways[0], HEDDLE_TOKEN: TOKEN } });
+  await cluster.startNats(oldest);
+  await cluster.replace("manager-1", RELEASED_MAIN);
+  await cluster.replace("gateway-1", MAIN);
+  for (const flags of [["--image", "oci:/nowhere"], ["--port"]]) {
+    const { code, stderr } = await present.run("run", "--detach", ...flags, "--", "true");
+    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining("upgrade the managers") });
+  }
+  expect((await present.json("jobs")).jobs).toEqual([]);
 });

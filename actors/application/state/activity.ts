@@ -7,8 +7,7 @@ const LONGEST_PROGRESS = 200;
 export type Activity = Pick<ContainerView, "phase" | "progress" | "port">;
 
 /** Undefined for the usual status, which says nothing more. Users see the result, so only well-formed values pass. */
-export function activityIn({ phase, progress, ports }: ContainerStatus): Activity | undefined {
-  const port = ports?.HEDDLE_PORT;
+export function activityIn({ phase, progress }: ContainerStatus, port: number | undefined): Activity | undefined {
   if (phase === undefined && port === undefined) return undefined;
   return {
     phase: CONTAINER_PHASES.find((known) => known === phase),

@@ -35,6 +35,8 @@ export type Instructions = Pick<RunOrder, "launch" | "index" | "attempt" | "port
 /** Whoever decides what runs in the containers, and what their ends mean: the job's driver. */
 export interface ContainerOwner {
   instructions(container: ContainerRecord): Instructions;
+  /** The container's HEDDLE_PORT, if its owner and not its node has that. */
+  portOf?(container: ContainerRecord): number | undefined;
   /** The container has left the job already. */
   ended(container: ContainerRecord, end: ContainerEnd): void;
 }
@@ -151,8 +153,9 @@ export class Containers {
     this.save(container);
   }
 
-  observe({ allocation: { id } }: ContainerRecord, status: ContainerStatus): void {
-    const activity = activityIn(status);
+  observe(container: ContainerRecord, status: ContainerStatus): void {
+    const { id } = container.allocation;
+    const activity = activityIn(status, status.ports?.HEDDLE_PORT ?? this.owner().portOf?.(container));
     if (activity) this.activities = (this.activities ?? new Map()).set(id, activity);
     else this.activities?.delete(id);
   }

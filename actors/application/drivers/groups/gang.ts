@@ -101,6 +101,10 @@ export class Gang extends GroupDriver implements Driver {
     return instructions;
   }
 
+  portOf(container: ContainerRecord): number | undefined {
+    return this.state.meeting?.peers[this.rankOf(container)]?.[1];
+  }
+
   observe(container: ContainerRecord, status: ContainerStatus): void {
     const { job, state } = this;
     if (state.meeting || state.broken || !status.ports) return;
