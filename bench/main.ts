@@ -11,6 +11,7 @@ BENCHMARKS.set("short-tasks", () => import("./short-tasks.ts"));
 BENCHMARKS.set("agent-memory", () => import("./agent-memory.ts"));
 BENCHMARKS.set("arrays", () => import("./arrays.ts"));
 BENCHMARKS.set("start", () => import("./start.ts"));
+BENCHMARKS.set("image-start", () => import("./image-start.ts"));
 BENCHMARKS.set("submissions", () => import("./submissions.ts"));
 BENCHMARKS.set("footprint", () => import("./footprint.ts"));
 BENCHMARKS.set("command", () => import("./command.ts"));

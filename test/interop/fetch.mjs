@@ -1,4 +1,4 @@
-// Other people's clients, from Maven Central and PyPI. They are kept in the user's cache, outside the repository.
+// Other people's programs, from Maven Central, PyPI and conda-forge. They are kept in the user's cache.
 import { cached, output } from "../../dist/bench/peers/cache.js";
 import { HADOOP_VERSION, mavenJars } from "../../dist/bench/peers/maven.js";
 
@@ -33,6 +33,10 @@ const HADOOP_PARTS = [
 ];
 
 export const CLIENTS = {
+  apptainer: () =>
+    cached("apptainer-1.4.5", (directory) =>
+      output("micromamba", ["create", "-y", "-q", "-p", `${directory}/env`, "-c", "conda-forge", "apptainer=1.4.5"]),
+    ),
   hadoop: () =>
     mavenJars(
       `hadoop-${HADOOP_VERSION}`,
