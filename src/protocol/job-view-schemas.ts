@@ -148,6 +148,10 @@ export const jobSchema = z
     // Left out of lists.
     groups: z.array(groupSchema).optional(),
     events: z.array(jobEventSchema).optional(),
+    images: z
+      .array(z.object({ reference: z.string(), digest: z.string().optional() }))
+      .optional()
+      .describe("Those of its groups. Each has its digest from the first start on."),
 
     // Only where one job is asked for, without waiting.
     nodes: z.array(z.string()).optional().describe("Where its tasks run now or, once it has finished, where they ran."),

@@ -92,6 +92,7 @@ test("a private image runs for its owner only, its faults are named, and its pas
       ["audit", "--json"],
     ].map((args) => administrator.succeed(...args)),
   );
+  expect(await loggedIn.succeed("status", gang)).toContain(`${registry.host}/app:1 (${digest})`);
   const shown = JSON.stringify([views, refusals, servers.map(({ stdout, stderr }) => stdout + stderr)]);
   for (const secret of secrets) expect(shown).not.toContain(secret);
 });

@@ -23,6 +23,7 @@ test("a job keeps the first digest through a takeover, and tells its credentials
   expect(ask({ offer: FIRST }).digest).toBe(FIRST);
   sim.cluster.startManager("manager", true);
   expect([ask({ offer: SECOND }).digest, ask().digest]).toEqual([FIRST, FIRST]);
+  expect(sim.job(job).images).toEqual([{ reference, digest: FIRST }]);
 
   expect(() => ask({ node: "another" })).toThrow(`has no container ${container} on another`);
   expect(() => ask({ reference: "lab.org/other:latest" })).toThrow("no such image");

@@ -3,6 +3,7 @@ import type { JobId } from "../../../src/model/ids.ts";
 import { DIGEST_PATTERN } from "../../../src/model/image.ts";
 import type { Handlers } from "../../../src/protocol/messages.ts";
 import type { Application } from "../job/application.ts";
+import { pinDigest, pinnedDigest } from "../state/image-digests.ts";
 
 /**
  * Answers an agent that is about to get a job's image. A tag can move while a job runs, so the job keeps the first digest
@@ -20,14 +21,13 @@ export function imageCalls(find: (id: JobId) => Application | undefined): Handle
       if (!groups.some(({ image }) => image?.reference === reference)) {
         return reply(refusal("invalid", `job ${id} has no such image`));
       }
-      const part = `image/${reference}`;
-      if (offer !== undefined && !job.parts.get(part)) {
+      if (offer !== undefined && !pinnedDigest(job.parts, reference)) {
         if (typeof offer !== "string" || !DIGEST_PATTERN.test(offer)) {
           return reply(refusal("invalid", "what was offered is not a digest"));
         }
-        job.parts.save(part, { digest: offer });
+        pinDigest(job.parts, reference, offer);
       }
-      reply({ digest: job.parts.get<{ digest: string }>(part)?.digest, credentials: registryCredentials });
+      reply({ digest: pinnedDigest(job.parts, reference), credentials: registryCredentials });
     },
   };
 }

@@ -4,6 +4,7 @@ import { type AskView, longestLimitOf } from "../../../src/protocol/job-views.ts
 import type { Finished, JobView } from "../../../src/protocol/jobs.ts";
 import { LARGEST_RECORD_BYTES } from "../../../src/runtime/ports.ts";
 import type { Ending } from "../drivers/driver.ts";
+import { pinnedDigest } from "../state/image-digests.ts";
 import type { Application } from "./application.ts";
 
 const ASKS_SHOWN = 100;
@@ -66,7 +67,18 @@ export function viewWithAllFailures(job: Application): JobView {
 function viewWith(job: Application, failures: "first" | "all"): JobView {
   const { driver, record, terms, timeline } = job;
   const timeLimitMs = longestLimitOf(record.spec.groups.map((group) => terms.timeLimitOf(group)));
-  return Object.assign(briefView(job), { groups: driver.groupViews?.(failures), timeLimitMs, events: timeline.events });
+  return Object.assign(briefView(job), {
+    groups: driver.groupViews?.(failures),
+    timeLimitMs,
+    images: imagesOf(job),
+    events: timeline.events,
+  });
+}
+
+function imagesOf({ record, parts }: Application): JobView["images"] {
+  const references = record.spec.groups.flatMap(({ image }) => image?.reference ?? []);
+  if (references.length === 0) return undefined;
+  return [...new Set(references)].map((reference) => ({ reference, digest: pinnedDigest(parts, reference) }));
 }
 
 export function activityOf({ containers }: Application): Pick<JobView, "activity" | "port"> {

@@ -111,7 +111,10 @@ function describe(job: JobView & { using?: LiveUse }): string {
     queue: job.queue,
     partition: job.partition || undefined,
     priority: job.priority,
-    command: job.command ? commandLine(job.command) : byGroup(({ command }) => command && commandLine(command)),
+    command: job.command?.length ? commandLine(job.command) : byGroup(({ command }) => command && commandLine(command)),
+    image: job.images?.map(({ reference, digest = "" }) =>
+      reference.endsWith(digest) ? reference : `${reference} (${digest})`,
+    ),
     directory: job.directory,
     "time limit": groups.length > 0 ? byGroup(({ timeLimitMs }) => limit(timeLimitMs)) : limit(job.timeLimitMs),
     [nodes.length > 1 ? "nodes" : "node"]: shortened(nodes.join(", ")) || undefined,

@@ -50,7 +50,7 @@ export function jobHandlers(cluster: ClusterAccess, submissions: Submissions): H
       };
       const found = await cluster.jobs(filter, limit + 1);
       const last = found.length > limit ? found[limit - 1] : undefined;
-      const jobs = found.slice(0, limit).map(({ events: _events, groups: _groups, ...job }) => job);
+      const jobs = found.slice(0, limit).map(({ events: _events, groups: _groups, images: _images, ...job }) => job);
       await addMainReasons(cluster.caller, jobs);
       return { jobs, next: last && `${last.submittedAt}-${last.id}` };
     },
