@@ -21,6 +21,7 @@ import { ownerCalls } from "./calls/owner-calls.ts";
 import { Queries } from "./calls/queries.ts";
 import { queryCalls } from "./calls/query-calls.ts";
 import { Waiters } from "./calls/waiters.ts";
+import { Watches } from "./calls/watches.ts";
 import { Dependencies } from "./dependencies.ts";
 import { newGroupProgress } from "./drivers/groups/task-group.ts";
 import { Application } from "./job/application.ts";
@@ -44,12 +45,13 @@ function jobOf(message: Message): JobId {
  */
 export class Applications implements ShardActors {
   readonly live = new Map<JobId, Application>();
-  readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls | "job.image">;
+  readonly calls: Handlers<keyof JobCalls | keyof JobQueryCalls | "job.image" | "jobs.watch">;
   readonly startDelays = newHistogram();
   private readonly effects: Effects;
   private readonly submissions: Submissions;
   private readonly dependencies: Dependencies;
   private readonly waiters: Waiters;
+  private readonly watches: Watches;
   private readonly queries: Queries;
   /** Those that handled something in this turn. */
   private touched = new Set<Application>();
@@ -91,12 +93,14 @@ export class Applications implements ShardActors {
     this.submissions = new Submissions(effects, saved);
     this.dependencies = new Dependencies(effects, saved, this.live, this.handle);
     this.waiters = new Waiters(effects);
+    this.watches = new Watches(effects, this.live);
     this.queries = new Queries(effects, this.live);
     this.calls = {
       ...this.ownCalls,
       ...withinMasterMemory(effects, this.live, masterCalls(this.touch)),
       ...imageCalls(this.touch),
       ...queryCalls(this.queries, this.submissions, this.live, this.touch),
+      "jobs.watch": (request, reply) => this.watches.add(request, reply),
     };
     this.load(saved);
   }
@@ -140,6 +144,7 @@ export class Applications implements ShardActors {
     // A job's end can touch those that wait for it, and the loop then reaches them too, or again.
     for (const application of this.touched) {
       this.touched.delete(application);
+      this.watches.note(application.id);
       try {
         application.driver.settle();
         if (application.isDone) this.finish(application);
@@ -148,6 +153,7 @@ export class Applications implements ShardActors {
         this.abandon(application, error);
       }
     }
+    this.watches.settle();
     // V8 collects what a young set leaves behind far sooner.
     this.touched = new Set();
     return false;
@@ -307,6 +313,7 @@ export class Applications implements ShardActors {
     this.effects.send("control", id, { kind: "leave", job: id, state });
     this.dependencies.ended(id, after, state === "succeeded");
     this.waiters.release(id);
+    this.watches.note(id);
   }
 
   private reportToScheduler(application: Application): void {

@@ -28,6 +28,7 @@ import { repeatEvery } from "./host/system.ts";
 import { Images } from "./images/images.ts";
 import { Isolation } from "./isolation/isolation.ts";
 import { type LeftoverSearch, Leftovers } from "./isolation/leftovers.ts";
+import { logWatcher } from "./logs/log-watch.ts";
 import { MachineWatch } from "./machine-watch.ts";
 import { portHandlers } from "./ports/forwarding.ts";
 import { ImageRuntime } from "./runtimes/image/image-runtime.ts";
@@ -35,6 +36,7 @@ import { ImageSupport } from "./runtimes/image/image-support.ts";
 import { serveExec } from "./steps/exec-stream.ts";
 import { StepProcesses } from "./steps/step-processes.ts";
 import { Steps } from "./steps/steps.ts";
+import { inputFeeder } from "./tasks/input-stream.ts";
 import { ProcessRunner } from "./tasks/process-runner.ts";
 import { isLaunched, Records } from "./tasks/records.ts";
 import { Terminals } from "./terminal/terminals.ts";
@@ -101,6 +103,8 @@ export async function startAgent(
     terminal: ({ container }, stream) => terminals.serve(container, stream),
     ...portHandlers(runner),
     exec: serveExec(steps),
+    "logs.watch": logWatcher(runner.logs),
+    stdin: inputFeeder(runner),
   };
   let streamServer: StreamServer | undefined;
   const agent = new Agent({

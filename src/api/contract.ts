@@ -10,6 +10,7 @@ import { jobOperations } from "./jobs.ts";
 import { masterOperations } from "./masters.ts";
 import { monitoringOperations } from "./monitoring.ts";
 import { nodeOperations } from "./nodes.ts";
+import { outputOperations } from "./output.ts";
 import { portOperations } from "./ports.ts";
 import { queueOperations } from "./queues.ts";
 import { reservationOperations } from "./reservations.ts";
@@ -22,6 +23,7 @@ export const OPERATIONS = {
   ...jobOperations,
   ...taskOperations,
   ...fileOperations,
+  ...outputOperations,
   ...stepOperations,
   ...portOperations,
   ...terminalOperations,

@@ -1,83 +1,105 @@
-import { setTimeout as delay } from "node:timers/promises";
+import type { StreamOf } from "../api/endpoints.ts";
 import { HeddleError } from "../model/errors.ts";
-import type { JobId } from "../model/ids.ts";
-import type { ContainerView } from "../protocol/jobs.ts";
+import type { ContainerId, JobId } from "../model/ids.ts";
+import type { InputPiece } from "../protocol/task-io.ts";
 import type { Client } from "./client.ts";
+import { explainOldGateway, Reopening } from "./streams/reopening.ts";
 
+const INPUT = "GET /v1/jobs/:id/input";
 /** So much input is remembered, for a task that has to run again. */
 const REMEMBERED_BYTES = 64 * 2 ** 20;
-const POLL_MS = { fastest: 10, slowest: 500 };
+const PIECE_BYTES = 256 * 1024;
+const SOURCE_WAIT_MS = 500;
 
 /** Gives the next bytes, an empty piece while there are none, and undefined at the end. */
 export type InputSource = (waitMs: number) => Promise<Buffer | undefined>;
 
-/** Feeds each run of a job's one task the same input from its start. It goes on until `signal` aborts. */
-export async function forwardInput(client: Client, id: JobId, read: InputSource, signal: AbortSignal): Promise<void> {
-  const input = { pieces: [] as Buffer[], bytes: 0, hasEnded: false };
-  const nextPiece = async (): Promise<Buffer> => {
-    const piece = input.hasEnded ? undefined : await read(POLL_MS.slowest);
-    input.hasEnded = piece === undefined;
-    input.bytes += piece?.length ?? 0;
-    if (input.bytes > REMEMBERED_BYTES) input.pieces = [];
-    else if (piece?.length) input.pieces.push(piece);
-    return piece ?? Buffer.alloc(0);
-  };
-  for (let from = 0; !signal.aborted; ) {
-    const container = await nextRun(client, id, from, signal);
-    if (!container) return;
-    if (input.bytes > REMEMBERED_BYTES) {
-      throw new HeddleError("limit", "its task had to run again, and its input is too long to repeat; use --file");
-    }
-    const replay = [...input.pieces];
-    for (let offset = 0, isClosed = false; !isClosed && !signal.aborted; ) {
-      const piece = replay.shift() ?? (await nextPiece());
-      const end = input.hasEnded && replay.length === 0;
-      // While nothing comes, a look is enough to notice that the task has moved.
-      if (piece.length === 0 && !end) isClosed = (await firstFrom(client, id, container.id))?.end !== undefined;
-      else isClosed = await send(client, container, offset, piece, end);
-      offset += piece.length;
-    }
-    from = container.id + 1;
-  }
-}
-
-async function firstFrom(client: Client, id: JobId, from: number): Promise<ContainerView | undefined> {
-  for await (const container of client.containers(id, from)) return container;
-  return undefined;
-}
-
-async function nextRun(
-  client: Client,
+/** Feeds each run of a job's one task the same input from its start, until the job finishes or `signal` aborts. */
+export async function forwardInput(
+  { transport }: Client,
   id: JobId,
-  from: number,
+  read: InputSource,
   signal: AbortSignal,
-): Promise<ContainerView | undefined> {
-  for (let next = from, waitMs = POLL_MS.fastest; !signal.aborted; waitMs = Math.min(waitMs * 1.3, POLL_MS.slowest)) {
-    const container = await firstFrom(client, id, next);
-    if (container?.end) next = container.id + 1;
-    else if (container?.startedAt !== undefined) return container;
-    else await delay(waitMs, undefined, { signal }).catch(() => {});
+): Promise<void> {
+  const input = new RememberedInput(read);
+  const reopening = new Reopening();
+  let run = { container: 0 as ContainerId, taken: 0 };
+  for (let from = 0; !signal.aborted; ) {
+    const stream = await transport
+      .openStream(INPUT, { params: { id }, query: { from }, signal })
+      .catch((error) => explainOldGateway(error, transport.url, "input"));
+    try {
+      const first = await stream.receive();
+      if (first?.kind !== "running") return;
+      if (first.container !== run.container) run = { container: first.container, taken: 0 };
+      from = run.container;
+      send(input, run.taken, stream).catch((error) => stream.close(error));
+      for await (const message of stream) {
+        if (message.kind === "taken") run.taken = message.offset;
+        input.forgetBefore(run.taken);
+      }
+      from = run.container + 1;
+    } catch (error) {
+      // Giving up would cancel the job, so it goes on for as long as a gateway opens the stream.
+      reopening.progressed();
+      await reopening.after(error, signal);
+    } finally {
+      stream.close();
+    }
   }
-  return undefined;
 }
 
-/** Returns whether the task takes no more. */
-async function send(
-  client: Client,
-  { job, id }: ContainerView,
-  offset: number,
-  piece: Buffer,
-  end: boolean,
-): Promise<boolean> {
-  for (let sent = 0; ; ) {
-    const body = { offset: offset + sent, content: piece.subarray(sent).toString("base64"), end };
-    const params = { id: job, container: id };
-    const { taken, closed } = await client.transport.call("POST /v1/jobs/:id/containers/:container/stdin", {
-      params,
-      body,
-    });
-    if (taken < offset) throw new HeddleError("conflict", "another client feeds its task too");
-    sent = taken - offset;
-    if (closed || (sent >= piece.length && !end)) return closed;
+async function send(input: RememberedInput, from: number, stream: StreamOf<typeof INPUT>): Promise<void> {
+  for (let offset = from; !stream.isClosed; ) {
+    const piece = await input.pieceAt(offset);
+    if (!piece) continue;
+    await stream.send(piece);
+    if (piece.end) return;
+    offset = piece.offset + piece.bytes.length;
+  }
+}
+
+/** What the source has given: all of it while that is little, and otherwise what the task has yet to take. */
+class RememberedInput {
+  private readonly read: InputSource;
+  private readonly pieces: InputPiece[] = [];
+  private length = 0;
+  /** A read that a broken stream began is the next stream's too. */
+  private reading: Promise<void> | undefined;
+
+  constructor(read: InputSource) {
+    this.read = read;
+  }
+
+  /** The piece that has this offset, or the last one. Undefined if the source has given nothing for a moment. */
+  async pieceAt(offset: number): Promise<InputPiece | undefined> {
+    if (offset >= this.length && !this.pieces.at(-1)?.end) {
+      this.reading ??= this.readMore();
+      await this.reading;
+      if (offset >= this.length && !this.pieces.at(-1)?.end) return undefined;
+    }
+    const piece = this.pieces.findLast((one) => one.offset <= offset);
+    if (piece) return piece;
+    throw new HeddleError("limit", "its task had to run again, and its input is too long to repeat; use --file");
+  }
+
+  forgetBefore(offset: number): void {
+    if (this.length <= REMEMBERED_BYTES) return;
+    this.pieces.splice(
+      0,
+      this.pieces.findLastIndex((piece) => piece.offset <= offset),
+    );
+  }
+
+  private async readMore(): Promise<void> {
+    const bytes = await this.read(SOURCE_WAIT_MS);
+    this.reading = undefined;
+    if (!bytes) this.add(Buffer.alloc(0), true);
+    else for (let at = 0; at < bytes.length; at += PIECE_BYTES) this.add(bytes.subarray(at, at + PIECE_BYTES), false);
+  }
+
+  private add(bytes: Buffer, end: boolean): void {
+    this.pieces.push({ kind: "input", offset: this.length, bytes, end });
+    this.length += bytes.length;
   }
 }

@@ -2,6 +2,7 @@ import type { Refusal } from "../model/errors.ts";
 import type { ImageCalls } from "./agent-gateway.ts";
 import type { ControlCalls, ControlMessage } from "./control.ts";
 import type { JobQueryCalls } from "./job-queries.ts";
+import type { JobWatchCalls } from "./job-watch.ts";
 import type { JobCalls, JobMessage } from "./jobs.ts";
 import type { MetricsCalls } from "./metrics.ts";
 import type { AgentCalls, NodeCalls, NodeMessage } from "./nodes.ts";
@@ -21,6 +22,7 @@ export type CallTable<Table> = { [Name in keyof Table]: { request: unknown; repl
 /** All that a gateway can ask. A call may arrive twice, so each must be safe to repeat. */
 export type Calls = JobCalls &
   JobQueryCalls &
+  JobWatchCalls &
   ImageCalls &
   TokenCalls &
   ShardCalls &

@@ -1,6 +1,7 @@
 // The kinds of stream that a gateway opens to an agent. A new kind is a row here and a handler in src/agent/start.ts.
 import type { ContainerId } from "../model/ids.ts";
 import type { FromStep, StepRequest, ToStep } from "./steps.ts";
+import type { TaskIoStreams } from "./task-io.ts";
 import type { FromTerminal, ToTerminal } from "./terminal.ts";
 
 /** An agent that announces it serves streams. */
@@ -12,7 +13,7 @@ export interface DataMessage {
 }
 
 /** For each kind: the `request` that opens it, and the messages in either direction. */
-export interface StreamKinds {
+export interface StreamKinds extends TaskIoStreams {
   /** One more program in a running container. */
   exec: { request: StepRequest; toAgent: ToStep; fromAgent: FromStep };
   /** One TCP connection to a port on which the container listens. */

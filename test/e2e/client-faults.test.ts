@@ -82,21 +82,12 @@ test("commands ride out a proxy's failures and a 429, repeat only what is safe, 
 test("run exits with its job's code when the output cannot be had, and says why", async () => {
   const { proxy, start } = await behindProxy();
   const cases = [
-    [
-      /\/logs\//,
-      refusal(500, "internal", "the store is broken"),
-      /cannot get the output of task 0: the store is broken/,
-    ],
-    [
-      /\/logs\//,
-      refusal(503, "unavailable", "the store is away"),
-      /cannot get the output of task 0: .*the store is away/,
-    ],
-    [/\/logs\//, refusal(404, "not-found", "its copy has expired"), /its copy has expired/],
-    [/\/containers/, refusal(500, "internal", "the index is broken"), /output of job \d+: the index is broken/],
+    [refusal(500, "internal", "the index is broken"), /cannot get the output of job \d+: the index is broken/],
+    [refusal(503, "unavailable", "the store is away"), /cannot get the output of job \d+: .*the store is away/],
+    [refusal(404, "not-found", "there is no GET /v1/jobs/1/output"), /older than this client .*upgrade the gateway/],
   ];
-  for (const [path, fault, message] of cases) {
-    proxy.fault = ({ url }) => (path.test(url) ? fault : undefined);
+  for (const [fault, message] of cases) {
+    proxy.fault = ({ url }) => (url.includes("/output") ? fault : undefined);
     const run = start(["run", "--", "sh", "-c", "echo hi; exit 7"], { HEDDLE_RETRY_FOR: "300ms" });
     expect(await run.done).toMatchObject({ code: 7, stdout: "", stderr: expect.stringMatching(message) });
   }

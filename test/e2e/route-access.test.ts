@@ -53,6 +53,8 @@ const TABLE = [
   ["POST /v1/jobs/:id/containers/:container/stdin", OWNER],
   ["GET /v1/jobs/:id/containers/:container/exec", OWNER],
   ["GET /v1/jobs/:id/containers/:container/terminal", OWNER],
+  ["GET /v1/jobs/:id/output", OWNER],
+  ["GET /v1/jobs/:id/input", OWNER],
   ["GET /v1/jobs/:id/containers/:container/ports", OWNER],
   ["GET /v1/jobs/:id/containers/:container/ports/:port", OWNER],
   ["PUT /v1/files/:digest", USERS],

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import {
   chownSync,
   closeSync,
@@ -65,6 +66,7 @@ export class Logs {
   private readonly settings: Settings;
   private readonly isShared: boolean;
   private readonly live = new Map<ContainerId, { job: JobId; place: LogPlace }>();
+  private readonly moves = new EventEmitter().setMaxListeners(0);
 
   constructor(directories: Directories, settings: Settings) {
     this.directories = directories;
@@ -94,10 +96,29 @@ export class Logs {
 
   track(job: JobId, id: ContainerId, place: LogPlace): void {
     this.live.set(id, { job, place });
+    this.moves.emit(String(id));
   }
 
   untrack(id: ContainerId): void {
     this.live.delete(id);
+    this.moves.emit(String(id));
+  }
+
+  /** Calls `listener` when the container's `liveFiles` change. The result stops that. */
+  onMove(id: ContainerId, listener: () => void): () => void {
+    this.moves.on(String(id), listener);
+    return () => this.moves.off(String(id), listener);
+  }
+
+  /** Where it writes its streams, if it runs. */
+  liveFiles(job: JobId, id: ContainerId): string[] {
+    const live = this.live.get(id);
+    return live?.job === job ? STREAMS.map((stream) => live.place.prefix + stream) : [];
+  }
+
+  sizes(job: JobId, id: ContainerId): Record<LogStream, number> {
+    const sizeOfStream = (stream: LogStream): number => this.read(job, id, stream, 0, 0)?.size ?? 0;
+    return { stdout: sizeOfStream("stdout"), stderr: sizeOfStream("stderr") };
   }
 
   /** The supervisor has gone. */

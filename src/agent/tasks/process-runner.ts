@@ -200,6 +200,10 @@ export class ProcessRunner implements Runner {
     return this.watch.tasks.get(id);
   }
 
+  isPreparing(id: ContainerId): boolean {
+    return this.lifecycle.isPreparing(id);
+  }
+
   /** The living processes of a running task. */
   processesOf(id: ContainerId): number[] {
     this.supervisors.tracker.scan();

@@ -60,7 +60,7 @@ function chooseGroup({ id, groups = [] }: JobView, { task, group }: TaskChoice, 
 export async function taskView(cluster: ClusterAccess, found: FoundTask, asker: Principal): Promise<TaskView> {
   const { job, group, task, containers } = found;
   const last = containers.at(-1);
-  const state = found.state ?? stateByContainer(cluster, found);
+  const state = stateOfTask(cluster, found);
   const end = isFinished(state) ? last?.end : undefined;
   const groupView = job.groups?.find(({ name }) => name === group);
   const commands = await readableCommands(cluster, job, asker, found.commands);
@@ -91,6 +91,10 @@ export async function taskView(cluster: ClusterAccess, found: FoundTask, asker: 
     exitCode: state === "pending" || state === "running" ? undefined : exitCodes[state],
     message: end?.message,
   };
+}
+
+export function stateOfTask(cluster: ClusterAccess, found: FoundTask): JobState {
+  return found.state ?? stateByContainer(cluster, found);
 }
 
 /** For the tasks of a finished job, and for the containers of a master. */

@@ -15,6 +15,7 @@ import { jobHandlers } from "./jobs.ts";
 import { masterHandlers } from "./masters.ts";
 import { monitoringHandlers } from "./monitoring.ts";
 import { nodeHandlers } from "./nodes.ts";
+import { outputHandlers } from "./output.ts";
 import { portHandlers } from "./ports.ts";
 import { queueHandlers } from "./queues.ts";
 import { reservationHandlers } from "./reservations.ts";
@@ -42,6 +43,7 @@ export function ownRoutes(services: PluginServices, own: OwnServices, plugins: G
     ...taskHandlers(cluster),
     ...fileHandlers(cluster, readLog, own.uploads, own.uploadQuota),
     ...stepHandlers(cluster, own.agents, services.audit),
+    ...outputHandlers(cluster, readLog, own.agents),
     ...portHandlers(cluster, own.agents),
     ...terminalHandlers(cluster, own.agents),
     ...masterHandlers(cluster),
