@@ -1,8 +1,15 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { stopTasks } from "../../dist/src/agent/start.js";
+import { Client } from "../../src/client/client.ts";
+import { TerminalConnection } from "../../src/client/terminal.ts";
+import { twoAccounts } from "../support/accounts.ts";
+import { withoutRoot } from "../support/cgroups.ts";
 import { heddleHome, MAIN } from "../support/heddle.ts";
+import { buildLayout, requireImageTools } from "../support/images.ts";
+import { startNats } from "../support/nats.ts";
 import { requireProgram } from "../support/programs.ts";
 import { openTmux } from "../support/tmux.ts";
 
@@ -11,8 +18,8 @@ const SHELL = "env PS1='node$ ' bash --norc";
 const AT_HOME = /here\$$/;
 const ON_NODE = /node\$$/;
 
-async function terminalOn(context, heddle) {
-  const env = { HEDDLE_HOME: heddle.home, HEDDLE_URL: "", HEDDLE_TOKEN: "" };
+async function terminalOn(context, heddle, moreEnv = {}) {
+  const env = { HEDDLE_HOME: heddle.home, HEDDLE_URL: "", HEDDLE_TOKEN: "", ...moreEnv };
   const tmux = await openTmux(context, { cwd: heddle.directory, env });
   await tmux.shows(AT_HOME);
   const device = await tmux.ask("pane_tty");
@@ -95,4 +102,52 @@ test("the terminal is put back however the command ends, and its job ends too", 
   const holders = () =>
     execFileSync("find", [heddle.home, "-type", "s", "-path", "*/terminals/*"], { encoding: "utf8" });
   await expect.poll(holders).toBe("");
+});
+
+test("under a root agent a terminal is its user's, in an image too, and nobody else may attach", async (context) => {
+  if (withoutRoot) context.skip(withoutRoot);
+  requireImageTools(context);
+  requireProgram(context, "bwrap");
+  const [ana, ben] = await twoAccounts();
+  const token = "a-token-for-this-test";
+  const heddle = heddleHome({ HEDDLE_NATS: await startNats(), HEDDLE_TOKEN: token });
+  chmodSync(heddle.directory, 0o755);
+  onTestFinished(() => stopTasks(join(heddle.directory, "agent")));
+  heddle.start(["manager"]);
+  heddle.start(["agent", "--directory", "agent", "--resources", "memory=4Gi,vcores=4"]);
+  const gateway = heddle.start(["gateway", "--port", "0"]);
+  await expect.poll(() => gateway.stdout).toContain("listening: ");
+  const url = /listening: (\S+)/.exec(gateway.stdout)[1];
+  const administrator = new Client({ url, token });
+  const tokenOf = async ({ name }) => (await administrator.access.createToken({ user: name })).token;
+  const env = { HEDDLE_URL: url, HEDDLE_TOKEN: await tokenOf(ana) };
+  const { enter, press, shows } = await terminalOn(context, heddle, env);
+
+  for (const image of ["", `--image oci:${buildLayout()}`]) {
+    await enter(`clear; ${HEDDLE} run --pty ${image} -- env PS1='node$ ' sh; echo "code $?"`);
+    await shows(ON_NODE);
+    await enter('echo "$(id -u) $(stat -c %u:%a $(tty)) $(stty size </dev/tty)"');
+    await shows(new RegExp(`^${ana.uid} ${ana.uid}:600 30 100$`, "m"));
+    await enter("sh -c 'echo asleep; exec sleep 600'");
+    await shows(/^asleep$/m);
+    await press("C-z");
+    await shows(/Stopped[\s\S]*node\$$/);
+    await enter("kill -9 %1; fg; exit 7");
+    await shows(/^code 7\nhere\$$/m);
+  }
+
+  await enter(`clear; ${HEDDLE} run --pty -- sh -c 'echo reading; exec cat'`);
+  await shows(/^reading$/m);
+  const [{ id: job }] = (await administrator.jobs()).jobs;
+  const { value: container } = await administrator.containers(job).next();
+  const attach = ({ transport }) => {
+    const screen = { size: { rows: 24, columns: 80 }, write: async () => {} };
+    const connection = new TerminalConnection(transport, container, screen);
+    void connection.type(Buffer.from("\x04"));
+    return connection.run();
+  };
+  await expect(attach(new Client({ url, token: await tokenOf(ben) }))).rejects.toMatchObject({ code: "forbidden" });
+  await attach(administrator);
+  await shows(/another client has attached to its terminal\nhere\$$/);
+  expect(await administrator.wait(job)).toMatchObject({ state: "succeeded" });
 });
