@@ -5,7 +5,7 @@ import { type AddressInfo, createServer, type Server, type Socket } from "node:n
 import { setTimeout as delay } from "node:timers/promises";
 import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
 import type { ContainerView } from "../protocol/jobs.ts";
-import { sendBytes, writeBytes } from "../runtime/streams/bytes.ts";
+import { FORWARDED_SOCKET, sendBytes, writeBytes } from "../runtime/streams/bytes.ts";
 import type { Client } from "./client.ts";
 
 const LOOPBACK = "127.0.0.1";
@@ -43,7 +43,7 @@ export async function forwardPort(
   const openWatch = () =>
     client.transport.openStream("GET /v1/jobs/:id/containers/:container/ports", { params, signal });
   const sockets = new Set<Socket>();
-  const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
+  const server = createServer(FORWARDED_SOCKET, (socket) => {
     sockets.add(socket);
     socket.on("error", () => {}).on("close", () => sockets.delete(socket));
     carry(client, { ...params, port }, socket).catch((error) => {

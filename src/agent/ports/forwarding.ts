@@ -5,9 +5,10 @@ import { connect, type Socket } from "node:net";
 import { finished } from "node:stream/promises";
 import { HeddleError, messageOf } from "../../model/errors.ts";
 import type { ContainerId } from "../../model/ids.ts";
-import { sendBytes, writeBytes } from "../../runtime/streams/bytes.ts";
+import { FORWARDED_SOCKET, sendBytes, writeBytes } from "../../runtime/streams/bytes.ts";
 import type { StreamHandlers, StreamToGateway } from "../../runtime/streams/stream-server.ts";
 import { repeatEvery } from "../host/system.ts";
+import { withLargerHeap } from "./heap-growth.ts";
 import { addressesOf, allListeners, heldBy } from "./listeners.ts";
 
 const WATCH_MS = 500;
@@ -31,7 +32,7 @@ export function portHandlers(tasks: ForwardedTasks): Pick<StreamHandlers, "port.
     async "port.connect"({ container, port }, stream) {
       const socket = await connectTo(tasks, container, port, stream.signal);
       try {
-        await exchange(stream, socket);
+        await withLargerHeap(() => exchange(stream, socket));
       } catch (error) {
         if (!socket.destroyed) socket.resetAndDestroy();
         throw new HeddleError("unavailable", `the connection to port ${port} broke (${messageOf(error)})`);
@@ -57,7 +58,7 @@ async function connectTo(
   const others = listeners.filter((listener) => !own.includes(listener));
   let cause = others.length > 0 ? "another program shares the port" : "";
   for (const host of addressesOf(own, others)) {
-    const socket = connect({ host, port, allowHalfOpen: true, noDelay: true }).on("error", () => {});
+    const socket = connect({ host, port, ...FORWARDED_SOCKET }).on("error", () => {});
     try {
       await once(socket, "connect", { signal });
       // Another program may have taken the port between the look and the connection.

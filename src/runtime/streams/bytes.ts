@@ -3,7 +3,10 @@ import type { Readable, Writable } from "node:stream";
 import type { StreamMessage } from "../../protocol/stream-packets.ts";
 import type { Stream } from "./stream.ts";
 
-const PIECE_BYTES = 256 * 1024;
+const PIECE_BYTES = 512 * 1024;
+
+/** Options for a TCP socket whose bytes a stream carries. What it reads while the stream is busy becomes one message. */
+export const FORWARDED_SOCKET = { allowHalfOpen: true, noDelay: true, highWaterMark: PIECE_BYTES - 64 * 1024 };
 
 /**
  * Sends all that `source` gives, and leaves both open. It resolves at the source's end, or with its next bytes once the
