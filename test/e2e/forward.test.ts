@@ -46,6 +46,7 @@ test("forward carries bytes both ways to the task's own port and no other, and e
     stderr: expect.stringContaining("has ended"),
   });
   expect((await heddle.run("forward", id, "80:70000")).code).toBe(2);
+  expect((await heddle.run("run", "--port", "8888", "--", "true")).stderr).toContain("--port takes no number");
 });
 
 test("only a job's own user or an administrator reaches its ports, and each attempt is audited", async () => {

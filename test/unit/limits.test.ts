@@ -55,3 +55,17 @@ test("nesting is refused just past its limit, however deep it goes", () => {
     [DEEPEST_NESTING, DEEPEST_NESTING + 1, 200_000].map((depth) => refusalOf(() => checkNesting(nested(depth)))),
   ).toEqual([undefined, "invalid", "invalid"]);
 });
+
+test("a user's streams are bounded, leave some for others, and count only while they are open", () => {
+  const throttle = new Throttle({ ...DEFAULT_LIMITS, openStreams: 8 });
+  const open = (name) => {
+    const claim = throttle.enter(user(name), 0);
+    claim.addStream();
+    return claim;
+  };
+  const claims = Array.from({ length: 4 }, () => open("ana"));
+  expect(refusalOf(() => open("ana"))).toBe("limit");
+  claims[0].release();
+  expect(refusalOf(() => open("ana"))).toBeUndefined();
+  expect(refusalOf(() => open("bo"))).toBeUndefined();
+});

@@ -43,6 +43,9 @@ async function run(command: string[], options: RunOptions, self: Command): Promi
   const { as, key, label } = options;
   const fields = fieldsOf(options);
   if (command.length === 0 && !fields.image) self.error("error: missing required argument 'command'");
+  if (fields.port && /^\d+$/.test(command[0] ?? "")) {
+    self.error("error: --port takes no number; the task finds a free port in $HEDDLE_PORT");
+  }
   checkPtyFlags(self, options, fields);
   if (!options.pty) hintAtPty(command, fields);
   const client = clientOf(self);
