@@ -141,6 +141,7 @@ export async function startAgent(
   const cancels = [
     machine.watch(describe),
     repeatEvery(IMAGE_CHECK_MS, () => support.check().then(describe)),
+    repeatEvery(settings.healthIntervalMs, () => maySweep && images.sweep()),
     repeatEvery(TRIM_MS, () => runner.logs.trimRunning()),
     repeatEvery(Math.max(1000, Math.min(SWEEP_MS, settings.logRetentionMs / 2)), () => maySweep && runner.sweep()),
   ];
