@@ -1,13 +1,17 @@
 import { Command, CommanderError } from "commander";
 import { didYouMean } from "../formats/text/spelling.ts";
-import { HeddleError, messageOf } from "../model/errors.ts";
+import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
 import { addExamples } from "./help-examples.ts";
 import { withClientOptions } from "./parsing/options.ts";
 
 /** Runs the command line with the commands that `register` adds, and turns a failure into a message and an exit code. */
 export async function execute(register: (program: Command) => unknown): Promise<void> {
   // A reader that has seen enough, as `head` has, is no error.
-  process.stdout.on("error", () => process.exit(0));
+  process.stdout.on("error", (error) => {
+    if (codeOf(error) === "EPIPE" || codeOf(error) === "ECONNRESET") process.exit(0);
+    console.error(`heddle: cannot write the output: ${messageOf(error)}`);
+    process.exit(1);
+  });
   const program = new Command("heddle")
     .description("Shares Linux machines between teams.")
     .enablePositionalOptions()
