@@ -134,6 +134,10 @@ export const MUTATIONS = [
     edits: [edit(HOOKS, "this.isClosed || this.completeNext(passage, end)", "this.parts.completed(record, end)")],
   },
   {
+    name: "hooks: a new agent reports an end whose epilog was cut short",
+    edits: [edit("src/agent/tasks/adoption.ts", "isCompleting ? undefined : record.end", "record.end")],
+  },
+  {
     name: "hooks: a failed prolog fails its task",
     edits: [
       edit(

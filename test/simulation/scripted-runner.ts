@@ -6,6 +6,7 @@ import {
   isBetweenHooks,
 } from "../../src/agent/hooks/hook-sequence.ts";
 import type { Adopted, Runner, RunnerEvents } from "../../src/agent/reconciler/runner.ts";
+import { describeAdopted } from "../../src/agent/tasks/adoption.ts";
 import type { ContainerId } from "../../src/model/ids.ts";
 import type { Allocation, ContainerEnd, Launch, Stop } from "../../src/protocol/container.ts";
 import type { Cancel, Clock } from "../../src/runtime/ports.ts";
@@ -65,13 +66,12 @@ export class ScriptedRunner implements Runner {
     const adopted = new Map(launched.map((one) => [one.status.allocation.id, one]));
     for (const [id, saved] of this.disk) {
       const record = structuredClone(saved);
-      const found: Adopted = adopted.get(id) ?? { status: { kind: "status", allocation: record.allocation } };
-      const unseenEnd = found.status.end;
+      const recorded = describeAdopted({ ...record, work: "", gpus: [] });
+      const found = adopted.get(id);
+      const unseenEnd = found?.status.end;
       this.records.set(id, record);
-      adopted.set(id, {
-        ...found,
-        status: { ...found.status, end: record.phase === "completed" ? record.end : undefined },
-      });
+      if (found) found.status.end = recorded.status.end;
+      else adopted.set(id, recorded);
       if (isBetweenHooks(record)) this.sequence.recover(record);
       else if (record.phase === "running" && unseenEnd) this.clock.soon(() => this.finish(id, unseenEnd));
     }
