@@ -86,6 +86,12 @@ test("with a root agent, a step is its task's user in its task's cgroup, also af
   await expectSameWorld();
   await expect.poll(() => isAlive(stubborn.pid)).toBe(false);
   expect(await client.job(id)).toMatchObject({ state: "running", restarts: 0 });
+
+  // When it is the task that takes the memory, a step that happens to be there does not hide that.
+  const command = sh("until [ -e go ]; do sleep 0.05; done; tail /dev/zero; sleep 600");
+  const hog = await client.submit({ command, directory: ana.home, resources: "memory=100Mi" }, { as: ana.name });
+  await outputOf(client, hog, sh("touch go; exec sleep 600"));
+  expect(await client.wait(hog)).toMatchObject({ state: "failed", message: expect.stringContaining("out of memory") });
 });
 
 test("without cgroups, a step goes with its killed client, is killed for memory alone, and ends with its task", async () => {

@@ -113,8 +113,9 @@ export class StepProcesses implements StepRunner<StepRequest, StartedStep> {
       child.on("exit", (code, killer) => {
         // Without cgroups, this finds what it has left in its session.
         this.runner.processesOf(task.record.allocation.id);
-        task.steps.remove(pid);
         const exitCode = killer ? KILLED_BY_SIGNAL + constants.signals[killer] : (code ?? 0);
+        const wasKilled = exitCode === KILLED_BY_SIGNAL + constants.signals.SIGKILL;
+        task.steps.remove(pid, wasKilled && !task.exit && !task.record.stop);
         resolve({ exitCode, message: exitCode > KILLED_BY_SIGNAL ? whyKilled(task, startedAt) : undefined });
       });
     });

@@ -2,11 +2,13 @@
  * The steps that run in one task, as far as the task must know them: it is not over before they are, and when memory
  * runs out they go first, so that a careless look inside does not cost a long run.
  *
- * The kernel is told to kill a step's processes before any other. It only counts its kills, so one kill that comes while
- * there is a step is put down to the step. If the task itself needs the memory, another follows and ends the task.
+ * The kernel is told to prefer a step's processes, though it still picks one of the task's that has nearly all of the
+ * memory. It counts its kills and does not say whom they hit. So a kill is put down to a step only if it is the only one,
+ * a process of a step has gone with it, and no large one of the task's has. Any other kill ends the task.
  */
 import { writeFileSync } from "node:fs";
 import { signal } from "../../runtime/processes.ts";
+import { MIB } from "../host/settings.ts";
 import { attempt } from "../host/system.ts";
 import type { ProcessSet } from "../isolation/process-set.ts";
 import { processes } from "../isolation/process-table.ts";
@@ -14,6 +16,14 @@ import { ProcessTree } from "../isolation/process-tracker.ts";
 import type { Records, TaskRecord } from "./records.ts";
 
 const KILL_FIRST = "1000";
+/** How long the kernel's victim may take to go. */
+const DYING_MS = 2000;
+
+/** Processes at the last sample. A step's leader is left out, since its exit code tells what became of it. */
+interface Seen {
+  ofSteps: number[];
+  largeOfTask: number[];
+}
 
 export class TaskSteps {
   /** Those that this agent has spawned and not yet seen exit. Each leads a session, and may not be in the cgroup yet. */
@@ -22,6 +32,8 @@ export class TaskSteps {
   private readonly record: TaskRecord;
   private readonly records: Records;
   private readonly processSet: ProcessSet;
+  private lastSeen: Seen | undefined;
+  private killNoticedAt: number | undefined;
 
   constructor(record: TaskRecord, records: Records, processSet: ProcessSet) {
     this.record = record;
@@ -35,26 +47,60 @@ export class TaskSteps {
     attempt(() => writeFileSync(`/proc/${pid}/oom_score_adj`, KILL_FIRST));
   }
 
-  remove(pid: number): void {
-    this.takeBlameForKill();
+  /** `isSuspect` says that it was killed, or reports a child that was, and that the agent did not do it. */
+  remove(pid: number, isSuspect: boolean): void {
+    if (isSuspect) this.takeBlame();
     this.pids.delete(pid);
   }
 
-  /** Call it before asking whether the kernel has killed one of the task's own processes. */
-  takeBlameForKill(): void {
-    const { processSet, record } = this;
-    const known = record.stepMemoryKills ?? 0;
-    if (this.pids.size === 0 || !processSet.ranOutOfMemory(known) || processSet.ranOutOfMemory(known + 1)) return;
-    this.records.amend(record, { stepMemoryKills: known + 1 });
-    this.killedForMemoryAt = Date.now();
+  /** Call it with each sample. Returns whether the kernel has killed a process for memory, and it was not a step's. */
+  hasKernelKilledTask(): boolean {
+    if (!this.hasNewKill()) {
+      this.lastSeen = this.pids.size > 0 ? this.look() : undefined;
+      return false;
+    }
+    if (this.lastSeen?.ofSteps.some(isGone) && this.takeBlame()) return false;
+    this.killNoticedAt ??= Date.now();
+    return this.pids.size === 0 || Date.now() - this.killNoticedAt >= DYING_MS;
   }
 
   /** For a task that is over a limit which no kernel enforces. Returns whether there was a step to kill. */
   killForMemory(): boolean {
-    const isInStep = (pid: number): boolean => this.pids.has(processes.facts(pid)?.session ?? 0);
-    const victims = this.pids.size > 0 ? this.processSet.members().filter(isInStep) : [];
+    const victims = this.pids.size > 0 ? this.processSet.members().filter((pid) => this.isInStep(pid)) : [];
     for (const pid of victims) signal(pid, "SIGKILL");
     if (victims.length > 0) this.killedForMemoryAt = Date.now();
     return victims.length > 0;
   }
+
+  private hasNewKill(beyond = 0): boolean {
+    return this.processSet.ranOutOfMemory((this.record.stepMemoryKills ?? 0) + beyond);
+  }
+
+  private takeBlame(): boolean {
+    if (!this.hasNewKill() || this.hasNewKill(1) || this.lastSeen?.largeOfTask.some(isGone)) return false;
+    this.records.amend(this.record, { stepMemoryKills: (this.record.stepMemoryKills ?? 0) + 1 });
+    this.killedForMemoryAt = Date.now();
+    this.killNoticedAt = undefined;
+    this.lastSeen = undefined;
+    return true;
+  }
+
+  private look(): Seen {
+    const halfBytes = ((this.record.allocation.resources.memory ?? 0) * MIB) / 2;
+    const seen: Seen = { ofSteps: [], largeOfTask: [] };
+    for (const pid of this.processSet.members()) {
+      if (this.pids.has(pid)) continue;
+      if (this.isInStep(pid)) seen.ofSteps.push(pid);
+      else if (processes.memory(pid).residentBytes > halfBytes) seen.largeOfTask.push(pid);
+    }
+    return seen;
+  }
+
+  private isInStep(pid: number): boolean {
+    return this.pids.has(processes.facts(pid)?.session ?? 0);
+  }
+}
+
+function isGone(pid: number): boolean {
+  return processes.facts(pid) === undefined;
 }

@@ -143,7 +143,9 @@ export class Task {
     this.peakBytes = Math.max(this.peakBytes, residentBytes);
     this.use = { memoryMiB: Math.ceil(residentBytes / MIB), cpus };
     const isOver = this.use.memoryMiB > (hardMiB ?? Number.POSITIVE_INFINITY);
-    if (this.ranOutOfMemory() || (isOver && !this.steps.killForMemory())) return this.memoryMessage(hardMiB);
+    if (this.steps.hasKernelKilledTask() || (isOver && !this.steps.killForMemory())) {
+      return this.memoryMessage(hardMiB);
+    }
     return virtualRatio === undefined ? undefined : this.checkVirtual(virtualRatio);
   }
 
@@ -154,7 +156,7 @@ export class Task {
     const mayHaveRunOut = exit.exitCode !== 0 || !this.processSet.isFresh();
     let end: ContainerEnd = { ...exit, use };
     if (stop) end = { ...end, reason: stop.reason, message: stop.message };
-    else if (mayHaveRunOut && this.ranOutOfMemory()) {
+    else if (mayHaveRunOut && this.processSet.ranOutOfMemory(this.record.stepMemoryKills)) {
       end = { ...end, reason: "memory", message: this.memoryMessage(hardMiB) };
     } else if (exit.exitCode === 126 || exit.exitCode === 127) {
       const { error, fault } = this.records.readStartReport(allocation.id);
@@ -163,11 +165,6 @@ export class Task {
     }
     if (end.reason === "memory") end.memoryLimitMiB = allocation.resources.memory;
     return end;
-  }
-
-  private ranOutOfMemory(): boolean {
-    this.steps.takeBlameForKill();
-    return this.processSet.ranOutOfMemory(this.record.stepMemoryKills);
   }
 
   private sendSignals(pid: number): void {

@@ -13,7 +13,7 @@ import type { Transport } from "../transport.ts";
 import type { TaskFinder } from "./running-task.ts";
 
 const EXEC = "GET /v1/jobs/:id/containers/:container/exec";
-/** Linux takes no longer argument, and the command reaches its task's shell as one. */
+/** The command travels in one message, and Linux takes no argument that is much longer. */
 const LONGEST_COMMAND_BYTES = 100_000;
 const MOST_TRIES = 3;
 const LOOK_AGAIN_MS = 200;
