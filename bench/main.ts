@@ -17,6 +17,8 @@ BENCHMARKS.set("footprint", () => import("./footprint.ts"));
 BENCHMARKS.set("command", () => import("./command.ts"));
 BENCHMARKS.set("keystroke", () => import("./keystroke.ts"));
 BENCHMARKS.set("reconnect", () => import("./reconnect.ts"));
+BENCHMARKS.set("attached", () => import("./attached.ts"));
+BENCHMARKS.set("many-logs", () => import("./many-logs.ts"));
 BENCHMARKS.set("forward", () => import("./forward.ts"));
 BENCHMARKS.set("preemption-round", () => import("./preemption-round.ts"));
 BENCHMARKS.set("preemption-policies", () => import("./preemption-policies.ts"));
@@ -27,6 +29,7 @@ BENCHMARKS.set("soak", () => import("./soak.ts"));
 await runSuite(BENCHMARKS, [
   "agent-memory",
   "arrays",
+  "attached",
   "preemption-round",
   "preemption-policies",
   "history",
