@@ -51,6 +51,7 @@ async function rootCluster() {
   const HEDDLE_URL = /listening: (\S+)/.exec(gateway.stdout)[1];
   const administrator = heddle.commandOf({ env: { HEDDLE_URL } });
   return {
+    directory: heddle.directory,
     async commandOf({ name, home }, env) {
       const { token } = await administrator.json("token", "create", name);
       return heddle.commandOf({ cwd: home, env: { HEDDLE_URL, HEDDLE_TOKEN: token, HOME: home, ...env } });
@@ -112,12 +113,13 @@ test("under root agents an account runs a registry's image as a gang that only i
 
   writeFileSync(join(ben.home, "key"), "ben's");
   chownSync(join(ben.home, "key"), ben.uid, ben.gid);
-  const [mounted, again] = await Promise.all([
+  const [mounted, again, aboveAgents] = await Promise.all([
     hers.run("run", ...image, "--mount", `${ben.home}/key:/key`, "--", "cat", "/key"),
     hers.run("run", ...image, "--", "cat", "/built"),
+    hers.run("run", ...image, "--chdir", cluster.directory, ...sh('cd "$HEDDLE_WORK_DIR" && cat /built')),
   ]);
   expect(mounted).toMatchObject({ code: 126, stdout: "", stderr: expect.stringContaining("Permission denied") });
-  expect(again).toMatchObject({ code: 0, stdout: "as built" });
+  for (const result of [again, aboveAgents]) expect(result).toMatchObject({ code: 0, stdout: "as built" });
 });
 
 const WARNED = "trap 'echo warned; exit 0' USR1; while :; do sleep 1000 & wait; done";

@@ -3,7 +3,6 @@
  * node, and leaves the rest to `sandbox.ts`. An image gives a task other files, and nothing else: the task has the node's
  * network, processes and devices, and is held by the same cgroup as any other.
  */
-import { dirname } from "node:path";
 import { HeddleError, invariant, messageOf } from "../../../model/errors.ts";
 import type { ContainerId } from "../../../model/ids.ts";
 import type { Launch } from "../../../protocol/container.ts";
@@ -17,9 +16,10 @@ import { type CompletedLaunch, loginVariables } from "../../launch/node-environm
 import type { RunningTask, TaskRuntime } from "../task-runtime.ts";
 import { type Entry, entryScript } from "./entry.ts";
 import type { GpuDriver } from "./gpu-driver.ts";
+import { imageMounts } from "./image-mounts.ts";
 import { imageCommand, imageDirectory, imageEnvironment, overridableNames } from "./image-program.ts";
 import type { ImageSupport } from "./image-support.ts";
-import { createCommand, joinCommand, type Mount } from "./sandbox.ts";
+import { createCommand, joinCommand } from "./sandbox.ts";
 
 const CDI_DIRECTORIES = ["/etc/cdi", "/var/run/cdi"];
 
@@ -83,7 +83,8 @@ export class ImageRuntime implements TaskRuntime<ImageState> {
     this.prepared.delete(allocation.id);
     const { image, driver } = prepared;
     const user = { name: loginVariables(account).USER ?? "", home: launch.env.HOME || "/" };
-    const mounts = [...(driver?.mounts ?? []), ...this.mountsOf(launch, work)];
+    const inputCaches = this.parts.directories.work.map(cacheDirectoryOn);
+    const mounts = [...(driver?.mounts ?? []), ...imageMounts(launch, work, inputCaches)];
     const command = imageCommand(launch.command, image, work);
     const { script, env } = entryScript(tools, state.entry, command, launch.env);
     const create = createCommand(tools, { image: image.path, work, user, mounts }, script);
@@ -109,21 +110,6 @@ export class ImageRuntime implements TaskRuntime<ImageState> {
     this.prepared.delete(allocation.id);
   }
 
-  /** A mount comes after those above it, so that none hides another. At the same path, the job's own wins. */
-  private mountsOf({ image, env, directory, logDirectory }: Launch, work: string): Mount[] {
-    const atOwnPath = (path: string): Mount => ({ kind: "bind", source: path, target: path, optional: true });
-    // Large input files are links into these.
-    const inputCaches = this.parts.directories.work.map(cacheDirectoryOn);
-    const logs = logDirectory && env.HEDDLE_LOG_DIR ? [env.HEDDLE_LOG_DIR] : [];
-    const mounts: Mount[] = [
-      ...[work, ...inputCaches, ...logs].map(atOwnPath),
-      { kind: "current-directory" },
-      ...(image?.mounts ?? []).map((mount): Mount => ({ kind: "bind", ...mount })),
-    ];
-    const depthOf = (mount: Mount): number => depth("target" in mount ? mount.target : (directory ?? work));
-    return mounts.sort((a, b) => depthOf(a) - depthOf(b));
-  }
-
   /** The code is loaded here, so that an agent without GPUs in images does not carry a YAML parser. */
   private async driverFor(ids: string[]): Promise<GpuDriver> {
     const { settings, gpus } = this.parts;
@@ -138,8 +124,4 @@ export class ImageRuntime implements TaskRuntime<ImageState> {
       throw new NodeFault(messageOf(error));
     }
   }
-}
-
-function depth(path: string): number {
-  return path === dirname(path) ? 0 : 1 + depth(dirname(path));
 }

@@ -24,7 +24,8 @@ const HOST_TOOLS = `${OWN_DIRECTORY}/host`;
 /** Beneath a task's private directory: its writable layer, and the pid by which steps find it. */
 const STATE_DIRECTORY = ".heddle-image";
 /** Mounting the node's would hide the image's programs. A task that starts in one of them gets the image's. */
-const SYSTEM_DIRECTORIES = "/|/bin|/sbin|/lib|/lib64|/etc|/usr|/usr/bin|/usr/sbin|/usr/lib|/usr/local|/dev|/proc|/sys";
+export const SYSTEM_DIRECTORIES =
+  "/ /bin /sbin /lib /lib64 /etc /usr /usr/bin /usr/sbin /usr/lib /usr/local /dev /proc /sys".split(" ");
 const ENTRY_WAIT = { rounds: 600, seconds: 0.05 };
 
 /** One change to what the program sees. They are made in order. */
@@ -34,7 +35,7 @@ export type Mount =
   | { kind: "empty"; target: string }
   /** It is made if the image lacks it. */
   | { kind: "directory"; target: string }
-  /** The directory in which the command starts on the node, at the same path. */
+  /** The directory in which the command starts on the node, at the same path, unless that is the private one. */
   | { kind: "current-directory" };
 
 export interface Sandbox {
@@ -100,7 +101,7 @@ export function words(command: string[]): string {
   return command.map(quote).join(" ");
 }
 
-function stateDirectory(work: string): string {
+export function stateDirectory(work: string): string {
   return `${work}/${STATE_DIRECTORY}`;
 }
 
@@ -129,14 +130,13 @@ function buildScript(tools: SandboxTools, sandbox: Sandbox): string {
     { kind: "bind", source: "/sys", target: "/sys", readOnly: true },
     { kind: "bind", source: "/dev", target: "/dev" },
     ...sandbox.mounts,
-    { kind: "empty", target: state },
     ...Object.entries(hostFiles).map(
       ([name, source]): Mount => ({ kind: "bind", source, target: `${HOST_TOOLS}/${name}`, readOnly: true }),
     ),
   ];
   const holder = shell(hostProgram(tools, "bash"), "echo $$; while kill -STOP $$; do :; done");
   return [
-    `case $PWD in ${SYSTEM_DIRECTORIES}) ;; *) __heddle_bind=(--bind "$PWD" "$PWD") ;; esac`,
+    `[[ $PWD == ${quote(sandbox.work)} ]] || __heddle_bind=(--bind "$PWD" "$PWD")`,
     layerScript(tools, sandbox),
     `exec ${quote(bwrap)} --unshare-user --uid "$1" --gid "$2" ${mounts.map(bwrapOptions).join(" ")} ${words(holder)}`,
   ].join("\n");
