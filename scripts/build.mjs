@@ -32,6 +32,19 @@ if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
     external: [/\/streams\/websocket\.js$/],
     output: { format: "cjs", file: "dist/src/cli/quick.cjs", banner },
   });
+  await build({
+    input: "./dist/src/cli/quick-run.js",
+    platform: "node",
+    // Every package but commander.
+    external: /^(?!commander$)[@a-z]/,
+    output: {
+      format: "cjs",
+      dir: "dist/src/cli",
+      entryFileNames: "[name].cjs",
+      chunkFileNames: "quick-run-[name].cjs",
+      banner: ({ moduleIds }) => (moduleIds.some((id) => id.includes("/commander/")) ? banner : ""),
+    },
+  });
   run("vite", "build", "src/console");
   // Installed links and service units name this path, so it stays the command's.
   mkdirSync("dist/cli");

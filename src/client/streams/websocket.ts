@@ -1,10 +1,14 @@
 // A stream to a gateway, over a WebSocket. It is loaded with the first stream, so other commands never load `ws`.
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import { createRequire } from "node:module";
 import { buffer } from "node:stream/consumers";
-import { WebSocket } from "ws";
+import type * as ws from "ws";
 import { isLoopback } from "../../runtime/loopback.ts";
 import { Stream } from "../../runtime/streams/stream.ts";
 import { frameToPacket, MOST_SILENT_PINGS, PING_MS, packetToFrame } from "../../runtime/streams/websocket-frames.ts";
+
+// Imported as a module, it takes four times as long to load, and every `heddle run` would pay that.
+const { WebSocket }: typeof ws = createRequire(import.meta.url)("ws");
 
 /** How long a closed stream may keep the process alive, if its gateway does not answer. */
 const CLOSING_MS = 3000;
@@ -62,7 +66,7 @@ function maskFor({ protocol, hostname }: URL): ((mask: Buffer) => void) | undefi
   return protocol === "https:" || isLoopback(hostname) ? (mask) => mask.fill(0) : undefined;
 }
 
-function streamOver(socket: WebSocket, host: string): Stream {
+function streamOver(socket: ws.WebSocket, host: string): Stream {
   let silentPings = 0;
   // It pings too, since a gateway pings only a client that is quiet.
   const watchdog = setInterval(() => {
