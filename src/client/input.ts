@@ -3,7 +3,7 @@ import { HeddleError } from "../model/errors.ts";
 import type { ContainerId, JobId } from "../model/ids.ts";
 import type { InputPiece } from "../protocol/task-io.ts";
 import type { Client } from "./client.ts";
-import { explainOldGateway, Reopening } from "./streams/reopening.ts";
+import { explainOldGateway, Reopening } from "./reopening.ts";
 
 const INPUT = "GET /v1/jobs/:id/input";
 /** So much input is remembered, for a task that has to run again. */

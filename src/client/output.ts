@@ -7,7 +7,7 @@ import type { TaskChoice } from "../protocol/job-queries.ts";
 import type { ContainerView, JobView } from "../protocol/jobs.ts";
 import type { LogOffsets } from "../protocol/task-io.ts";
 import type { Client } from "./client.ts";
-import { explainOldGateway, Reopening } from "./streams/reopening.ts";
+import { explainOldGateway, Reopening } from "./reopening.ts";
 
 const OUTPUT = "GET /v1/jobs/:id/output";
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { HeddleError } from "../../model/errors.ts";
-import { delayAfter, inWholeSeconds, patienceFromEnvironment } from "../retries.ts";
+import { HeddleError } from "../model/errors.ts";
+import { delayAfter, inWholeSeconds, patienceFromEnvironment } from "./retries.ts";
 
 /** Decides whether, and how soon, a stream that has failed is opened again. */
 export class Reopening {
