@@ -59,6 +59,10 @@ test("a cluster of the last release is upgraded under load, one process at a tim
     return fields;
   };
   const releasedFields = await readReports();
+  expect(await present.run("logs", earlier)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/older than this client.*upgrade the gateway/),
+  });
 
   const load = startLoad(cluster.gateways, heddle.directory);
   async function workGoesOn() {
@@ -107,6 +111,10 @@ test("a cluster of the last release is upgraded under load, one process at a tim
   await present.succeed("time-limit", adopted, "2h");
   expect(await present.succeed("exec", adopted, "--", "sh", "-c", "echo $HEDDLE_JOB_ID")).toBe(`${adopted}\n`);
   expect(await present.succeed("logs", onOldAgent)).toBe("before\n");
+  // Its input and output reach a new client through the released calls.
+  const input = "piped\n".repeat(100_000);
+  const piped = present.start(["run", "--host", "agent-2", "--", "cat"], { input });
+  expect(await piped.done).toMatchObject({ code: 0, stdout: input });
 
   await upgrade("agent-2");
   expect(await present.succeed("nodes")).not.toMatch(/upgrade/);
