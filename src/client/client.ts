@@ -16,10 +16,10 @@ import type { ContainerView, JobView } from "../protocol/jobs.ts";
 import type { LiveUse, NodeView } from "../protocol/nodes.ts";
 import type { PreemptionPlan } from "../protocol/preemption.ts";
 import { AccessClient } from "./access.ts";
+import { type ExecOptions, exec, type Step } from "./exec.ts";
 import type { Address } from "./locate.ts";
 import { Master, type MasterOptions } from "./master.ts";
 import { ReservationsClient } from "./reservations.ts";
-import { type ExecOptions, exec, type Step } from "./streams/exec.ts";
 import { type CallOptions, Transport } from "./transport.ts";
 
 const LONG_POLL_MS = 10_000;

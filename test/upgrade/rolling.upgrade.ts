@@ -100,6 +100,11 @@ test("a cluster of the last release is upgraded under load, one process at a tim
   );
   expect(new Set(where.trim().split("\n"))).toEqual(new Set(["agent-1"]));
 
+  // An old agent's input and output reach a new client through the released calls.
+  const input = "piped\n".repeat(100_000);
+  const piped = present.start(["run", "--host", "agent-2", "--", "cat"], { input });
+  expect(await piped.done).toMatchObject({ code: 0, stdout: input });
+
   // What an old agent cannot do is refused. A new one does it for the tasks that it has adopted.
   const [adopted, onOldAgent] = long;
   for (const command of [
@@ -111,10 +116,6 @@ test("a cluster of the last release is upgraded under load, one process at a tim
   await present.succeed("time-limit", adopted, "2h");
   expect(await present.succeed("exec", adopted, "--", "sh", "-c", "echo $HEDDLE_JOB_ID")).toBe(`${adopted}\n`);
   expect(await present.succeed("logs", onOldAgent)).toBe("before\n");
-  // Its input and output reach a new client through the released calls.
-  const input = "piped\n".repeat(100_000);
-  const piped = present.start(["run", "--host", "agent-2", "--", "cat"], { input });
-  expect(await piped.done).toMatchObject({ code: 0, stdout: input });
 
   await upgrade("agent-2");
   expect(await present.succeed("nodes")).not.toMatch(/upgrade/);

@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
 import type { Client } from "../../client/client.ts";
-import type { ExecOptions, Step } from "../../client/streams/exec.ts";
+import type { ExecOptions, Step } from "../../client/exec.ts";
 import { note } from "../../deploy/io/notes.ts";
 import type { JobId } from "../../model/ids.ts";
 import type { StepExit } from "../../protocol/steps.ts";

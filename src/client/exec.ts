@@ -1,16 +1,16 @@
 import type { Readable } from "node:stream";
-import type { StreamOf } from "../../api/endpoints.ts";
-import { HeddleError, messageOf } from "../../model/errors.ts";
-import type { JobId } from "../../model/ids.ts";
-import { isFinished } from "../../model/job.ts";
-import type { TerminalSize } from "../../model/terminal.ts";
-import type { LogStream } from "../../protocol/container.ts";
-import type { TaskChoice } from "../../protocol/job-queries.ts";
-import type { ContainerView } from "../../protocol/jobs.ts";
-import type { StepExit, StepTerminal } from "../../protocol/steps.ts";
-import { sendBytes } from "../../runtime/streams/bytes.ts";
-import type { Transport } from "../transport.ts";
-import type { TaskFinder } from "./running-task.ts";
+import type { StreamOf } from "../api/endpoints.ts";
+import { HeddleError, messageOf } from "../model/errors.ts";
+import type { JobId } from "../model/ids.ts";
+import { isFinished } from "../model/job.ts";
+import type { TerminalSize } from "../model/terminal.ts";
+import type { LogStream } from "../protocol/container.ts";
+import type { TaskChoice } from "../protocol/job-queries.ts";
+import type { ContainerView } from "../protocol/jobs.ts";
+import type { StepExit, StepTerminal } from "../protocol/steps.ts";
+import { sendBytes } from "../runtime/streams/bytes.ts";
+import type { TaskFinder } from "./streams/running-task.ts";
+import type { Transport } from "./transport.ts";
 
 const EXEC = "GET /v1/jobs/:id/containers/:container/exec";
 /** The command travels in one message, and Linux takes no argument that is much longer. */
