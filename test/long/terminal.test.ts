@@ -124,7 +124,7 @@ test("under a root agent a terminal is its user's, in an image too, and nobody e
   const { enter, press, shows } = await terminalOn(context, heddle, env);
 
   for (const image of ["", `--image oci:${buildLayout()}`]) {
-    await enter(`clear; ${HEDDLE} run --pty ${image} -- env PS1='node$ ' sh; echo "code $?"`);
+    await enter(`clear; ${HEDDLE} run --pty --chdir ${ana.home} ${image} -- env PS1='node$ ' sh; echo "code $?"`);
     await shows(ON_NODE);
     await enter('echo "$(id -u) $(stat -c %u:%a $(tty)) $(stty size </dev/tty)"');
     await shows(new RegExp(`^${ana.uid} ${ana.uid}:600 30 100$`, "m"));
