@@ -121,13 +121,13 @@ export class SimulatedCluster {
 
   /** Kills the machine's agent first, if it has one. */
   startAgent(machine: SimulatedMachine): void {
-    const { name, incarnation, capacity } = machine;
+    const { name, incarnation, capacity, software } = machine;
     const process = this.restart(this.agents, name);
     process.skewMs = this.machineSkews.get(name) ?? 0;
     machine.deliver = (event) => process.run(event);
     new Agent({
       name,
-      machine: { kind: "machine", incarnation, host: name, capacity },
+      machine: { kind: "machine", incarnation, host: name, capacity, capabilities: software },
       clock: process,
       bus: this.network.busFor(process),
       subjects: this.subjects,

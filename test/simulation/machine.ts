@@ -42,6 +42,8 @@ export class SimulatedMachine implements Runner, AgentMemory {
   readonly name: NodeName;
   readonly capacity: Resources;
   joined: AgentMemory["joined"];
+  /** What its agents announce beyond the capabilities of their version. */
+  software: string[] = [];
   /** The runs that have processes. */
   readonly running = new Map<ContainerId, Run>();
   /** Hands an event to the agent, if one is alive. */

@@ -118,8 +118,10 @@ export class Master implements Driver {
 
   askFor({ id, count, shape }: Want): AskSpec {
     const { terms, record } = this.job;
-    const ask = terms.ask(id, count, shape);
-    const group = id === OWN ? record.spec.groups[OWN] : undefined;
+    const own = record.spec.groups[OWN];
+    // What a master launches inherits its image, so those containers need a node with a runtime too.
+    const ask = terms.ask(id, count, own?.image ? { ...shape, image: own.image } : shape);
+    const group = id === OWN ? own : undefined;
     return group ? { ...ask, master: true, timeLimitMs: terms.timeLimitOf(group) } : { ...ask, priority: shape.rank };
   }
 
