@@ -21,6 +21,7 @@ import { PARTITION, randomQueueFile } from "./queue-file.ts";
 import { before, SchedulingJudge } from "./scheduling-judge.ts";
 import { StepCallers } from "./step-callers.ts";
 import { StepJudge } from "./step-judge.ts";
+import { TimeLimitJudge } from "./time-limit-judge.ts";
 import { Users } from "./users.ts";
 import { randomCapacity } from "./workload.ts";
 
@@ -57,12 +58,16 @@ export function runWithFaults(seed: number): SimulatedCluster {
   cluster.ask("control", "queues.apply", { config: firstConfig });
   const rules = { ...addNodes(cluster), exclusive };
   judge = new ExecutionJudge(cluster, rules);
-  cluster.witnesses.push(judge, simulatedMasters(cluster));
+  const timeLimitJudge = new TimeLimitJudge(clock);
+  cluster.witnesses.push(judge, timeLimitJudge, simulatedMasters(cluster));
   const users = new Users(cluster, judge, rules, firstConfig);
 
+  // Its tasks make a run longer, so most seeds go without.
+  if (seed % 4 === 0) clock.after(random.between(0, FAULTY_MS / 2), () => users.submitAndRetime(timeLimitJudge));
   workUnderFaults(cluster, judge, users);
   hookJudge.failureRate = 0;
   const calmAt = clock.now();
+  timeLimitJudge.calmAt = calmAt;
   letWorkEnd(cluster, judge);
   // A manager that has come back is handed its shards after two takeover times, and that must not fall in a check.
   clock.run(Math.max(SETTLE_MS, calmAt + 3 * cluster.timings.takeoverMs - clock.now()));

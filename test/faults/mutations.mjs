@@ -94,6 +94,10 @@ export const MUTATIONS = [
     edits: [edit(STEPS, 'condition !== "running"', 'condition === "absent"')],
   },
   {
+    name: "time limits: an agent goes on with the old limit",
+    edits: [edit("src/agent/reconciler/reconciler.ts", "if (isRetimed) this.limitTime(container);", "")],
+  },
+  {
     name: "steps: a step that ignores its hang-up is never killed",
     edits: [edit(STEPS, 'this.runner.signal(step, "SIGKILL")', "{}")],
   },

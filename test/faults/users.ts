@@ -12,10 +12,13 @@ import { simulatedCommand } from "../simulation/machine.ts";
 import type { ExecutionJudge, Rules } from "./execution-judge.ts";
 import { LIMITED, OPEN, RESERVABLE, randomQueueFile } from "./queue-file.ts";
 import { ScriptedMaster } from "./scripted-master.ts";
+import type { TimeLimitJudge } from "./time-limit-judge.ts";
 import { randomJob, specOf } from "./workload.ts";
 
 const OPERATOR: Principal = { user: "operator", groups: [], role: "administrator" };
 const CHANGES = ["nothing", "cancel", "move", "priority", "signal", "requeue", "cancel a task", "scale", "resize"];
+/** Long enough that many tasks reach them after the last fault. */
+const TIME_LIMITS_MS = [70_000, 90_000, 110_000];
 
 /** What users and operators do during a run. They tell the judge, and repeat a call until it is answered. */
 export class Users {
@@ -53,6 +56,25 @@ export class Users {
     const command = simulatedCommand(25_000, { stubborn: this.cluster.random.chance(0.5) });
     const resources = { memory: 1024, vcores: 1 };
     this.submit("di", specOf({ name: "filler", queue: OPEN, count: this.rules.capacity.vcores, resources, command }));
+  }
+
+  /** Submits tasks that only their time limit ends, and changes that limit a few times, often back to an earlier one. */
+  submitAndRetime(limits: TimeLimitJudge): void {
+    const { random, clock, layout } = this.cluster;
+    const submittedMs = random.pick(TIME_LIMITS_MS);
+    const change = (id: JobId, timesLeft: number): void => {
+      const timeLimitMs = random.pick(TIME_LIMITS_MS);
+      limits.asked(id, submittedMs, timeLimitMs);
+      this.call(layout.jobShard(id), "job.setTimeLimit", { id, by: OPERATOR, timeLimitMs }, (answer) => {
+        // Only a job that has lost its tasks too often can be ending already.
+        if (!isRefusal(answer)) limits.accepted(id);
+        else if (answer.refused !== "conflict") throw new Error(`a time limit was refused: ${answer.message}`);
+        if (timesLeft > 1) change(id, timesLeft - 1);
+      });
+    };
+    const file = { name: "timed", queue: OPEN, count: 3, gang: random.chance(0.3), timeLimit: `${submittedMs}ms` };
+    const spec = specOf({ ...file, resources: { memory: 512, vcores: 1 }, command: simulatedCommand(86_400_000) });
+    this.submit("ana", spec, (id) => clock.after(random.pick([0, 2000, 8000]), () => change(id, random.between(1, 5))));
   }
 
   /** Runs the clock until the job has its id. */
