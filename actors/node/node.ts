@@ -343,5 +343,7 @@ function isNews(claim: Claim, seen: ContainerStatus | undefined): boolean {
   if (claim.kind === "stop") return true;
   if (!seen) return (claim.launch ?? claim.ports) !== undefined;
   if (hasOnlyPorts(seen)) return claim.launch !== undefined;
-  return isChanged(claim.allocation, seen.allocation) || Boolean(claim.signals?.length);
+  // A limit may be changed back while the order with the one in between is on its way, so `seen` says nothing of it.
+  const { allocation, signals } = claim;
+  return isChanged(allocation, seen.allocation) || allocation.changedLimit !== undefined || Boolean(signals?.length);
 }

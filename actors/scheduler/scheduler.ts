@@ -240,7 +240,11 @@ export class Scheduler implements ShardActors {
     const job = this.state.jobs.get(allocation.job);
     const malformed = malformedInAllocation(allocation);
     if (malformed) this.refuse(allocation.job, malformed);
-    else if (job) this.state.containers.markReclaimed(this.state.containers.adopt(job, allocation), reclaimedFor);
+    else if (job) {
+      this.state.containers.markReclaimed(this.state.containers.adopt(job, allocation), reclaimedFor);
+      // The message about a change of its limit may have been lost with the link.
+      if (allocation.timeLimitMs !== undefined) this.state.retime(allocation.id, allocation.timeLimitMs);
+    }
   }
 
   private takeDemand(demand: Demand, lastGrant: ContainerId): void {

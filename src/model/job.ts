@@ -31,19 +31,12 @@ export interface Program {
   logDirectory?: true;
   /** The agent replaces `PLACEHOLDERS` in the command and the environment. */
   placeholders?: true;
-  /** The variables that each get a free TCP port of the node. */
+  /** The variables that each get a free TCP port of the node. `ContainerStatus.ports` reports them. */
   ports?: string[];
 }
 
 export function programOf({ command, image, files, logDirectory, placeholders, ports }: Program): Complete<Program> {
-  return {
-    command,
-    image,
-    files,
-    logDirectory,
-    placeholders,
-    ports,
-  };
+  return { command, image, files, logDirectory, placeholders, ports };
 }
 
 /** How CUDA_VISIBLE_DEVICES names a task's GPUs. */

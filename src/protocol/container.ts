@@ -39,8 +39,6 @@ export interface Launch extends Program, ProcessSettings {
   /** Files, as the task sees them, in place of the node's logs. Both may name the same one. */
   output?: { stdout?: string; stderr?: string; append?: boolean };
   timeLimit?: TimeLimit;
-  /** The variables that each get a free TCP port of the node. `ContainerStatus.ports` reports them. */
-  ports?: string[];
   /** Where other members of its gang have GPUs on this node: how many all of them have there, this one included. */
   gangGpus?: number;
   /** A Slurm script with GPUs. Unlike `gpuIds`, it does not keep the task from an agent that knows only UUIDs. */

@@ -191,7 +191,7 @@ export class ClusterState {
   /** A hold on the container's node has counted on its old end, so the next pass plans that hold anew. */
   retime(id: ContainerId, timeLimitMs: number): void {
     const container = this.containers.get(id);
-    if (!container) return;
+    if (!container || container.terms.timeLimitMs === timeLimitMs) return;
     this.containers.retime(container, timeLimitMs);
     const hold = this.holds.on(container.node);
     if (hold) this.holds.end(hold);

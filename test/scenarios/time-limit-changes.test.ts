@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { before } from "../faults/scheduling-judge.ts";
 import { simulatedCommand } from "../simulation/machine.ts";
+import { driveScheduler } from "../support/scheduler-driver.ts";
 import { simulate } from "../support/simulate.ts";
 
 const NODE = "memory=8Gi,vcores=8";
@@ -59,4 +61,53 @@ test("a job that waits for the task is told its later start", () => {
   expect(estimate()).toBe(60);
   setLimit(sim, running, 300);
   expect(estimate()).toBe(300);
+});
+
+test("a limit that is changed and changed back while the agent is paused ends as it was", () => {
+  const sim = simulate({ nodes: [NODE] });
+  const id = sim.submit({ timeLimit: "60s" });
+  sim.advance(1);
+  setLimit(sim, id, 300);
+  sim.advance(1);
+  sim.cluster.agents.get("node-1").pause(2000);
+  setLimit(sim, id, 100);
+  sim.advance(0.5);
+  setLimit(sim, id, 300);
+  sim.advance(400);
+  expect(endsOf(sim, id)).toEqual([300]);
+});
+
+test("the scheduler learns the new limit of a container whose grant was on its way", () => {
+  const sim = simulate({ nodes: [NODE] });
+  const id = sim.submit({ resources: "memory=1Gi,vcores=6", timeLimit: "60s", hold: true });
+  const jobs = sim.cluster.actors.get(sim.cluster.layout.jobShard(id));
+  before(
+    jobs,
+    "received",
+    (_, { kind }) => kind === "grant" && jobs.live.get(id).setTimeLimit(300_000, undefined, "ana"),
+  );
+  call(sim, "job.change", id, { change: { held: false } });
+  sim.advance(0.1);
+  const waiting = sim.submit({ resources: "memory=1Gi,vcores=8" });
+  sim.advance(1);
+  const { reasons } = sim.cluster.ask("scheduler", "scheduler.why", { jobs: [waiting] });
+  expect(Math.round(sim.secondsAt(reasons[0][0].estimatedStart))).toBe(300);
+});
+
+test("the scheduler learns a new limit from a shard's report, when the change was lost with the link", () => {
+  const scheduler = driveScheduler();
+  const resources = { memory: 1024, vcores: 1 };
+  const demand = (id, count) => ({
+    kind: "demand",
+    job: { id, user: "ana", queue: "root.default", submittedAt: id },
+    asks: [{ id: 0, resources, count, timeLimitMs: 60_000 }],
+    lastGrant: 0,
+  });
+  const offer = { incarnation: "", capacity: resources, unclaimed: {}, open: true };
+  scheduler.send({ kind: "node", name: "node", offer });
+  scheduler.report([demand(1, 1), demand(2, 1)]);
+  const [granted] = scheduler.settle();
+  scheduler.report([demand(1, 0), demand(2, 1), { kind: "holding", allocation: { ...granted, timeLimitMs: 300_000 } }]);
+  scheduler.settle();
+  expect(scheduler.call("scheduler.why", { jobs: [2] }).reasons[0][0].estimatedStart).toBe(300_000);
 });

@@ -1,9 +1,10 @@
 import { formatDuration } from "../../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../../src/model/errors.ts";
 import type { ContainerId, JobId } from "../../../src/model/ids.ts";
+import type { TaskGroupSpec } from "../../../src/model/job.ts";
 import type { Reason } from "../../../src/model/reasons.ts";
 import { formatResources } from "../../../src/model/resources.ts";
-import type { ContainerStatus } from "../../../src/protocol/container.ts";
+import type { Allocation, ContainerStatus } from "../../../src/protocol/container.ts";
 import type { Admission } from "../../../src/protocol/control.ts";
 import type { JobEvent } from "../../../src/protocol/job-views.ts";
 import type {
@@ -207,7 +208,9 @@ export class Application implements DriverContext {
   accept(grant: Grant): boolean {
     this.demand.granted(grant.ask);
     if (this.isOverdue) this.explained(undefined);
-    return this.mayAsk && this.driver.accept(grant);
+    if (!this.mayAsk || !this.driver.accept(grant)) return false;
+    if (this.progress.timeLimits) this.catchUpWithTimeLimit(grant.allocation);
+    return true;
   }
 
   reclaim(reclaim: Reclaim): void {
@@ -282,8 +285,7 @@ export class Application implements DriverContext {
 
   /** For the tasks that run, counted from their starts, and for those to come. */
   setTimeLimit(ms: number, groupName: string | undefined, by: string): Refusal | undefined {
-    const all = this.record.spec.groups;
-    const groups = all.filter(({ name }) => name === (groupName ?? name));
+    const groups = this.record.spec.groups.filter(({ name }) => name === (groupName ?? name));
     if (groups.length === 0) {
       const lacks = groupName === undefined ? "task of its own to limit" : `group ${groupName}`;
       return refusal("not-found", `job ${this.id} has no ${lacks}`);
@@ -291,10 +293,8 @@ export class Application implements DriverContext {
     const refused = this.refuseIfEnding() ?? this.terms.setTimeLimit(groups, ms);
     if (refused) return refused;
     for (const container of this.containers.values()) {
-      // What a master has asked for belongs to no group.
-      const group = container.ask ? undefined : all[container.group];
-      const limit = group && groups.includes(group) && timeLimitOf(ms, group);
-      if (limit && !container.stop) this.containers.retime(container, ms, limit);
+      const group = this.groupOf(container);
+      if (group && groups.includes(group)) this.retime(container, group);
     }
     const whose = groupName === undefined ? "its time limit" : `the time limit of ${groupName}`;
     this.timeline.add("changed", `${by} set ${whose} to ${formatDuration(ms)}`);
@@ -359,6 +359,24 @@ export class Application implements DriverContext {
     this.timers.clearAll();
     this.parts.eraseAll();
     this.store.erase();
+  }
+
+  /** What a master has asked for belongs to no group. */
+  private groupOf({ ask, group }: ContainerRecord): TaskGroupSpec | undefined {
+    return ask ? undefined : this.record.spec.groups[group];
+  }
+
+  private retime(container: ContainerRecord, group: TaskGroupSpec): void {
+    const ms = this.terms.timeLimitOf(group);
+    const limit = timeLimitOf(ms, group);
+    if (ms !== undefined && limit && !container.stop) this.containers.retime(container, ms, limit);
+  }
+
+  /** A grant that was on its way when the limit changed has the old one, and the scheduler plans with that. */
+  private catchUpWithTimeLimit({ id, timeLimitMs }: Allocation): void {
+    const container = this.containers.get(id);
+    const group = container && this.groupOf(container);
+    if (container && group && timeLimitMs !== this.terms.timeLimitOf(group)) this.retime(container, group);
   }
 
   private refuseIfEnding(): Refusal | undefined {
