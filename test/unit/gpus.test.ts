@@ -139,6 +139,24 @@ test("no member starts until the cards of all on its node are free", () => {
   expect(done.slice(2)).toEqual(["start 2", "start 3"]);
 });
 
+test("a member that still waits does not wait for the card of a peer that has run and ended", () => {
+  const started = [];
+  const actions = { start: ({ id }) => started.push(id) };
+  const admission = new Admission({ after: () => () => {} }, { capacity: { memory: 4, gpu: 2 } }, {}, actions);
+  const submit = (id, job, resources, launch = {}) => admission.submit({ id, job, resources }, launch);
+  const end = (id) => {
+    admission.remove(id);
+    admission.admit();
+  };
+  submit(1, 6, { memory: 2 });
+  submit(2, 7, { memory: 1, gpu: 1 }, { gangGpus: 2 });
+  submit(3, 7, { memory: 3, gpu: 1 }, { gangGpus: 2 });
+  end(2);
+  submit(4, 8, { memory: 1, gpu: 1 });
+  end(1);
+  expect(started).toEqual([1, 2, 4, 3]);
+});
+
 test("a task with GPUs may use the NUMA nodes without CPUs, but for those that are known to be other cards'", () => {
   const node = (id, ...cpus) => ({ id, cpus, memoryMiB: 1024 });
   const numaNodes = [node(0, 0, 1), node(8, 4, 5), node(254), node(255)];

@@ -4,8 +4,8 @@
  * The scheduler grants a guaranteed container only where it fits, but the container that held those resources may
  * still be dying, or opportunistic ones may be using them. So a container that does not fit waits here. A guaranteed
  * one displaces opportunistic containers, and is given back if it still does not fit after some seconds. Opportunistic
- * ones wait in a bounded queue, and start in the order of their arrival, but never while a guaranteed one waits. A
- * member of a gang also waits for the GPUs of its peers on this node, since it must know their cards when it starts.
+ * ones wait in a bounded queue, and start in the order of their arrival, but never while a guaranteed one waits. The
+ * first of a gang's members on this node also waits for the GPUs of its peers, since it picks the cards for them all.
  */
 import type { ContainerId } from "../../model/ids.ts";
 import { addResources, formatAmount, type Resources, shortResource } from "../../model/resources.ts";
@@ -39,6 +39,8 @@ export interface AdmissionActions {
 interface Waiting {
   allocation: Allocation;
   launch: Launch;
+  /** A member of its gang that had GPUs here has ended meanwhile, and its cards may have gone to another job. */
+  hasPeerEnded?: boolean;
   cancelTimer?: Cancel;
 }
 
@@ -129,6 +131,10 @@ export class Admission {
   /** Forgets a container, whether it waits or was started. Call `admit` once its end is reported. */
   remove(id: ContainerId): void {
     this.stopWaiting(id);
+    const ended = this.resources.get(id)?.allocation;
+    if (ended?.resources.gpu) {
+      for (const peer of this.waiting.values()) if (peer.allocation.job === ended.job) peer.hasPeerEnded = true;
+    }
     this.resources.remove(id);
     this.paused.delete(id);
   }
@@ -171,10 +177,13 @@ export class Admission {
 
   private shortFor(allocation: Allocation, { gangGpus }: Launch): string | undefined {
     const short = this.resources.shortFor(allocation);
-    if (short !== undefined || gangGpus === undefined) return short;
-    const peers = this.resources.all().filter((started) => started.allocation.job === allocation.job);
-    const taken = peers.reduce((sum, peer) => sum + (peer.allocation.resources.gpu ?? 0), 0);
-    return shortResource({ gpu: gangGpus - taken }, this.resources.free);
+    if (short !== undefined || gangGpus === undefined || this.hasPeerStarted(allocation)) return short;
+    return shortResource({ gpu: gangGpus }, this.resources.free);
+  }
+
+  private hasPeerStarted({ id, job }: Allocation): boolean {
+    if (this.waiting.get(id)?.hasPeerEnded) return true;
+    return this.resources.all().some(({ allocation }) => allocation.job === job && Boolean(allocation.resources.gpu));
   }
 
   private queue(kind: "guaranteed" | "opportunistic"): Waiting[] {
