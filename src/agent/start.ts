@@ -1,9 +1,10 @@
 /**
  * Wires an agent together on a real machine. `Agent` speaks to the cluster, reconciler/ decides what starts and stops,
  * and tasks/ runs the processes. On its way there a container passes through hooks/ and preparation/, which use
- * devices/ and inputs/, and gets its command line from runtimes/ and its script from launch/.
- * isolation/ has cgroups and process trees, logs/ the tasks' output, health/
- * the checks that mark a node, gateway/ the calls to gateways, and host/ the settings and system calls that all use.
+ * devices/, inputs/ and images/, and gets its command line from runtimes/ and its script from launch/. While it runs,
+ * steps/ starts further programs in it, and terminal/ and ports/ join it to its clients. isolation/ has cgroups and
+ * process trees, logs/ the tasks' output, health/ the checks that mark a node, gateway/ the calls to gateways, and host/
+ * the settings and system calls that all use.
  */
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";

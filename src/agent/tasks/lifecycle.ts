@@ -96,7 +96,7 @@ export class Lifecycle {
     if (preparation?.cancelTimeLimit) this.parts.preparer.limitTime(preparation);
   }
 
-  /** Likewise. */
+  /** Ends a container that is being prepared, and does nothing to any other. */
   stop(id: ContainerId, { reason, message }: Stop): void {
     this.sequence.stop(id, neverRan({ reason, message }));
   }
