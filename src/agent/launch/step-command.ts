@@ -1,10 +1,10 @@
 /**
  * Makes the command line that starts one more program in a running task.
  *
- * A first bash joins the task's cgroup and closes what it has inherited. A second, which is already the task's user, does
- * what the launch script does, and becomes the program, so the pid stays the same throughout. Standard input and output
- * are the caller's. The second shell's script holds the job's environment, so it travels in variables of its own: other
- * users can read a process's arguments.
+ * A first bash joins the task's cgroup, has the kernel kill it first when memory runs out, and closes what it has
+ * inherited. A second, which is already the task's user, does what the launch script does, and becomes the program, so
+ * the pid stays the same throughout. Standard input and output are the caller's. The second shell's script holds the
+ * job's environment, so it travels in variables of its own: other users can read a process's arguments.
  */
 import { type Account, runAsUser } from "../host/accounts.ts";
 import { SUPERVISOR_VARIABLE } from "../isolation/process-table.ts";
@@ -16,6 +16,7 @@ import { ulimitCommands } from "./ulimits.ts";
 const SCRIPT_PIECE = /.{1,30000}/gsu;
 const CLOSE_INHERITED = `for file in /dev/fd/*; do file=\${file##*/}; [[ $file == [0-2*] ]] || eval "exec $file>&-"; done`;
 const JOIN_CGROUP = `for file; do echo 0 >"$file" || exit 126; done`;
+const BE_KILLED_FIRST = "echo 1000 2>/dev/null >/proc/self/oom_score_adj";
 
 /** One more program for a running task. */
 export interface StepRequest {
@@ -48,7 +49,8 @@ export function stepCommand(launch: CompletedLaunch, places: StepPlaces): StepCo
   const names = Object.keys(variables);
   const evaluate = `eval "unset -v ${names.join(" ")}; ${names.map((name) => `$${name}`).join("")}"`;
   const becomeUser = places.account ? runAsUser(places.account).map(quote).join(" ") : "";
-  const script = `${JOIN_CGROUP}; ${CLOSE_INHERITED}; exec ${becomeUser} "$BASH" --noprofile --norc -c ${quote(evaluate)}`;
+  const secondShell = `exec ${becomeUser} "$BASH" --noprofile --norc -c ${quote(evaluate)}`;
+  const script = [JOIN_CGROUP, BE_KILLED_FIRST, CLOSE_INHERITED, secondShell].join("; ");
   return {
     command: ["/usr/bin/env", "bash", "--noprofile", "--norc", "-c", script, "heddle-step", ...places.procsPaths],
     env: { ...variables, [SUPERVISOR_VARIABLE]: places.supervisor },

@@ -178,8 +178,14 @@ export class ProcessRunner implements Runner {
   resize(allocation: Allocation): void {
     this.lifecycle.change(allocation.id, { allocation });
     this.change(allocation.id, (task) => {
-      const { numa, limits } = this.place(allocation, task.record.assigned.gpus ?? []);
-      this.records.amend(task.record, { allocation, numa: numa ?? [] });
+      const { record } = task;
+      const [was, is] = [record.allocation.resources, allocation.resources];
+      // A new time limit or a promotion must not take it away from the NUMA nodes that hold its memory.
+      const { numa = [], limits } =
+        was.memory === is.memory && was.vcores === is.vcores
+          ? { numa: record.numa, limits: this.parts.isolation.limitsOf(allocation) }
+          : this.place(allocation, record.gpus);
+      this.records.amend(record, { allocation, numa });
       // If it uses more than its new limit the kernel may refuse, and the next sample kills it.
       attempt(() => task.processSet.limit(limits));
     });
@@ -299,6 +305,7 @@ export class ProcessRunner implements Runner {
         hooks: preparation.hooks,
         runtime: runtime.name,
         launch: recordedLaunch(completed),
+        agentUid: process.getuid?.(),
         account,
         gpus,
         supervisor: supervisor.record,

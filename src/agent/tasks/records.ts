@@ -32,9 +32,11 @@ export type RecordedLaunch = Pick<
 
 /** All that the next agent needs to take a launched container back. */
 export interface TaskRecord extends AllocationRecord {
-  /** Both are absent where an earlier release has started the task. */
+  /** These three are absent where an earlier release has started the task. */
   runtime?: string;
   launch?: RecordedLaunch;
+  /** Of the agent that started it. Without an `account`, that is who the task runs as. */
+  agentUid?: number;
   startedAt: number;
   supervisor: SupervisorRecord;
   /** What its process set had used before it. */

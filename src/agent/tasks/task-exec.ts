@@ -17,6 +17,13 @@ export function commandForStep(task: Task, runtimes: RuntimeRegistry, step: Step
     const cause = "another version of its node's agent started the task, and did not record how to enter it";
     throw new HeddleError("conflict", `${cause}; run the job again`);
   }
+  // An agent that is now root would otherwise give a root shell to the owner of a task that has no account.
+  if (record.agentUid !== process.getuid?.()) {
+    throw new HeddleError(
+      "conflict",
+      "the task was started while its node's agent ran as another user; run the job again",
+    );
+  }
   task.refresh();
   task.isOrdinary = false;
   const { command, terminal } = step;

@@ -2,20 +2,17 @@
  * The steps that run in one task, as far as the task must know them: it is not over before they are, and when memory
  * runs out they go first, so that a careless look inside does not cost a long run.
  *
- * The kernel is told to prefer a step's processes, though it still picks one of the task's that has nearly all of the
- * memory. It counts its kills and does not say whom they hit. So a kill is put down to a step only if it is the only one,
- * a process of a step has gone with it, and no large one of the task's has. Any other kill ends the task.
+ * A step's shell tells the kernel to prefer its processes, though that still picks one of the task's that has nearly all
+ * of the memory. It counts its kills and does not say whom they hit. So a kill is put down to a step only if it is the
+ * only one, a process of a step has gone with it, and no large one of the task's has. Any other kill ends the task.
  */
-import { writeFileSync } from "node:fs";
 import { signal } from "../../runtime/processes.ts";
 import { MIB } from "../host/settings.ts";
-import { attempt } from "../host/system.ts";
 import type { ProcessSet } from "../isolation/process-set.ts";
 import { processes } from "../isolation/process-table.ts";
 import { ProcessTree } from "../isolation/process-tracker.ts";
 import type { Records, TaskRecord } from "./records.ts";
 
-const KILL_FIRST = "1000";
 /** How long the kernel's victim may take to go. */
 const DYING_MS = 2000;
 
@@ -44,13 +41,17 @@ export class TaskSteps {
   add(pid: number): void {
     this.pids.add(pid);
     if (this.processSet instanceof ProcessTree) this.processSet.stepSessions = this.pids;
-    attempt(() => writeFileSync(`/proc/${pid}/oom_score_adj`, KILL_FIRST));
   }
 
   /** `isSuspect` says that it was killed, or reports a child that was, and that the agent did not do it. */
   remove(pid: number, isSuspect: boolean): void {
     if (isSuspect) this.takeBlame();
     this.pids.delete(pid);
+  }
+
+  /** Which of the task's processes are in a step. What a step has left behind at its exit counts as the task's own. */
+  among(members: number[]): number[] {
+    return this.pids.size > 0 ? members.filter((pid) => this.pids.has(pid) || this.isInStep(pid)) : [];
   }
 
   /** Call it with each sample. Returns whether the kernel has killed a process for memory, and it was not a step's. */
@@ -66,7 +67,7 @@ export class TaskSteps {
 
   /** For a task that is over a limit which no kernel enforces. Returns whether there was a step to kill. */
   killForMemory(): boolean {
-    const victims = this.pids.size > 0 ? this.processSet.members().filter((pid) => this.isInStep(pid)) : [];
+    const victims = this.among(this.processSet.members());
     for (const pid of victims) signal(pid, "SIGKILL");
     if (victims.length > 0) this.killedForMemoryAt = Date.now();
     return victims.length > 0;

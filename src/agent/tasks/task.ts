@@ -7,7 +7,7 @@
  * something still uses them.
  */
 import { formatAmount } from "../../model/resources.ts";
-import type { ContainerEnd, MeasuredUse, Stop } from "../../protocol/container.ts";
+import type { ContainerEnd, MeasuredUse, Stop, TimeLimit } from "../../protocol/container.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
 import { signal } from "../../runtime/processes.ts";
 import type { TaskProcesses } from "../hooks/task-hook.ts";
@@ -119,14 +119,15 @@ export class Task {
     const { record } = this;
     if (record.pid === undefined && !this.exit) this.refresh();
     if (record.pid !== undefined && !this.exit) this.sendSignals(record.pid);
-    // After a warning, those that outlive the main process get the rest of the grace too.
     const isDue = record.stop
       ? record.stop.killAt <= Date.now() || this.exit?.reason === "lost"
       : this.exit !== undefined;
     if (!isDue && !this.exit) return false;
     const members = [...this.processSet.members(), ...this.steps.pids];
     if (members.length > 0) this.isOrdinary = false;
-    if (isDue && !this.isFinishing(members)) for (const pid of members) signal(pid, "SIGKILL");
+    // After a warning, those that outlive the main process get the rest of the grace too, but steps alone do not.
+    const mustKill = isDue ? !this.isFinishing(members) : this.steps.among(members).length === members.length;
+    if (mustKill) signalAll(members, "SIGKILL");
     return members.length === 0 && this.exit !== undefined;
   }
 
@@ -167,12 +168,19 @@ export class Task {
     return end;
   }
 
+  private get timeLimit(): TimeLimit | undefined {
+    return this.record.allocation.changedLimit ?? this.record.timeLimit;
+  }
+
+  /** Steps get none of them but the SIGTERM of a stop: a "save a checkpoint" would end a `top` or a `tar`. */
   private sendSignals(pid: number): void {
-    const { stop, timeLimit, paused = false } = this.record;
+    const { stop, paused = false } = this.record;
     if (paused !== this.isFrozen) this.freeze(paused);
     const mustWarn = stop !== undefined && !this.isWarned;
     if (!mustWarn && this.signals.length === 0) return;
-    const all = { leader: pid, members: this.processSet.members() };
+    const withSteps = this.processSet.members();
+    const ofSteps = new Set(this.steps.among(withSteps));
+    const all = { leader: pid, members: withSteps.filter((member) => !ofSteps.has(member)) };
     const program = this.unwrap?.(all) ?? all;
     const isWrapped = program !== all;
     // Its runtime has not started the program yet.
@@ -181,7 +189,9 @@ export class Task {
     for (const { name, isWarning } of this.signals.splice(0)) this.deliver(program, name, isWarning, send);
     if (!mustWarn) return;
     this.isWarned = true;
+    signalAll([...ofSteps], "SIGTERM");
     const { leader, members } = program;
+    const { timeLimit } = this;
     // A SIGTERM that the job chose as its warning leaves the script's shell the time until the limit, like any other.
     const isChosen = stop.reason === "time-limit" && timeLimit?.signal === "SIGTERM" && !timeLimit.target;
     send(isChosen ? signalTargets(members, leader, "SIGTERM") : stopTargets(members, leader), "SIGTERM");
@@ -190,7 +200,7 @@ export class Task {
   private deliver({ leader, members }: TaskProcesses, name: string, isWarning: boolean, send: Send): void {
     const request = isWarning ? undefined : planEndRequest(members, leader, name);
     if (!request) {
-      send(signalTargets(members, leader, name, isWarning ? this.record.timeLimit?.target : undefined), name);
+      send(signalTargets(members, leader, name, isWarning ? this.timeLimit?.target : undefined), name);
       return;
     }
     send(request.shells, request.shellSignal);
