@@ -34,7 +34,9 @@ const outputSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("ended"), container: count }).describe("It has ended, and all of its output has come."),
   z
     .object({ kind: z.literal("caught-up"), job: jobSchema.optional() })
-    .describe("Ends a round of output. If the job has changed, this has it as it was before that round."),
+    .describe(
+      "Ends a round of output. If the job has changed, this has it as it was before that round, cut to fit a message.",
+    ),
 ]);
 
 export const outputOperations = {

@@ -16,10 +16,10 @@ const ended = (task, bytes = 1) => ({
 });
 
 /** A client whose streams reach a feed. Each look finds the next of `states`, and `cut` breaks the present stream. */
-function clientOf(containers, read, states = ["succeeded"]) {
+function clientOf(containers, read, states = ["succeeded"], more = {}) {
   const subject = async () => {
     const state = states.length > 1 ? states.shift() : states[0];
-    return { job: { state }, isOver: state !== "running", containers };
+    return { job: { state, ...more }, isOver: state !== "running", containers };
   };
   const parts = { job: 1, subject, follow: true, pieces: { read, startRound() {} }, present: async (job) => job };
   const changes = { after: async () => 1 };
@@ -110,6 +110,23 @@ test("a reader that stalls holds up the reads, and after a break gets each byte 
     if (total === 1.25 * size) client.cut();
   }
   expect(got).toEqual([size, size, size]);
+});
+
+test("a job whose view is larger than a message still has its output and its end told", async () => {
+  const read = async () => ({ bytes: Buffer.from("x"), offset: 0, size: 1 });
+  const lastEventWith = async (groups) => {
+    const events = [];
+    for await (const event of readOutput(clientOf([ended(0)], read, ["failed"], { groups }), 1, true))
+      events.push(event);
+    expect(events.map(({ kind }) => kind)).toEqual(["output", "ended", "job"]);
+    return events.at(-1);
+  };
+  const failed = Array.from({ length: 200_000 }, (_, task) => 2 * task).join(",");
+  const [group] = (await lastEventWith([{ name: "main", failed }])).job.groups;
+  expect(group.failedIsPartial).toBe(true);
+  expect(failed.startsWith(`${group.failed},`)).toBe(true);
+  const manyGroups = Array.from({ length: 20_000 }, (_, number) => ({ name: `group-${number}` }));
+  expect((await lastEventWith(manyGroups)).job).toEqual({ state: "failed" });
 });
 
 test("a container is not passed over when a later one reaches the history between two reads", async () => {

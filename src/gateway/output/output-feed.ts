@@ -17,6 +17,7 @@ import type { LogPiece } from "../../protocol/nodes.ts";
 import type { LogOffsets } from "../../protocol/task-io.ts";
 import type { Stream } from "../../runtime/streams/stream.ts";
 import type { AgentStreams } from "../streams/agent-streams.ts";
+import { fittedToMessage } from "./fitted-job.ts";
 import { GrowthWatch } from "./growth-watch.ts";
 import type { JobChanges } from "./job-changes.ts";
 import type { PieceReader } from "./piece-reader.ts";
@@ -118,7 +119,7 @@ export class OutputFeed {
     this.resumed.clear();
     if (!this.isLast) void this.planLook(startedAt);
     else for (const cursor of this.cursors.values()) if (cursor.container.end) this.due.add(cursor);
-    return present(job);
+    return fittedToMessage(await present(job));
   }
 
   private async planLook(lastLookAt: number): Promise<void> {
