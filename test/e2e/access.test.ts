@@ -21,6 +21,12 @@ test("tokens are made, used, listed, expired and revoked, and every change is in
   const job = { queue: "ml", command: ["sleep", "600"], env: { KEY: "not-for-the-audit-log" } };
   await expect(bo.submit(job)).rejects.toMatchObject({ code: "forbidden" });
   await expect(bo.submit({ ...job, queue: "default" }, { as: "ana" })).rejects.toMatchObject({ code: "forbidden" });
+  for (const mistake of [
+    { image: "ana:not-for-the-audit-log@lab.org/app" },
+    { registryCredentials: "ana:not-for-the-audit-log" },
+  ]) {
+    await expect(ana.submit({ ...job, ...mistake })).rejects.toMatchObject({ code: "invalid" });
+  }
   const id = await ana.submit(job);
   await expect.poll(async () => (await ana.job(id)).state).toBe("running");
   await expect(bo.cancel(id)).rejects.toThrow(/belongs to ana/);

@@ -110,7 +110,9 @@ export function serveRoute(server: FastifyInstance, route: ServedRoute, control:
   function audit(request: FastifyRequest, outcome: string, result?: unknown): void {
     if (access === "anyone" || access === "master") return;
     const id = typeof result === "object" && result !== null && "id" in result ? result.id : undefined;
-    const asked = route.body && request.body !== null && typeof request.body === "object" ? request.body : {};
+    // A malformed body may have a secret in any field, such as a password in an image's name.
+    const body = route.body && outcome !== "invalid" ? request.body : undefined;
+    const asked = body !== null && typeof body === "object" ? body : {};
     const fields = Object.entries({ ...(Array.isArray(asked) ? {} : asked), id }).filter(
       ([name, value]) => value !== undefined && !UNAUDITED.test(name) && isPlain(value),
     );
