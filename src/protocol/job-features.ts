@@ -2,6 +2,8 @@
  * A manager passes on only the fields of a job that it knows, so an older one would run a newer job with another meaning.
  * A job that uses any of these features is therefore submitted by a call that names them, and that a manager refuses
  * unless it has them all.
+ *
+ * The submitter's umask and resource limits have no row: nearly every job has them, and a task can do without.
  */
 import { type Refusal, refusal } from "../model/errors.ts";
 import type { JobSpec } from "../model/job.ts";
@@ -12,6 +14,10 @@ const FEATURES: [name: string, isUsedBy: (job: JobSpec) => boolean][] = [
   ["port", ({ groups }) => groups.some(({ ports }) => ports !== undefined)],
   ["terminal", ({ terminal }) => terminal !== undefined],
   ["gpu-ids", ({ gpuIds }) => gpuIds !== undefined],
+  ["required-directory", ({ directoryRequired }) => directoryRequired === true],
+  ["signal-target", ({ groups }) => groups.some(({ warning }) => warning?.target !== undefined)],
+  // A terminal implies it, and its user has not asked for it.
+  ["no-requeue", ({ requeue, terminal }) => requeue === false && terminal === undefined],
 ];
 
 export function featuresOf(job: JobSpec): string[] {
