@@ -105,7 +105,7 @@ test("a cluster of the last release is upgraded under load, one process at a tim
   const piped = present.start(["run", "--host", "agent-2", "--", "cat"], { input });
   expect(await piped.done).toMatchObject({ code: 0, stdout: input });
 
-  // What an old agent cannot do is refused. A new one does it for the tasks that it has adopted.
+  // What an old agent cannot do is refused. A new one retimes an adopted task, but has no record of its environment.
   const [adopted, onOldAgent] = long;
   for (const command of [
     ["time-limit", onOldAgent, "2h"],
@@ -114,7 +114,10 @@ test("a cluster of the last release is upgraded under load, one process at a tim
     expect(await present.run(...command)).toMatchObject({ code: 1, stderr: expect.stringMatching(/agent-2.*upgrade/) });
   }
   await present.succeed("time-limit", adopted, "2h");
-  expect(await present.succeed("exec", adopted, "--", "sh", "-c", "echo $HEDDLE_JOB_ID")).toBe(`${adopted}\n`);
+  expect(await present.run("exec", adopted, "--", "true")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("did not record how to enter it"),
+  });
   expect(await present.succeed("logs", onOldAgent)).toBe("before\n");
 
   await upgrade("agent-2");
