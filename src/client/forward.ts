@@ -7,6 +7,7 @@ import { codeOf, HeddleError, messageOf } from "../model/errors.ts";
 import type { ContainerView } from "../protocol/jobs.ts";
 import { FORWARDED_SOCKET, sendBytes, writeBytes } from "../runtime/streams/bytes.ts";
 import type { Client } from "./client.ts";
+import { isThisMachine } from "./same-machine.ts";
 
 const LOOPBACK = "127.0.0.1";
 const REOPEN_MS = 500;
@@ -14,7 +15,7 @@ const REOPEN_MS = 500;
 const DRAIN_MS = 5000;
 
 export interface ForwardOptions {
-  /** By default the same as the task's port. 0 picks a free one. */
+  /** 0 picks a free one. The default is the task's port, or a free one if the task runs on this machine. */
   localPort?: number;
   /** Told why a connection failed. The forwarding goes on. */
   onProblem?(message: string): void;
@@ -35,7 +36,7 @@ export async function forwardPort(
   client: Client,
   container: ContainerView,
   port: number,
-  { localPort = port, onProblem }: ForwardOptions = {},
+  { localPort, onProblem }: ForwardOptions = {},
 ): Promise<Forwarding> {
   const params = { id: container.job, container: container.id };
   const stopping = new AbortController();
@@ -53,13 +54,20 @@ export async function forwardPort(
     });
   });
 
+  // There the task's port is a local one too. To hold it before the task does would make the task fail.
+  const isTasksOwn = (localPort ?? port) === port && (await isThisMachine(client.transport, container.node));
   let watch = await openWatch();
   const first = await watch.receive();
   if (!first) throw new HeddleError("conflict", `task ${container.task} of job ${container.job} has ended`);
-  await listen(server, localPort).catch((error) => {
+  try {
+    if (isTasksOwn && localPort === port && !first.ports.includes(port)) {
+      throw cannotListen(port, "the task runs on this machine, and will need it");
+    }
+    await listen(server, localPort ?? (isTasksOwn ? 0 : port));
+  } catch (error) {
     watch.close();
     throw error;
-  });
+  }
 
   async function untilTaskEnds(): Promise<void> {
     for (let error = await watch.closed; error; error = await watch.closed) {
@@ -91,9 +99,12 @@ async function listen(server: Server, port: number): Promise<void> {
     await once(server.listen(port, LOOPBACK), "listening");
   } catch (error) {
     const causes: Record<string, string> = { EADDRINUSE: "it is in use", EACCES: "only root may use it" };
-    const cause = causes[codeOf(error) ?? ""] ?? messageOf(error);
-    throw new HeddleError("conflict", `cannot listen on local port ${port} (${cause}); name another, or 0 for any`);
+    throw cannotListen(port, causes[codeOf(error) ?? ""] ?? messageOf(error));
   }
+}
+
+function cannotListen(port: number, cause: string): HeddleError {
+  return new HeddleError("conflict", `cannot listen on local port ${port} (${cause}); name another, or 0 for any`);
 }
 
 /** The agent closes the stream once both directions have ended, so closing it here gives the connection up. */

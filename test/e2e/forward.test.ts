@@ -34,7 +34,7 @@ test("forward carries bytes both ways to the task's own port and no other, and e
     .poll(() => astray.stderr)
     .toContain(`the task does not listen on port ${otherPort}; it listens on ${port}`);
   expect(visits).toBe(0);
-  expect(await heddle.run("forward", id, otherPort)).toMatchObject({
+  expect(await heddle.run("forward", id, `${otherPort}:`)).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("in use"),
   });

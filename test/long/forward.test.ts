@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
+import { runningTask } from "../../src/client/streams/running-task.ts";
 import { echoServer, exchange, portIn, startForward } from "../support/forwarding.ts";
 import { heddleHome } from "../support/heddle.ts";
 
@@ -44,4 +45,30 @@ test("on NATS, forward outlives a gateway and an agent, holds little for a slow 
 
   await heddle.succeed("token", "revoke", tokenId);
   expect(await forward.done).toMatchObject({ code: 1, stderr: expect.stringContaining("it may have been revoked") });
+});
+
+test("forward leaves its port to a task on the same machine, and reads the ports as ssh and kubectl write them", async () => {
+  const heddle = heddleHome();
+  await heddle.up();
+  const late = ["sh", "-c", 'until [ -e go ]; do sleep 0.05; done; exec "$@"', "sh", ...echoServer("port")];
+  const id = await heddle.detach("--port", "--", ...late);
+  const { port } = await runningTask(heddle.client(), id);
+  const spellings = [[], [port], [0], [`:${port}`], [`0:localhost:${port}`]];
+  const forwards = await Promise.all(spellings.map((ports) => startForward(heddle, id, ...ports)));
+  expect(await heddle.run("forward", id, `${port}:localhost:${port}`)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("the task runs on this machine, and will need it"),
+  });
+  heddle.write("go", "");
+  expect(await portIn(heddle, "port")).toBe(port);
+  for (const forward of forwards) expect(String(await exchange(forward.port, "hi "))).toBe("hi bye");
+  expect(forwards[0].stderr).toContain(`needs port ${port} itself`);
+  expect((await heddle.run("forward", id, `0:elsewhere:${port}`)).code).toBe(2);
+});
+
+test("forward takes the same port number for a task on another machine", async () => {
+  const heddle = heddleHome();
+  await heddle.up("--hostname", "elsewhere.test");
+  const id = await heddle.detach("--port", "--", "sleep", "600");
+  expect((await startForward(heddle, id)).port).toBe((await runningTask(heddle.client(), id)).port);
 });

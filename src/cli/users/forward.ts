@@ -40,6 +40,9 @@ export function register(program: Command): void {
       const forwarding = await forwardPort(client, container, port, { localPort, onProblem: withoutRepeats(note) });
       const address = `127.0.0.1:${forwarding.localPort}`;
       console.log(json ? JSON.stringify({ address, job, group, task, node, port }) : `forwarding: ${address}`);
+      if (localPort === undefined && forwarding.localPort !== port) {
+        note(`the task runs on this machine and needs port ${port} itself, so a free one leads to it`);
+      }
       const { listening } = forwarding;
       if (!listening.includes(port)) {
         const others = listening.length > 0 ? `; it listens on ${listening.join(", ")}` : "";
@@ -50,8 +53,11 @@ export function register(program: Command): void {
     });
 }
 
+/** It also reads ssh's `8888:localhost:8888` and kubectl's `:8888`. A lone 0 can only be meant as the local port. */
 function parsePorts(text: string): Ports {
-  const [, local, remote] = /^(?:(\d+):)?(\d+)?$/.exec(text) ?? [];
+  if (text === "0") return { localPort: 0 };
+  const plain = text.replace(/^(\d+):(?:localhost|127\.0\.0\.1):/, "$1:").replace(/^:(?=\d)/, "0:");
+  const [, local, remote] = /^(?:(\d+):)?(\d+)?$/.exec(plain) ?? [];
   const [localPort, port] = [local, remote].map((digits) => (digits === undefined ? undefined : Number(digits)));
   const isInRange = port !== 0 && Math.max(localPort ?? 0, port ?? 0) <= LARGEST_PORT;
   if ((local ?? remote) !== undefined && isInRange) return { localPort, port };
