@@ -64,6 +64,24 @@ test("exec never guesses a task, and a repeated request starts nothing", async (
   const identify = ["--", "sh", "-c", "echo $HEDDLE_TASK_GROUP $HEDDLE_TASK_INDEX"];
   expect(await heddle.succeed("exec", `${id}_1`, ...identify)).toBe("worker 1\n");
   expect(await heddle.succeed("exec", id, "--task", 0, "--group", "server", ...identify)).toBe("server 0\n");
+  const echo = ["sh", "-c", 'echo "$HEDDLE_TASK_INDEX $*"', "sh", "--task", "0", "--help", "--", "-l"];
+  for (const words of [
+    [id, "--task", 1],
+    ["--task", 1, id],
+    ["--task", 1, "--", id],
+    [id, "--task", 1, "--"],
+  ]) {
+    expect(await heddle.succeed("exec", ...words, ...echo)).toBe("1 --task 0 --help -- -l\n");
+  }
+  for (const words of [
+    ["-it", id],
+    [id, "-it"],
+  ]) {
+    expect(await heddle.run("exec", ...words, "--", "sh")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("--pty"),
+    });
+  }
   await expect(client.exec(id, ["true"])).rejects.toThrow(`job ${id} runs several tasks; choose one, as with --task`);
 
   const { value: container } = await client.containers(id).next();

@@ -104,6 +104,37 @@ test("the terminal is put back however the command ends, and its job ends too", 
   await expect.poll(holders).toBe("");
 });
 
+test("exec hints at --pty, leaves the screen to the shell when it is ended, and does not delay a cancel", async (context) => {
+  requireProgram(context, "vim");
+  const heddle = heddleHome();
+  await heddle.up();
+  const id = await heddle.detach("--", "sleep", "600");
+  const { enter, press, shows, ask, settings } = await terminalOn(context, heddle);
+  const before = settings();
+
+  await enter(`${HEDDLE} exec ${id} sh`);
+  await shows(/sh has no terminal, so it shows no prompt/);
+  await press("C-d");
+  await shows(AT_HOME);
+
+  await enter(
+    `clear; sh -c 'echo $$ > pid; exec "$@"' sh ${HEDDLE} exec ${id} --pty vim -u NONE -N -n; echo "code $?"`,
+  );
+  await expect.poll(() => ask("alternate_on")).toBe("1");
+  process.kill(Number(heddle.lines("pid")[0]), "SIGTERM");
+  await expect.poll(() => ask("alternate_on")).toBe("0");
+  await shows(/^code 143\nhere\$$/m);
+  expect(settings()).toBe(before);
+
+  await enter(`clear; ${HEDDLE} exec ${id} --pty ${SHELL}`);
+  await shows(ON_NODE);
+  await heddle.client().cancel(id);
+  const { events } = await heddle.client().wait(id);
+  const timeOf = (kind) => events.find((event) => event.kind === kind).at;
+  expect(timeOf("finished") - timeOf("stopping")).toBeLessThan(4000);
+  await shows(/^node\$\nheddle: the command was stopped with its task/m);
+});
+
 test("under a root agent a terminal is its user's, in an image too, and nobody else may attach", async (context) => {
   if (withoutRoot) context.skip(withoutRoot);
   requireImageTools(context);

@@ -10,6 +10,7 @@ const DEFAULT_SIZE = { rows: 24, columns: 80 };
 const DEFAULT_TERM = "xterm";
 const CTRL_D = Buffer.of(4);
 const CTRL_D_EVERY_MS = 250;
+const LINE_FEED = 10;
 
 /**
  * The terminal at which this command was typed, as the far end of one on a node. Between `enter` and `leave` every key
@@ -23,6 +24,7 @@ export class LocalTerminal {
   private rawMode: RawMode | undefined;
   private ctrlDTimer: NodeJS.Timeout | undefined;
   private isEntered = false;
+  private isInLine = false;
 
   get size(): TerminalSize {
     return { rows: this.screen?.rows || DEFAULT_SIZE.rows, columns: this.screen?.columns || DEFAULT_SIZE.columns };
@@ -48,9 +50,16 @@ export class LocalTerminal {
     if (process.stdout.isTTY) {
       const before = this.modes.undo;
       this.modes.follow(bytes);
+      if (bytes.length > 0) this.isInLine = bytes.at(-1) !== LINE_FEED;
       if (this.modes.undo !== before) this.rawMode?.printIfKilled(this.modes.undo);
     }
     return writeBytes(process.stdout, bytes);
+  }
+
+  /** Leaves the line of a program that was cut off, such as a shell's prompt, so that a note has one of its own. */
+  endLine(): void {
+    if (this.isInLine) process.stdout.write("\r\n");
+    this.isInLine = false;
   }
 
   /** Puts the terminal back as it was, and stops reading it. */

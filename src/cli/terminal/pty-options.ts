@@ -49,8 +49,12 @@ export function checkPtyFlags(self: Command, flags: PtyFlags & OtherFlags, job: 
 }
 
 /** Without a terminal such a program finds its input empty, and succeeds at once. */
-export function hintAtPty([program = "", ...args]: string[], { input }: JobFile): void {
-  const waitsForKeys = INTERACTIVE.test(basename(program)) && args.every((word) => STAYS_INTERACTIVE.test(word));
-  if (!waitsForKeys || input !== undefined || !isatty(0)) return;
-  note(`${program} gets no input from your terminal; to work in it, use heddle run --pty -- ${program}`);
+export function hintAtPty(command: string[], { input }: JobFile): void {
+  if (!waitsForKeys(command) || input !== undefined) return;
+  note(`${command[0]} gets no input from your terminal; to work in it, use heddle run --pty -- ${command[0]}`);
+}
+
+/** Whether someone at a terminal means to type into this command. */
+export function waitsForKeys([program = "", ...args]: string[]): boolean {
+  return INTERACTIVE.test(basename(program)) && args.every((word) => STAYS_INTERACTIVE.test(word)) && isatty(0);
 }

@@ -9,8 +9,12 @@ import { writeBytes } from "../../runtime/streams/bytes.ts";
 import { clientOf, withClientOptions } from "../parsing/options.ts";
 import { chosenTask, type JobOrTask, jobOrTask, withTaskOptions } from "../parsing/task-options.ts";
 import { LocalTerminal } from "../terminal/local-terminal.ts";
+import { waitsForKeys } from "../terminal/pty-options.ts";
 
 const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
+const LEAVING_SIGNALS = ["SIGINT", "SIGTERM", "SIGQUIT", "SIGHUP"] as const;
+/** As docker and kubectl ask for a terminal. */
+const OTHERS_FLAGS = /^(-[it]+|--(tty|stdin|interactive))$/;
 /** A second Ctrl-C within this time leaves a command that does not heed the first. */
 const SECOND_INTERRUPT_MS = 1000;
 const KILLED_BY_SIGNAL = 128;
@@ -23,15 +27,19 @@ Examples:
 
 export function register(program: Command): void {
   const exec = program.command("exec").description("run a command inside a running task, and exit with its code");
+  endOptionsAtCommand(exec);
   withTaskOptions(withClientOptions(exec))
     .argument("<id>", "the job, or ID_N for one task", jobOrTask)
-    .argument("<command...>", "put -- before it; it reaches the task as typed, with no shell")
+    .argument("<command...>", "reaches the task as typed, with no shell")
     .option("--pty", "give it a terminal, as a shell or an editor needs")
     .option("--no-stdin", "give it no input")
     .addHelpText("after", EXAMPLES)
     .action(async (named: JobOrTask, command: string[], { pty, stdin }, self: Command) => {
       if (command[0] === "") self.error("error: the command's first word is empty");
       if (pty && !stdin) self.error("error: a terminal has input; give --pty or --no-stdin");
+      if (!pty && stdin && waitsForKeys(command)) {
+        note(`${command[0]} has no terminal, so it shows no prompt; Ctrl-D ends it, and --pty gives it one`);
+      }
       const options = { task: chosenTask(self, named), onWaiting: note };
       const { exitCode, message } = pty
         ? await runOnTerminal(clientOf(self), named.id, command, options)
@@ -39,6 +47,23 @@ export function register(program: Command): void {
       if (message) note(message);
       process.exitCode = exitCode;
     });
+}
+
+/** Options may stand on either side of the id. From the command's first word on, they are the command's own. */
+function endOptionsAtCommand(exec: Command): void {
+  const untilOperand = exec.passThroughOptions().parseOptions.bind(exec);
+  exec.parseOptions = (words) => {
+    let parsed = untilOperand(words);
+    const [id, ...rest] = parsed.operands;
+    if (id !== undefined) {
+      const { operands, unknown } = untilOperand(rest);
+      parsed = { operands: [id, ...operands], unknown };
+    }
+    const [flag = ""] = parsed.unknown;
+    if (OTHERS_FLAGS.test(flag))
+      exec.error(`error: unknown option '${flag}'; input is passed on, and --pty gives a terminal`);
+    return parsed;
+  };
 }
 
 async function runOnPipes(client: Client, id: JobId, command: string[], options: ExecOptions): Promise<StepExit> {
@@ -61,7 +86,21 @@ async function runOnTerminal(client: Client, id: JobId, command: string[], optio
   });
   terminal.enter();
   terminal.onResize((size) => step.resize(size));
-  return step.exited.finally(terminal.leave);
+  // Before this process dies, or the user's shell would draw its prompt on an editor's screen.
+  for (const name of LEAVING_SIGNALS) {
+    process.on(name, () => {
+      terminal.leave();
+      dieOf(name);
+    });
+  }
+  let exit: StepExit | undefined;
+  try {
+    exit = await step.exited;
+    return exit;
+  } finally {
+    terminal.leave();
+    if (!exit || exit.message) terminal.endLine();
+  }
 }
 
 /**
