@@ -103,13 +103,25 @@ test("resize demotes and promotes a running task, and time-limit changes when it
   await expect.poll(async () => (await task())?.startedAt).toBeDefined();
   await heddle.succeed("resize", id, "--demote");
   await expect.poll(task).toMatchObject({ opportunistic: true, resources: { memory: 128 } });
-  await heddle.succeed("resize", id, "--promote", "memory=256");
+  expect(await heddle.succeed("status", id)).toMatch(/^opportunistic +1 of its containers$/m);
+  expect(await heddle.succeed("status", `${id}_0`)).toMatch(/^opportunistic +yes$/m);
+  expect((await heddle.run("resize", id, "--promote", "memory=256")).stderr).toContain("is resized and promoted");
   await expect.poll(async () => (await task()).opportunistic).toBeUndefined();
   expect((await task()).resources.memory).toBe(256);
   expect(await heddle.run("resize", id)).toMatchObject({ code: 2, stderr: expect.stringContaining("--promote") });
   await heddle.succeed("time-limit", id, "2h");
-  expect(await heddle.succeed("status", id)).toMatch(/time limit +2h/);
-  await heddle.succeed("time-limit", id, "1s");
+  const refusals = [
+    ["120", 2, "Give it a unit"],
+    ["+1h", 2, "the whole new limit"],
+    ["10ms", 1, "would stop it now"],
+  ];
+  for (const [limit, code, cause] of refusals) {
+    expect(await heddle.run("time-limit", id, limit)).toMatchObject({ code, stderr: expect.stringContaining(cause) });
+  }
+  const status = await heddle.succeed("status", id);
+  expect(status).toMatch(/time limit +2h/);
+  expect(status).not.toContain("opportunistic");
+  await heddle.succeed("time-limit", id, "1s", "--force");
   expect(await client.wait(id)).toMatchObject({ exitCode: 124, message: expect.stringContaining("time limit of 1s") });
 });
 

@@ -4,6 +4,7 @@ import { note } from "../../deploy/io/notes.ts";
 import { parseLimitMs } from "../../formats/values/duration.ts";
 import { parseResources } from "../../formats/values/resources.ts";
 import { parseSignal } from "../../formats/values/signals.ts";
+import { formatDuration } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
 import { MOST_TASKS } from "../../model/indices.ts";
@@ -13,6 +14,7 @@ import { checkedBy, priorityNumber } from "../parsing/job-flags.ts";
 import { clientCommand, clientOf, jobId, parsedBy, wholeNumber } from "../parsing/options.ts";
 import { type JobOrTask, jobOrTask, taskIndexOf } from "../parsing/task-options.ts";
 import { report } from "../printing/report.ts";
+import { limitWithUnit, setTimeLimit } from "./time-limit.ts";
 
 const index = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 
@@ -65,13 +67,11 @@ export function register(program: Command): void {
       ),
     );
   define("time-limit", "extend or shorten how long each of a job's tasks may run", "6h")
-    .argument("<duration>", "from each task's start, up to the queue's maximum", checkedBy(parseLimitMs))
+    .argument("<duration>", "from each task's start, up to the queue's maximum", limitWithUnit)
     .option("--group <name>", "only this group's tasks")
+    .option("--force", "even if a running task has passed it, and so is stopped at once")
     .action(
-      acting(
-        (client, id, limit: string, { group }) => client.setTimeLimit(id, limit, group),
-        () => "has its new time limit",
-      ),
+      acting(setTimeLimit, (_, limitMs) => `has a time limit of ${formatDuration(limitMs)}, from each task's start`),
     );
   define("scale", "change how many tasks a group has", "worker=8")
     .argument("<count>", "GROUP=COUNT, or only the count if the job has one group", parseCount)
@@ -99,26 +99,30 @@ export function register(program: Command): void {
         command.error("error: give resources, as in memory=8Gi, or --promote or --demote");
       }
     })
-    .action(acting(resize, () => "is resized as soon as its node has the capacity; heddle status shows what it holds"));
+    .action(acting(resize, describeResize));
 }
 
-/** Which of a job's tasks or containers the flags name. */
+/** Which of a job's tasks or containers the flags name, and the flags of single commands. */
 interface Choice {
   group?: string;
   task?: number;
   container?: number;
+  promote?: true;
+  demote?: true;
+  force?: true;
 }
 
 /** An action that makes one change and reports it. `describe` ends the sentence "job 12 ...". */
 function acting<Value>(
   act: (client: Client, id: JobId, value: Value, choice: Choice) => Promise<JobView>,
-  describe: (job: JobView) => string,
+  describe: (job: JobView, value: Value, choice: Choice) => string,
 ): (this: Command, named: JobOrTask, value: Value) => Promise<void> {
   return async function (named, value) {
     const { id } = named;
-    const job = await act(clientOf(this), id, value, { ...this.opts(), task: taskIndexOf(this, named) });
+    const choice = { ...this.opts(), task: taskIndexOf(this, named) };
+    const job = await act(clientOf(this), id, value, choice);
     if (this.opts().json) report(true, job, String);
-    else note(`job ${id} ${describe(job)}`);
+    else note(`job ${id} ${describe(job, value, choice)}`);
   };
 }
 
@@ -135,12 +139,13 @@ async function scale(client: Client, id: JobId, { group, count }: ReturnType<typ
   return client.change(id, { counts: { [names[0] ?? "main"]: count } });
 }
 
-async function resize(
-  client: Client,
-  id: JobId,
-  resources: Resources | undefined,
-  choice: Choice & { promote?: true; demote?: true },
-): Promise<JobView> {
+function describeResize(_: JobView, resources: Resources | undefined, { promote, demote }: Choice): string {
+  if (demote && !resources) return "is demoted: other work may now displace it";
+  const changes = [resources && "resized", promote && "promoted", demote && "demoted"].filter(Boolean);
+  return `is ${changes.join(" and ")} as soon as its node has the capacity; heddle status shows what it holds`;
+}
+
+async function resize(client: Client, id: JobId, resources: Resources | undefined, choice: Choice): Promise<JobView> {
   const change = { resources, opportunistic: choice.promote ? false : choice.demote };
   let job: JobView | undefined;
   for await (const { id: container, group, task, end } of client.containers(id, choice.container)) {

@@ -1,6 +1,9 @@
 import type { Command } from "commander";
+import type { Client } from "../../client/client.ts";
 import { formatDuration } from "../../model/duration.ts";
+import type { JobId } from "../../model/ids.ts";
 import { formatAmount, formatResources } from "../../model/resources.ts";
+import type { TaskChoice } from "../../protocol/job-queries.ts";
 import type { GroupView, TaskView } from "../../protocol/job-views.ts";
 import type { JobView } from "../../protocol/jobs.ts";
 import type { LiveUse } from "../../protocol/nodes.ts";
@@ -12,6 +15,8 @@ import { table } from "../printing/table.ts";
 
 const PREEMPTIONS_SHOWN = 3;
 const LONGEST_LINE = 500;
+/** One page of a job's containers. */
+const MOST_LOOKED_AT = 1000;
 
 type TaskActivity = NonNullable<JobView["activity"]>[number];
 type Fields = Record<string, string | number | string[] | undefined>;
@@ -23,15 +28,39 @@ export function register(program: Command): void {
       const { id } = named;
       const task = chosenTask(command, named);
       const client = clientOf(command);
-      if (task) return report(json, await client.task(id, task), describeTask);
+      if (task) {
+        const view = await client.task(id, task);
+        const isOpportunistic = view.state === "running" && (await countOpportunistic(client, id, task));
+        return report(json, { ...view, opportunistic: isOpportunistic ? true : undefined }, describeTask);
+      }
       const job = await client.job(id);
-      const [using, why] = await Promise.all([
+      const [using, why, opportunistic] = await Promise.all([
         job.state === "running" ? client.use(id) : undefined,
         // The job's state is worth having while no scheduler answers.
         job.tasks.pending > 0 ? client.why(id).catch(() => undefined) : undefined,
+        job.state === "running" && isSmall(job) ? countOpportunistic(client, id) : undefined,
       ]);
-      report(json, { ...job, using, waiting: why?.reasons ?? job.waiting }, describe);
+      report(json, { ...job, using, opportunistic, waiting: why?.reasons ?? job.waiting }, describe);
     });
+}
+
+function isSmall({ tasks, restarts = 0 }: JobView): boolean {
+  return tasks.running + tasks.succeeded + tasks.failed + tasks.cancelled + restarts < MOST_LOOKED_AT;
+}
+
+/** How many of the live containers are opportunistic. Undefined if none is, or if there are too many to look through. */
+async function countOpportunistic(client: Client, id: JobId, task?: TaskChoice): Promise<number | undefined> {
+  let [seen, count] = [0, 0];
+  try {
+    for await (const { opportunistic, end } of client.containers(id, 0, task)) {
+      if (++seen === MOST_LOOKED_AT) return undefined;
+      if (opportunistic && !end) count++;
+    }
+  } catch {
+    // The rest is worth having without it.
+    return undefined;
+  }
+  return count || undefined;
 }
 
 function time(at: number | undefined): string | undefined {
@@ -65,7 +94,7 @@ function phaseText({ phase, progress }: Pick<TaskView, "phase" | "progress">): s
   return phase && progress ? `${phase}, ${progress}` : phase;
 }
 
-function describeTask(task: TaskView): string {
+function describeTask(task: TaskView & { opportunistic?: boolean }): string {
   return fieldTable({
     job: `${task.id} (${task.name})`,
     task: task.task,
@@ -77,6 +106,7 @@ function describeTask(task: TaskView): string {
     command: task.command && commandLine(task.command),
     directory: task.directory,
     resources: task.resources && formatResources(task.resources),
+    opportunistic: task.opportunistic ? "yes" : undefined,
     "time limit": limit(task.timeLimitMs),
     node: task.node,
     port: task.port,
@@ -90,7 +120,7 @@ function describeTask(task: TaskView): string {
   });
 }
 
-function describe(job: JobView & { using?: LiveUse }): string {
+function describe(job: JobView & { using?: LiveUse; opportunistic?: number }): string {
   const { master, measured, groups = [], asks = [], events = [], nodes = [] } = job;
   const byGroup = (textOf: (group: GroupView) => string | undefined): string[] =>
     groups.flatMap((group) => {
@@ -128,6 +158,7 @@ function describe(job: JobView & { using?: LiveUse }): string {
       ({ failed, failedIsPartial }) => failed && shortened(failed) + (failedIsPartial ? " and more" : ""),
     ),
     holds: formatResources(job.used ?? {}) || undefined,
+    opportunistic: job.opportunistic && `${job.opportunistic} of its containers`,
     "uses now": job.using?.memoryMiB ? formatUse(job.using) : undefined,
     "asks for": asks.map(({ name, count, resources }) => `${count} x ${formatResources(resources)} (${name})`),
     "in all": asks.length > 0 ? formatResources(job.asked ?? {}) : undefined,
