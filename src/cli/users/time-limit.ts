@@ -32,7 +32,7 @@ async function refuseIfPassed(client: Client, id: JobId, limitMs: number, only: 
   if (job.state !== "running" || now - (job.startedAt ?? now) < limitMs) return;
   for await (const { task, group, startedAt = now, end } of client.containers(id)) {
     if (end || group !== (only ?? group) || now - startedAt < limitMs) continue;
-    const ran = `task ${task} of job ${id} has run for ${formatDuration(now - startedAt, 2)}`;
+    const ran = `task ${task} of job ${id} has run for ${formatDuration(Math.ceil((now - startedAt) / 1000) * 1000, 2)}`;
     const effect = `a limit of ${formatDuration(limitMs)} would stop it now`;
     throw new HeddleError("conflict", `${ran}, so ${effect}; give the whole time from its start, or add --force`);
   }
