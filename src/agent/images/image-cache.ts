@@ -9,6 +9,7 @@ import type { Account } from "../host/accounts.ts";
 import { checkDisk, reservedBytes } from "../host/disks.ts";
 import { MIB, type Settings } from "../host/settings.ts";
 import { entryName, FileCache } from "../inputs/cache.ts";
+import { Interrupted } from "../inputs/shared-work.ts";
 import { OutOfSpace, SpaceBudget } from "../inputs/space.ts";
 import type { Draft, ImageConfig } from "./image-source.ts";
 import { AbortedFor, runTool, ToolFailure } from "./tools.ts";
@@ -160,6 +161,8 @@ export class ImageCache {
       for (const holder of this.holders.get(entry) ?? []) holder.progress?.(text);
     };
     const config = await fill({ directory, signal, progress }).catch((error) => {
+      // It may have been waiting for another entry. The tasks that wait for this one must not fail with it.
+      if (signal.aborted) throw new Interrupted("its task was stopped");
       const isFull = error instanceof ToolFailure && /no space left on device|quota exceeded/i.test(error.message);
       throw isFull ? new OutOfSpace("the node's disk has too little free space for it") : error;
     });
