@@ -2,7 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { ImageCache } from "./image-cache.ts";
 import type { ImageSource, Reader } from "./image-source.ts";
-import { type Descriptor, findManifest, hasZstdLayers, hexOf, readConfig, readIndex } from "./manifests.ts";
+import { type Descriptor, findManifest, hexOf, readConfig, readIndex } from "./manifests.ts";
 import { TAG_ANNOTATION, unpackLayers } from "./unpack-layers.ts";
 import { lookAt } from "./user-files.ts";
 
@@ -20,7 +20,6 @@ export function layoutSource(path: string, tag: string | undefined, account: Rea
         async fill(draft) {
           const readBlob = (wanted: string): Promise<Buffer> => read(join(blobs, hexOf(wanted)), draft.signal);
           const manifest = await findManifest(digest, readBlob);
-          if (hasZstdLayers(manifest)) throw new Error("its layers are in zstd; use gzip, or push it to a registry");
           const config = readConfig(await readBlob(manifest.config.digest), manifest);
           await cache.makeSpaceFor(manifest.layers.reduce((sum, { size }) => sum + size, 0));
           await cache.watch(draft, "unpacking its image", (watched) =>

@@ -64,7 +64,7 @@ export async function findManifest(digest: string, read: (digest: string) => Pro
   throw new Error("its indexes are nested too deeply");
 }
 
-/** Of a manifest that the agent's own tools have written. */
+/** Of a manifest that skopeo has written. */
 export function readManifest(bytes: Buffer): Manifest {
   return { ...check(manifestSchema, toJson(bytes, "manifest"), "manifest"), digest: digestOf(bytes) };
 }
