@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { lookup } from "node:dns/promises";
 import {
   chmodSync,
   existsSync,
@@ -10,8 +11,9 @@ import {
   truncateSync,
   writeFileSync,
 } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
-import { beforeEach, expect, test } from "vitest";
+import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { withDefaults } from "../../src/agent/host/settings.ts";
 import { Images, missingImageTools } from "../../src/agent/images/images.ts";
 import { twoAccounts } from "../support/accounts.ts";
@@ -24,6 +26,8 @@ import {
   requireImageTools,
   startRegistry,
 } from "../support/images.ts";
+import { requireProgram } from "../support/programs.ts";
+import { certificateFor, inFrontOf } from "../support/registry-front.ts";
 import { scratch } from "../support/scratch.ts";
 
 beforeEach(requireImageTools);
@@ -40,13 +44,14 @@ function newJobs() {
 }
 
 /** One agent's images. Each `acquire` is for a new job unless it names one. */
-function newNode({ jobs = newJobs(), disk = scratch(), ...settings } = {}) {
+function newNode({ jobs = newJobs(), disk = scratch(), stallMs, ...settings } = {}) {
   chmodSync(disk, 0o711);
   const images = new Images({
     settings: withDefaults({ name: "n1", directory: disk, ...settings }),
     directories: { work: [disk], logs: disk, mode: 0o711 },
     gateway: jobs,
     secret: "secret",
+    stallMs,
   });
   function acquire(reference, { job = ++jobs.count, credentials, ...rest } = {}) {
     jobs.credentials.set(job, credentials);
@@ -83,7 +88,7 @@ test("tasks share one pull, which a later agent keeps, in Docker's format too", 
   expect(registry.downloadsOf(layout)).toBe(1);
 });
 
-test("layers in zstd are pulled too", async () => {
+test("layers in zstd are unpacked too, from a registry or a layout", async () => {
   const registry = await startRegistry();
   const [layout, packed] = [buildLayout({ files: { version: "1" } }), scratch()];
   execFileSync("skopeo", [
@@ -97,7 +102,10 @@ test("layers in zstd are pulled too", async () => {
   const node = newNode();
 
   expect(read(await node.acquire(`${registry.host}/app:latest`), "version")).toBe("1");
-  await expect(node.acquire(`oci:${packed}`)).rejects.toThrow("its layers are in zstd");
+  const image = await node.acquire(`oci:${packed}`);
+  expect([read(image, "version"), readdirSync(join(image.path, ".."))]).toEqual(["1", ["image"]]);
+  damage(join(packed, "blobs/sha256", ownLayerOf(packed)));
+  await expect(newNode().acquire(`oci:${packed}`)).rejects.toThrow("one of its layers is corrupt");
 });
 
 test("a job keeps its digest on every node while the tag moves, and the next job follows the tag", async () => {
@@ -202,6 +210,106 @@ test("a cancelled pull ends at once, and a task that waited for it pulls for its
   registry.child.kill("SIGCONT");
   expect(read(await waiting, "version")).toBe("1");
   expect(node.entries().filter((name) => name.includes("-"))).toEqual([]);
+});
+
+test("a cancel does not fail the tasks that wait behind it for another task's download", async () => {
+  const registry = await startRegistry();
+  const files = { version: "1" };
+  const layout = buildLayout({ files });
+  const digest = registry.push(layout, "app");
+  const index = registry.push(buildLayout({ files, architecture: [ARCHITECTURE] }), "app:index");
+  const held = [];
+  const host = await inFrontOf(registry, ({ url }, _, pass) =>
+    url.endsWith(ownLayerOf(layout)) ? held.push(pass) : pass(),
+  );
+  const node = newNode();
+  // An index and its image share a download, and are unpacked apart.
+  const downloading = node.acquire(`${host}/app@${digest}`);
+  await expect.poll(() => held).toHaveLength(1);
+  const cancel = new AbortController();
+  const texts = [];
+  const progress = (text) => texts.push(text);
+  const cancelled = node.acquire(`${host}/app@${index}`, { job: 70, signal: cancel.signal, progress });
+  const waiting = node.acquire(`${host}/app@${index}`, { job: 70 });
+  await expect.poll(() => texts.at(-1)).toMatch(/^pulling its image, /);
+
+  cancel.abort();
+
+  await expect(cancelled).rejects.toThrow("its task was stopped");
+  held[0]();
+  for (const image of await Promise.all([waiting, downloading])) expect(read(image, "version")).toBe("1");
+});
+
+test("a download that stalls fails, and leaves nothing in the cache", async () => {
+  const registry = await startRegistry();
+  const layout = buildLayout();
+  registry.push(layout, "app");
+  const host = await inFrontOf(registry, ({ url }, _, pass) => url.endsWith(ownLayerOf(layout)) || pass());
+  const node = newNode({ stallMs: 1000 });
+
+  await expect(node.acquire(`${host}/app`)).rejects.toThrow("its registry sent nothing for 1 s");
+  expect(node.entries()).toEqual([]);
+});
+
+test("a registry with bearer tokens takes a password or an identity token", async () => {
+  const registry = await startRegistry();
+  registry.push(buildLayout({ files: { version: "1" } }), "app");
+  const host = await inFrontOf(registry, async (request, response, pass) => {
+    const { authorization, host } = request.headers;
+    if (authorization === "Bearer granted") return pass();
+    const form = new URLSearchParams((await request.toArray()).join(""));
+    const isKnown = authorization === `Basic ${btoa("ana:right")}` || form.get("refresh_token") === "right";
+    if (request.url.startsWith("/token") && isKnown) return response.end('{"access_token":"granted"}');
+    response.writeHead(401, { "www-authenticate": `Bearer realm="http://${host}/token",service="test"` }).end();
+  });
+  const node = newNode();
+  const acquire = (credential) => node.acquire(`${host}/app`, { credentials: credential && { [host]: credential } });
+
+  expect(read(await acquire({ username: "ana", password: "right" }), "version")).toBe("1");
+  expect(read(await acquire({ identityToken: "right" }), "version")).toBe("1");
+  await expect(acquire({ identityToken: "expired" })).rejects.toThrow("denied access with the job's credentials");
+  await expect(acquire()).rejects.toThrow("the job has no credentials for it");
+});
+
+test("a registry needs a certificate that the node trusts, unless it is listed as insecure", async (context) => {
+  requireProgram(context, "openssl");
+  // By this name the registry is on loopback, and yet is not taken to be.
+  const name = hostname().toLowerCase();
+  const addresses = await lookup(name, { all: true }).catch(() => []);
+  const isUsable =
+    name !== "localhost" && addresses.length > 0 && addresses.every(({ address }) => address === "127.0.0.1");
+  if (!isUsable) context.skip("the host's name must stand for 127.0.0.1");
+  const registry = await startRegistry();
+  registry.push(buildLayout({ files: { version: "1" } }), "app");
+  const certificate = certificateFor(name);
+  const secured = await inFrontOf(registry, (_request, _response, pass) => pass(), certificate);
+  const [plain, tls] = [registry.host, secured].map((host) => host.replace("127.0.0.1", name));
+  const [strict, lenient] = [newNode(), newNode({ insecureRegistries: [plain, tls] })];
+
+  await expect(strict.acquire(`${plain}/app`)).rejects.toThrow(`${plain} speaks only plain HTTP`);
+  await expect(strict.acquire(`${tls}/app`)).rejects.toThrow(`${tls} has no certificate that this node trusts`);
+  for (const host of [plain, tls]) expect(read(await lenient.acquire(`${host}/app`), "version")).toBe("1");
+  vi.stubEnv("SSL_CERT_FILE", certificate.path);
+  onTestFinished(() => vi.unstubAllEnvs());
+  expect(read(await strict.acquire(`${tls}/app`), "version")).toBe("1");
+});
+
+test("a message repeats neither a signed address nor a login that a registry has echoed", async () => {
+  const registry = await startRegistry();
+  registry.push(buildLayout(), "app");
+  const host = await inFrontOf(registry, ({ url, headers, socket }, response, pass) => {
+    if (!headers.authorization) return response.writeHead(401, { "www-authenticate": 'Basic realm="test"' }).end();
+    if (url.startsWith("/store")) return socket.end("no HTTP\r\n\r\n");
+    if (url.includes("/blobs/")) return response.writeHead(307, { location: "/store?Signature=signed" }).end();
+    if (!url.includes("/echo/")) return pass();
+    const errors = [{ code: "UNSUPPORTED", message: `got ${headers.authorization} for s3cret` }];
+    response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify({ errors }));
+  });
+  const credentials = { [host]: { username: "ana", password: "s3cret" } };
+  const refusal = (name) => expect(newNode().acquire(`${host}/${name}`, { credentials })).rejects;
+
+  await refusal("app").toThrow(`"http://${host}/store"`);
+  await refusal("echo").toThrow("got Basic *** for ***");
 });
 
 test.skipIf(process.getuid() !== 0)("an account gets only what it could read itself (needs root)", async () => {

@@ -34,6 +34,8 @@ export interface ImagesParts {
   directories: Directories;
   gateway: Pick<GatewayLink, "ask">;
   secret: string;
+  /** A download fails when nothing has arrived for this long. */
+  stallMs?: number;
 }
 
 export interface ImageRequest {
@@ -142,7 +144,7 @@ export class Images {
     const { insecureRegistries = [] } = settings;
     makeDirectory(this.directory, directories.mode);
     const access = { reference, credential, insecureRegistries, privateDirectory: this.directory };
-    return registrySource(access, account, this.cache);
+    return registrySource(access, account, this.cache, this.parts.stallMs);
   }
 
   private async askJob({ allocation, reference, signal }: ImageRequest, offer?: string): Promise<ImageAnswer> {

@@ -12,7 +12,12 @@ const STALL_MS = 120_000;
  * An image in a registry. The proof is that the registry gives the user its manifest. The download is an entry of the
  * cache that only the agent can read, and each account that passes the proof gets its own tree unpacked from that.
  */
-export function registrySource(access: RegistryAccess, account: Reader, cache: ImageCache): ImageSource {
+export function registrySource(
+  access: RegistryAccess,
+  account: Reader,
+  cache: ImageCache,
+  stallMs = STALL_MS,
+): ImageSource {
   const { repository } = access.reference;
   const skopeo = new Skopeo(access);
 
@@ -31,7 +36,7 @@ export function registrySource(access: RegistryAccess, account: Reader, cache: I
         const pull = (watched: Draft): Promise<void> =>
           skopeo.download(manifest, join(own.directory, "content"), watched.signal);
         const expectedBytes = hasZstdLayers(manifest) ? undefined : bytes;
-        await cache.watch(own, "pulling its image", pull, { expectedBytes, stallMs: STALL_MS });
+        await cache.watch(own, "pulling its image", pull, { expectedBytes, stallMs });
         return config;
       },
     });

@@ -77,7 +77,6 @@ export class Skopeo {
   private openLoginFile(): number | undefined {
     const { reference, credential, privateDirectory } = this.access;
     if (!credential) return undefined;
-    const encoded = (text: string): string => Buffer.from(text).toString("base64");
     const login =
       "identityToken" in credential
         ? { auth: encoded("<token>:"), identitytoken: credential.identityToken }
@@ -95,12 +94,30 @@ export class Skopeo {
   }
 }
 
+function encoded(text: string): string {
+  return Buffer.from(text).toString("base64");
+}
+
+/** Others can read a job's message. A registry may repeat a login in its answer, or redirect to a signed address. */
+function withoutSecrets(complaint: string, credential: RegistryCredential | undefined): string {
+  const text = complaint.replace(/(https?:\/\/)(?:[^\s"/]*@)?([^\s"?]*)(?:\?[^\s"]*)?/g, "$1$2");
+  if (!credential) return text;
+  const secrets =
+    "identityToken" in credential
+      ? [credential.identityToken]
+      : [encoded(`${credential.username}:${credential.password}`), credential.password];
+  return secrets
+    .reduce((rest, secret) => rest.replaceAll(secret, "***"), text)
+    .replace(/\b(Bearer )[\w.~+/=-]+/g, "$1***");
+}
+
 /** What skopeo's complaint means for the user. */
 function explain(complaint: string, digest: string | undefined, { reference, credential }: RegistryAccess): string {
   const { registry, repository, tag } = reference;
   // Without the image's name, whose words could be mistaken for a cause.
   const cause = complaint.replaceAll(repository, "").replace(/^.*reading manifest \S+ in : /, "");
-  const detail = complaint.split(": ").slice(-2).join(": ").slice(0, 300);
+  const shown = withoutSecrets(complaint, credential);
+  const detail = shown.split(": ").slice(-2).join(": ").slice(0, 300);
   const login = `log in with docker login ${registry} (or podman or skopeo) and submit again`;
   const corrupt = /Digest did not match, expected (sha256:\w+)/.exec(cause)?.[1];
   if (corrupt) return `its layer ${corrupt} is corrupt: what ${registry} sent does not match that digest`;
@@ -111,8 +128,11 @@ function explain(complaint: string, digest: string | undefined, { reference, cre
     return `${registry} has no ${what} in ${repository.slice(registry.length + 1)} (not found); check the name and the tag`;
   }
   if (/toomanyrequests|too many requests/i.test(cause)) return `${registry} limits its pulls; try later, or ${login}`;
-  if (/x509: |HTTP response to HTTPS client/.test(cause)) {
-    const remedy = `an operator can add one to /etc/containers/certs.d, or give the agent --insecure-registry ${registry}`;
+  const allow = `give the agent --insecure-registry ${registry}`;
+  if (/HTTP response to HTTPS client/.test(cause))
+    return `${registry} speaks only plain HTTP; an operator can ${allow}`;
+  if (/x509: /.test(cause)) {
+    const remedy = `an operator can put its authority's in /etc/containers/certs.d/${registry}/ca.crt, or ${allow}`;
     return `${registry} has no certificate that this node trusts (${detail}); ${remedy}`;
   }
   if (/dial tcp|no answer in|timeout|connection reset/.test(cause)) return `${registry} cannot be reached (${detail})`;
@@ -121,5 +141,5 @@ function explain(complaint: string, digest: string | undefined, { reference, cre
       ? `${registry} denied access with the job's credentials (unauthorized); check the image's name, or ${login}`
       : `${registry} denied access, and the job has no credentials for it (unauthorized); check the image's name, or ${login}`;
   }
-  return `skopeo says: ${complaint.slice(-500)}`;
+  return `skopeo says: ${shown.slice(-500)}`;
 }
