@@ -37,8 +37,12 @@ function addBusybox(root) {
 
 function addFiles(root, files) {
   for (const [path, file] of Object.entries(files)) {
-    const { content = file, mode = 0o755 } = file;
+    const { content = file, mode = 0o755, linkTo } = file;
     mkdirSync(dirname(join(root, path)), { recursive: true });
+    if (linkTo) {
+      symlinkSync(linkTo, join(root, path));
+      continue;
+    }
     writeFileSync(join(root, path), content);
     chmodSync(join(root, path), mode);
   }
@@ -68,8 +72,9 @@ function addImage(layout, tars, config, architecture) {
 }
 
 /**
- * An OCI layout that all accounts can read, with busybox in one layer and `files` in a second. A file is its content, or
- * `{ content, mode }`. `config` has the image's Env, Entrypoint, Cmd and so on. A list of architectures makes an index.
+ * An OCI layout that all accounts can read, with busybox in one layer and `files` in a second. A file is its content,
+ * `{ content, mode }` or `{ linkTo }`. `config` has the image's Env, Entrypoint, Cmd and so on. A list of architectures
+ * makes an index.
  */
 export function buildLayout({ files = {}, config = {}, tag = "latest", architecture = ARCHITECTURE } = {}) {
   const layout = scratch();

@@ -47,7 +47,9 @@ export function entryScript(
       ? [`export LD_LIBRARY_PATH=\${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${quote(entry.libraries)}`]
       : []),
     ...checkProgram(command[0] ?? ""),
+    "shopt -s execfail",
     `exec -- ${viaEnv}"$@"`,
+    fail(`cannot run ${command[0]}: the image may lack its interpreter, or the C library that it was built for`),
   ];
   return { script: lines.join("\n"), env: Object.fromEntries(plain.filter(([name]) => !FOR_THE_C_LIBRARY.test(name))) };
 }

@@ -17,8 +17,12 @@ const NOT_INHERITED = new Set([
   "VIRTUAL_ENV",
   "CONDA_PREFIX",
   "JAVA_HOME",
+  "CUDA_HOME",
   "SSL_CERT_FILE",
   "SSL_CERT_DIR",
+  "CURL_CA_BUNDLE",
+  "REQUESTS_CA_BUNDLE",
+  "NODE_EXTRA_CA_CERTS",
 ]);
 /** They describe the user's terminal, whatever the image says. */
 const ALWAYS_INHERITED = new Set(["TERM", "COLORTERM"]);

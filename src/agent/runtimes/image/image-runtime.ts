@@ -87,7 +87,11 @@ export class ImageRuntime implements TaskRuntime<ImageState> {
     const mounts = [...(driver?.mounts ?? []), ...imageMounts(launch, work, inputCaches)];
     const command = imageCommand(launch.command, image, work);
     const { script, env } = entryScript(tools, state.entry, command, launch.env);
-    const create = createCommand(tools, { image: image.path, work, user, mounts }, script);
+    const create = createCommand(
+      tools,
+      { image: image.path, work, user, directory: state.entry.directory, mounts },
+      script,
+    );
     return { ...launch, env, command: [...create, ...command] };
   }
 

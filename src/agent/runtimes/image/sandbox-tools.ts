@@ -18,6 +18,7 @@ const PACKAGES = {
   env: "coreutils",
   id: "coreutils",
   mkdir: "coreutils",
+  readlink: "coreutils",
   sleep: "coreutils",
   ldd: "the C library's tools",
 };

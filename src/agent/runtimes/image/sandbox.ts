@@ -16,6 +16,7 @@
  */
 import { basename } from "node:path";
 import { quote } from "../../launch/launch-script.ts";
+import { IMAGE_ROOT, pathFunctions } from "./image-paths.ts";
 import type { SandboxTools } from "./sandbox-tools.ts";
 
 /** What Heddle adds to an image. */
@@ -33,8 +34,6 @@ export type Mount =
   | { kind: "bind"; source: string; target: string; readOnly?: boolean; optional?: boolean }
   | { kind: "link"; text: string; target: string }
   | { kind: "empty"; target: string }
-  /** It is made if the image lacks it. */
-  | { kind: "directory"; target: string }
   /** The directory in which the command starts on the node, at the same path, unless that is the private one. */
   | { kind: "current-directory" };
 
@@ -44,6 +43,8 @@ export interface Sandbox {
   /** The task's private directory. */
   work: string;
   user: { name: string; home: string };
+  /** The image's WORKDIR, if the program starts there. It is made if the image lacks it, as /tmp and the home are. */
+  directory?: string;
   mounts: Mount[];
 }
 
@@ -123,9 +124,6 @@ function buildScript(tools: SandboxTools, sandbox: Sandbox): string {
   const state = stateDirectory(sandbox.work);
   const hostFiles = { ...tools.libraries, [basename(tools.loader)]: tools.loader, bash, env };
   const mounts: Mount[] = [
-    { kind: "bind", source: `${state}/root`, target: "/" },
-    { kind: "directory", target: "/tmp" },
-    { kind: "directory", target: sandbox.user.home },
     { kind: "bind", source: "/proc", target: "/proc" },
     { kind: "bind", source: "/sys", target: "/sys", readOnly: true },
     { kind: "bind", source: "/dev", target: "/dev" },
@@ -134,11 +132,18 @@ function buildScript(tools: SandboxTools, sandbox: Sandbox): string {
       ([name, source]): Mount => ({ kind: "bind", source, target: `${HOST_TOOLS}/${name}`, readOnly: true }),
     ),
   ];
+  const root = words(["--dev-bind", `${state}/root`, "/"]);
   const holder = shell(hostProgram(tools, "bash"), "echo $$; while kill -STOP $$; do :; done");
   return [
-    `[[ $PWD == ${quote(sandbox.work)} ]] || __heddle_bind=(--bind "$PWD" "$PWD")`,
+    `[[ $PWD == ${quote(sandbox.work)} ]] || __heddle_current=$PWD`,
+    pathFunctions(tools.programs),
     layerScript(tools, sandbox),
-    `exec ${quote(bwrap)} --unshare-user --uid "$1" --gid "$2" ${mounts.map(bwrapOptions).join(" ")} ${words(holder)}`,
+    `for __heddle_wanted in ${words(["/tmp", sandbox.user.home, sandbox.directory ?? "/"])}; do`,
+    `  __heddle_resolve "$__heddle_wanted" && [[ ! -e ${IMAGE_ROOT}$__heddle_path ]] && __heddle_options+=(--dir "$__heddle_path")`,
+    "done",
+    ...mounts.map(mountCommand),
+    "exec 5<&-",
+    `exec ${quote(bwrap)} --unshare-user --uid "$1" --gid "$2" ${root} "\${__heddle_options[@]}" ${words(holder)}`,
   ].join("\n");
 }
 
@@ -148,15 +153,18 @@ function buildScript(tools: SandboxTools, sandbox: Sandbox): string {
  */
 function layerScript({ programs }: SandboxTools, { image, work, user }: Sandbox): string {
   const [mkdir, mount] = [quote(programs.mkdir), `${quote(programs.mount)} -n -i`];
-  const options = "lowerdir=/proc/self/fd/5,upperdir=layer/upper,workdir=layer/work,userxattr,volatile";
+  const options = `lowerdir=${IMAGE_ROOT},upperdir=layer/upper,workdir=layer/work,userxattr,volatile`;
+  const found = `"${IMAGE_ROOT}$__heddle_path"`;
   const withLine = (line: string, name: string): string =>
-    `{ echo ${line}; [[ -f /proc/self/fd/5/etc/${name} ]] && echo "$(</proc/self/fd/5/etc/${name})"; } >layer/upper/etc/${name}`;
+    `{ echo ${line}; __heddle_resolve /etc/${name} && [[ -f ${found} ]] && echo "$(<${found})"; } >"$etc/${name}"`;
   const state = quote(stateDirectory(work));
   return [
     "__heddle_overlay() {",
-    `  ${mkdir} -p root layer/work layer/upper/etc || return`,
+    "  __heddle_resolve /etc || __heddle_path=/etc",
+    "  local etc=layer/upper$__heddle_path",
+    `  ${mkdir} -p root layer/work "$etc" || return`,
     "  for __heddle_file in hosts resolv.conf; do",
-    '    [[ -r /etc/$__heddle_file ]] && echo "$(<"/etc/$__heddle_file")" >"layer/upper/etc/$__heddle_file"',
+    '    [[ -r /etc/$__heddle_file ]] && echo "$(<"/etc/$__heddle_file")" >"$etc/$__heddle_file"',
     "  done",
     `  ${withLine(`${quote(user.name)}":x:$1:$2::"${quote(user.home)}:/bin/sh`, "passwd")}`,
     `  ${withLine('"$3:x:$2:"', "group")}`,
@@ -164,26 +172,24 @@ function layerScript({ programs }: SandboxTools, { image, work, user }: Sandbox)
     "}",
     `exec 5<${quote(image)} && ${mkdir} ${state} && cd ${state} || exit`,
     `__heddle_overlay "$@" 2>/dev/null || { ${mount} -t tmpfs tmpfs layer && __heddle_overlay "$@"; } || exit`,
-    "exec 5<&-",
   ].join("\n");
 }
 
-function bwrapOptions(mount: Mount): string {
+function mountCommand(mount: Mount): string {
+  const add = (...option: string[]): string => `__heddle_mount ${words(option)}`;
   switch (mount.kind) {
     case "bind":
       // --dev-bind leaves devices usable. Who may open them is still decided by their modes and the cgroup.
-      return words([
+      return add(
         `${mount.readOnly ? "--ro-bind" : "--dev-bind"}${mount.optional ? "-try" : ""}`,
         mount.source,
         mount.target,
-      ]);
+      );
     case "link":
-      return words(["--symlink", mount.text, mount.target]);
-    case "directory":
-      return words(["--dir", mount.target]);
+      return add("--symlink", mount.text, mount.target);
     case "empty":
-      return words(["--tmpfs", mount.target]);
+      return add("--tmpfs", mount.target);
     case "current-directory":
-      return `"\${__heddle_bind[@]}"`;
+      return `[[ $__heddle_current ]] && ${add("--bind")} "$__heddle_current" "$__heddle_current"`;
   }
 }
