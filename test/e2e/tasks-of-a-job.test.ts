@@ -108,6 +108,7 @@ test("resize demotes and promotes a running task, and time-limit changes when it
   expect((await heddle.run("resize", id, "--promote", "memory=256")).stderr).toContain("is resized and promoted");
   await expect.poll(async () => (await task()).opportunistic).toBeUndefined();
   expect((await task()).resources.memory).toBe(256);
+  expect(await heddle.succeed("events", id)).toMatch(/and is opportunistic\n.*and is guaranteed\n/s);
   expect(await heddle.run("resize", id)).toMatchObject({ code: 2, stderr: expect.stringContaining("--promote") });
   await heddle.succeed("time-limit", id, "2h");
   const refusals = [

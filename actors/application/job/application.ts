@@ -233,8 +233,11 @@ export class Application implements DriverContext {
 
   changed(change: Changed): void {
     const container = this.containers.get(change.id);
+    const wasOpportunistic = container?.allocation.opportunistic;
     if (!container || !this.containers.changed(container, change)) return;
-    this.timeline.add("changed", `container ${change.id} now holds ${formatResources(change.resources)}`);
+    const kind = change.opportunistic ? "opportunistic" : "guaranteed";
+    const newKind = change.opportunistic === wasOpportunistic ? "" : ` and is ${kind}`;
+    this.timeline.add("changed", `container ${change.id} now holds ${formatResources(change.resources)}${newKind}`);
     this.driver.resized?.(container);
   }
 
