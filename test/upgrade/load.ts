@@ -3,7 +3,7 @@ import { onTestFinished } from "vitest";
 import { TOKEN } from "./cluster.ts";
 import { RELEASE } from "./release.mjs";
 
-const { Client } = await import(join(RELEASE, "dist/src/client/index.js"));
+export const { Client } = await import(join(RELEASE, "dist/src/client/index.js"));
 
 const SMALL = { memory: "128Mi", vcores: 1 };
 const RECORD = 'echo "$HEDDLE_JOB_ID/$HEDDLE_TASK_INDEX" >> starts; echo "task $HEDDLE_TASK_INDEX"';

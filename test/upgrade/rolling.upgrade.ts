@@ -2,7 +2,7 @@ import { expect, inject, test } from "vitest";
 import { heddleHome, MAIN } from "../support/heddle.ts";
 
 import { clusterOnNats, TOKEN } from "./cluster.ts";
-import { startLoad } from "./load.ts";
+import { Client as ReleasedClient, startLoad } from "./load.ts";
 import { RELEASED_MAIN } from "./release.mjs";
 
 const [pinned, oldest] = inject("natsServers");
@@ -168,4 +168,36 @@ test("a manager of the last release is never handed a job that it would run with
     expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining("upgrade the managers") });
   }
   expect((await present.json("jobs")).jobs).toEqual([]);
+});
+
+const REPEATED_JOBS = [
+  { command: "true" },
+  { command: ["true"], directory: "/tmp", env: { A: 1 }, tags: ["a"], priority: 3, lifetime: "1h" },
+  { script: "true", command: ["argument"], array: "1-9:2%2", timeLimit: "1h", warning: "USR1@1m", slurm: true },
+  {
+    command: "true",
+    gang: true,
+    count: 2,
+    constraints: ["apart", "prefer rack=r1"],
+    acls: { view: { users: ["bo"] } },
+  },
+  {
+    groups: { a: { command: "true", retries: 2 }, b: { command: "true", resources: "memory=2Gi" } },
+    input: "/dev/null",
+  },
+  { command: "true", pipeStdin: true, output: "%j.out", files: [{ link: "note", source: { text: "hello" } }] },
+];
+
+test("a submission that is repeated at a gateway of the other release is the same job", async () => {
+  const cluster = await clusterOnNats(heddleHome(), oldest);
+  await cluster.startNats(oldest);
+  await cluster.replace("manager-1", MAIN);
+  await cluster.replace("gateway-1", RELEASED_MAIN);
+  await cluster.replace("gateway-2", MAIN);
+  const [old, present] = cluster.gateways.map((url) => new ReleasedClient({ url, token: TOKEN }));
+  for (const [at, job] of REPEATED_JOBS.entries()) {
+    const options = { idempotencyKey: `key-${at}` };
+    expect(await old.submit(job, options)).toBe(await present.submit(job, options));
+  }
+  await expect(present.submit({ command: "false" }, { idempotencyKey: "key-0" })).rejects.toThrow(/a different job/);
 });

@@ -20,12 +20,16 @@ export function keyLifetimeMs(brief: boolean): number {
   return brief ? BRIEF_KEY_MS : DAY_MS;
 }
 
-/** Throws for a job that is too large. */
+/** Tells a repeated submission from another job under the same key. Throws for a job that is too large. */
 function fingerprintOf(spec: JobSpec): string {
   const text = JSON.stringify(spec);
   const bytes = Buffer.byteLength(text);
-  // A credential helper may give a new token each time, and the job is still the same.
-  const lasting = spec.registryCredentials ? JSON.stringify({ ...spec, registryCredentials: undefined }) : text;
+  // A credential helper may give a new token each time, and a gateway of release 0.1 marks no directory as required.
+  // The job is still the same.
+  const lasting =
+    spec.registryCredentials || spec.directoryRequired
+      ? JSON.stringify({ ...spec, registryCredentials: undefined, directoryRequired: undefined })
+      : text;
   if (bytes <= LARGEST_JOB_BYTES) return hash("sha256", lasting, "base64").slice(0, 12);
   throw new HeddleError(
     "invalid",
