@@ -3,6 +3,7 @@ import {
   AckPolicy,
   DeliverPolicy,
   DiscardPolicy,
+  ErrorCode,
   type JetStreamManager,
   type JsMsg,
   NatsError,
@@ -18,6 +19,7 @@ const BATCH_BYTES = 4_000_000;
 const BATCH_MS = 5000;
 const ELECTION_MS = 15_000;
 const ELECTION_POLL_MS = 100;
+const NEW_CONSUMER = { tries: 10, pauseMs: 50 };
 /** The server removes a consumer that its reader has left behind. */
 const ABANDONED_MS = 30_000;
 
@@ -73,7 +75,7 @@ export async function readBatch(
   try {
     if (available === 0) return [];
     const request = { batch: Math.min(limit, available), max_bytes: BATCH_BYTES, expires: BATCH_MS };
-    for await (const message of manager.jetstream().fetch(stream, name, request)) {
+    for await (const message of onceReachable(() => manager.jetstream().fetch(stream, name, request))) {
       // Messages are lost when the connection breaks, and what follows them must not pass for the next.
       if (message.info.deliverySequence !== messages.length + 1) break;
       messages.push(message);
@@ -86,4 +88,17 @@ export async function readBatch(
   }
   if (messages.length === 0) throw new Error(`JetStream sent nothing of ${stream} in time`);
   return messages;
+}
+
+/** A new consumer may be on another server, and ours answers "no responders" until it has heard of it. */
+async function* onceReachable<T>(fetch: () => AsyncIterable<T>): AsyncGenerator<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return yield* fetch();
+    } catch (error) {
+      const isUnknownYet = error instanceof NatsError && error.code === ErrorCode.NoResponders;
+      if (!isUnknownYet || tries === NEW_CONSUMER.tries) throw error;
+      await delay(NEW_CONSUMER.pauseMs);
+    }
+  }
 }
