@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { withinMasterMemory } from "../../actors/application/calls/master-memory.ts";
-import { Master } from "../../actors/application/drivers/master/master.ts";
 import { admissionRequestOf } from "../../actors/application/submission/admission-request.ts";
 import { KeyMemory } from "../../actors/application/submission/key-memory.ts";
 import { budgetFor, heapBytesOf, userAllowance } from "../../actors/shared/heap-budget.ts";
@@ -118,7 +117,7 @@ test("an array starts no first runs while 10,000 of its tasks wait for a retry",
 test("a user's masters may launch only so much, and more once containers have ended", () => {
   const masterOf = (user) => ({
     record: { user, spec: LARGE },
-    driver: Object.assign(Object.create(Master.prototype), { record: { asks: [], blocklist: [] } }),
+    master: { record: { asks: [], blocklist: [] } },
     containers: new Map(Array.from({ length: 20 }, (_, id) => [id, {}])),
   });
   const live = new Map([
