@@ -20,7 +20,7 @@ const FILES = {
 };
 const LOOK = `
   echo "$ENTERED $SHADE $TONE $OWN $PATH $(id -un) $HISTSIZE"; pwd
-  grep NoNewPrivs /proc/self/status
+  grep NoNewPrivs /proc/self/status; ls -l /proc/$$/fd | grep -F .error
   cat /data/given; touch /data/new 2>/dev/null || echo read-only
   echo changed > /app/note; echo kept > result; ls /usr/bin/env 2>/dev/null; exit 7`;
 
@@ -48,10 +48,15 @@ test("a task runs in an image as Docker's users expect, with its directory and m
   expect(readFileSync(join(heddle.directory, "result"), "utf8")).toBe("kept\n");
   expect(existsSync(join(data, "new"))).toBe(false);
 
-  const [plain, unmounted] = await Promise.all([
+  const [plain, unmounted, unknown] = await Promise.all([
     heddle.run("run", ...image),
     heddle.run("run", ...image, "--mount", `${data}/missing:/data`),
+    heddle.run("run", "--image", `oci:${buildLayout()}`, "--", "python"),
   ]);
   expect(plain).toMatchObject({ code: 0, stdout: "default in /app: as built\n" });
-  expect(unmounted).toMatchObject({ code: 126, stderr: expect.stringMatching(/missing: No such file/) });
+  expect(unmounted).toMatchObject({ code: 126, stderr: expect.stringMatching(/failed on .*missing: No such file/) });
+  expect(unknown).toMatchObject({
+    code: 127,
+    stderr: expect.stringMatching(/failed on .*cannot run python: not found/),
+  });
 });

@@ -129,7 +129,8 @@ function taskSteps(launch: CompletedLaunch, places: LaunchPlaces, special: strin
   // After the logs, which are the node's, and before the output files, which are the submitter's.
   if (umask !== undefined) steps.push(`umask ${umask.toString(8)}`);
   steps.push(...openOutput(launch, reporter));
-  if (places.account) steps.push("exec 4>&-");
+  if (places.account && !launch.keepsReport) steps.push("exec 4>&-");
+  if (!places.account && launch.keepsReport) steps.push('exec 4>>"$__heddle_error"');
   if (limits) steps.push(...ulimitCommands(limits));
   return [...steps, execCommand(terminalPath ? [SETSID, "--ctty", "--", ...command] : command, special)];
 }

@@ -22,6 +22,8 @@ export interface CompletedLaunch extends Launch {
   notice?: string;
   /** The device of its terminal, as in /dev/pts/3. */
   terminalPath?: string;
+  /** Its command is the runtime's own, which gets the start report as descriptor 4, and closes that before the job's runs. */
+  keepsReport?: boolean;
 }
 
 /** What a login would set for this account, or for the agent's own. */

@@ -48,7 +48,8 @@ export function entryScript(
       : []),
     ...checkProgram(command[0] ?? ""),
     "shopt -s execfail",
-    `exec -- ${viaEnv}"$@"`,
+    // The braces bring the report back if the program cannot start.
+    `{ exec -- ${viaEnv}"$@"; } 4>&-`,
     fail(`cannot run ${command[0]}: the image may lack its interpreter, or the C library that it was built for`),
   ];
   return { script: lines.join("\n"), env: Object.fromEntries(plain.filter(([name]) => !FOR_THE_C_LIBRARY.test(name))) };
@@ -59,7 +60,7 @@ function sifEnvironment(overridable: string[], variables: [string, string][]): s
   const kept = variables.filter(([name]) => !overridable.includes(name)).map(([name]) => `"${name}=$${name}"`);
   return [
     `__heddle_kept=(${kept.join(" ")}) __heddle_command=("$@")`,
-    `for __heddle_file in ${SIF_ENVIRONMENT}/*.sh; do [[ -f $__heddle_file ]] && . "$__heddle_file"; done`,
+    `for __heddle_file in ${SIF_ENVIRONMENT}/*.sh; do [[ -f $__heddle_file ]] && . "$__heddle_file"; done 4>&-`,
     `set +eu -- "\${__heddle_command[@]}"`,
     `export PWD "\${__heddle_kept[@]}" 2>/dev/null`,
   ];

@@ -92,7 +92,7 @@ export class ImageRuntime implements TaskRuntime<ImageState> {
       { image: image.path, work, user, directory: state.entry.directory, mounts },
       script,
     );
-    return { ...launch, env, command: [...create, ...command] };
+    return { ...launch, env, command: [...create, ...command], keepsReport: true };
   }
 
   /** As with `docker exec`, the entry point does not apply. */

@@ -9,7 +9,7 @@ import { switchesUsers } from "../../host/accounts.ts";
 import type { Settings } from "../../host/settings.ts";
 import { removeTree, runCommand } from "../../host/system.ts";
 import { missingImageTools } from "../../images/images.ts";
-import { createCommand } from "./sandbox.ts";
+import { createCommand, SETUP_FAULT } from "./sandbox.ts";
 import { findSandboxTools, type SandboxTools } from "./sandbox-tools.ts";
 
 const TRIAL_MS = 15_000;
@@ -72,7 +72,8 @@ async function trySandbox(tools: SandboxTools, isAsNobody: boolean): Promise<voi
     const asUser = isAsNobody ? [setpriv, `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups", "--"] : [];
     const command = createCommand(tools, { image, work, user: { name: "nobody", home: "/" }, mounts: [] }, "");
     const { failure, stderr } = await runCommand([env, "-i", "--chdir=/", ...asUser, ...command], TRIAL_MS);
-    if (failure) throw new Error(`a trial failed (${stderr.split("\n")[0] || failure})${adviceFor(stderr)}`);
+    const complaint = stderr.replace(`heddle: ${SETUP_FAULT}: `, "");
+    if (failure) throw new Error(`a trial failed (${complaint.split("\n")[0] || failure})${adviceFor(complaint)}`);
   } finally {
     await removeTree(work);
   }

@@ -16,6 +16,7 @@
  */
 import { basename } from "node:path";
 import { quote } from "../../launch/launch-script.ts";
+import { reportFormat } from "../../launch/start-report.ts";
 import { IMAGE_ROOT, pathFunctions } from "./image-paths.ts";
 import type { SandboxTools } from "./sandbox-tools.ts";
 
@@ -27,6 +28,8 @@ const STATE_DIRECTORY = ".heddle-image";
 /** Mounting the node's would hide the image's programs. A task that starts in one of them gets the image's. */
 export const SYSTEM_DIRECTORIES =
   "/ /bin /sbin /lib /lib64 /etc /usr /usr/bin /usr/sbin /usr/lib /usr/local /dev /proc /sys".split(" ");
+/** It is followed by the first complaint of the programs that make a sandbox. */
+export const SETUP_FAULT = "its image could not be set up";
 const ENTRY_WAIT = { rounds: 600, seconds: 0.05 };
 
 /** One change to what the program sees. They are made in order. */
@@ -61,8 +64,11 @@ export function createCommand(tools: SandboxTools, sandbox: Sandbox, inside: str
     [bash],
     [
       `__heddle_group=$(${quote(tools.programs.id)} -gn 2>/dev/null)`,
-      `exec 6< <(exec ${build} "$UID" "\${GROUPS[0]}" "$__heddle_group" </dev/null)`,
-      `read -r -u 6 __heddle_holder || ${fail("its image could not be set up")}`,
+      `exec 6< <(exec ${build} "$UID" "\${GROUPS[0]}" "$__heddle_group" </dev/null 2>&1 4>&-)`,
+      "while read -r -u 6 __heddle_holder && [[ $__heddle_holder != +([0-9]) ]]; do",
+      '  [[ $__heddle_cause ]] || __heddle_cause=": $__heddle_holder"',
+      "done",
+      `[[ $__heddle_holder ]] || ${fail(SETUP_FAULT, 126, '"$__heddle_cause"')}`,
       'exec 6<&- 7<"/proc/$__heddle_holder/ns/user" 8<"/proc/$__heddle_holder/ns/mnt"',
       'kill -KILL "$__heddle_holder"; wait $!',
       `exec 9>${quote(`${state}/pid`)}`,
@@ -93,9 +99,14 @@ export function hostProgram({ loader }: SandboxTools, name: "bash" | "env"): str
   return [`${HOST_TOOLS}/${basename(loader)}`, "--library-path", HOST_TOOLS, `${HOST_TOOLS}/${name}`];
 }
 
-/** A bash command that says why the program cannot start, and exits. */
-export function fail(message: string, exitCode = 126): string {
-  return `{ printf 'heddle: %s\\n' ${quote(message)} >&2; exit ${exitCode}; }`;
+/**
+ * A bash command that says why the program cannot start, and exits. It tells a task's start report, or else standard
+ * error, as for a step. `cause` is a bash word that is added to the message.
+ */
+export function fail(message: string, exitCode = 126, cause = ""): string {
+  const text = `${quote(message)}${cause}`;
+  const report = `{ printf ${reportFormat("error")} ${text} >&4; } 2>/dev/null`;
+  return `{ ${report} || printf 'heddle: %s\\n' ${text} >&2; exit ${exitCode}; }`;
 }
 
 export function words(command: string[]): string {
