@@ -8,7 +8,18 @@ test("exec runs a command inside a task, and nothing of it outlives the task", a
   const heddle = heddleHome();
   await heddle.up("-r", "memory=4Gi,vcores=4");
   const client = heddle.client();
-  const id = await heddle.detach("--env", "COLOUR=deep blue", "--", "sh", "-c", UNTIL_END);
+  const id = await heddle.detach(
+    "--env",
+    "COLOUR=deep blue",
+    "--env",
+    "LINES=5",
+    "--env",
+    "TMUX=/far",
+    "--",
+    "sh",
+    "-c",
+    UNTIL_END,
+  );
 
   const script = 'echo "$COLOUR $HEDDLE_JOB_ID $PWD"; cat /dev/stdin; echo complaint >/dev/stderr; exit 7';
   expect(await heddle.start(["exec", id, "--", "sh", "-c", script], { input: "typed\n" }).done).toEqual({
@@ -32,6 +43,10 @@ test("exec runs a command inside a task, and nothing of it outlives the task", a
   expect((await outputOf(["sh", "-c", "stty size </dev/tty; echo $TERM"], { terminal })).text).toBe(
     "31 97\r\nvt220\r\n",
   );
+
+  const ofAnotherTerminal = ["sh", "-c", "echo $LINES $TMUX $COLOUR"];
+  expect((await outputOf(ofAnotherTerminal, { terminal })).text).toBe("deep blue\r\n");
+  expect((await outputOf(ofAnotherTerminal)).text).toBe("5 /far deep blue\n");
 
   const trapping = heddle.start(["exec", id, "--", "sh", "-c", "trap 'exit 9' TERM; echo ready; sleep 600 & wait"]);
   await expect.poll(() => trapping.stdout).toBe("ready\n");

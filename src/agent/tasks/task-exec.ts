@@ -1,3 +1,4 @@
+import { TERMINAL_VARIABLES } from "../../formats/values/terminal.ts";
 import { HeddleError } from "../../model/errors.ts";
 import { preparedFor } from "../hooks/task-hook.ts";
 import { Cgroup } from "../isolation/cgroup.ts";
@@ -28,8 +29,10 @@ export function commandForStep(task: Task, runtimes: RuntimeRegistry, step: Step
   task.isOrdinary = false;
   const { command, terminal } = step;
   const processes = { leader: record.pid ?? 0, members: processSet.members() };
+  const inherited = { ...launch.env };
+  if (terminal !== undefined) for (const name of TERMINAL_VARIABLES) delete inherited[name];
   const entered = runtime.exec(
-    { ...launch, command, env: { ...launch.env, ...step.env } },
+    { ...launch, command, env: { ...inherited, ...step.env } },
     { ...preparedFor(runtime, record), processes },
     { terminal: terminal !== undefined },
   );

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { JobFile } from "../../formats/job-file/job-file.ts";
 import { TASK_VARIABLES } from "../../formats/job-file/submitter.ts";
+import { TERMINAL_VARIABLES } from "../../formats/values/terminal.ts";
 import type { ProcessLimits } from "../../model/process-limits.ts";
 import { readLimits } from "../../runtime/read-limits.ts";
 import { imagesOf, withAbsoluteImagePaths } from "./job-images.ts";
@@ -10,8 +11,6 @@ const CREDENTIALS = ["HEDDLE_TOKEN", "HEDDLE_MASTER_KEY", "HEDDLE_NATS", "HEDDLE
 const OF_THIS_MACHINE = ["TMPDIR", "CUDA_VISIBLE_DEVICES"];
 /** A shell sets these anew. */
 const OF_THIS_SHELL = ["PWD", "_"];
-/** They would mislead the programs on a terminal of the task's own: the first two override its size. */
-const OF_THIS_TERMINAL = ["LINES", "COLUMNS", "TMUX", "TMUX_PANE", "STY", "SSH_TTY", "GPG_TTY"];
 const NOT_INHERITED = ["", ...CREDENTIALS, ...OF_THIS_SHELL, ...TASK_VARIABLES];
 
 /** Gives a job the submitter's directory, environment, umask and limits. The job's own settings win. */
@@ -19,7 +18,7 @@ export function inSurroundings(job: JobFile): JobFile {
   const env = only(job.inheritEnv, process.env as Record<string, string>);
   for (const name of NOT_INHERITED) delete env[name];
   if (job.inheritEnv === undefined) for (const name of OF_THIS_MACHINE) delete env[name];
-  if (job.terminal) for (const name of OF_THIS_TERMINAL) delete env[name];
+  if (job.terminal) for (const name of TERMINAL_VARIABLES) delete env[name];
   const inherited = Object.keys(env).filter((name) => !Object.hasOwn(job.env ?? {}, name));
   return {
     ...withAbsoluteImagePaths(job),
