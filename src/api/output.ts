@@ -59,8 +59,8 @@ export const outputOperations = {
     method: "GET",
     path: "/v1/jobs/:id/input",
     summary:
-      "Feed the first container from `from` on that runs, in a job with pipeStdin. The stream closes when that takes " +
-      "no more, or when the job finishes without one",
+      "In a job with pipeStdin, feed the first task's next run from container `from` on. The stream closes when that " +
+      "takes no more, or when the job finishes without one",
     access: "owner",
     params: jobParams,
     query: z.object({ from: whole(0).default(0) }),

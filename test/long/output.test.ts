@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { forwardInput } from "../../src/client/input.ts";
 import { heddleHome, MAIN } from "../support/heddle.ts";
 
 const numbers = (from, count) => Array.from({ length: count }, (_, at) => `${from + at}\n`).join("");
@@ -41,4 +42,20 @@ test("a task that runs again gets its whole input again, also if it left most of
   const script = "if mkdir tried 2>/dev/null; then head -c 4; exit 1; fi; wc -c";
   const { code, stdout } = await heddle.start(["run", "--retries", 1, "--", "sh", "-c", script], { input }).done;
   expect({ code, stdout }).toEqual({ code: 0, stdout: `0\n1\n${input.length}\n` });
+});
+
+test("in a job of several tasks the input goes to each run of the first task, and to no other", async () => {
+  const heddle = heddleHome();
+  await heddle.up("-r", "memory=4Gi,vcores=4");
+  const client = heddle.client();
+  const waits = "touch $HEDDLE_TASK_GROUP$HEDDLE_TASK_INDEX; until [ -e got ]; do sleep 0.05; done";
+  const readsOnItsSecondRun = `
+    if mkdir tried; then until [ -e a1 ] && [ -e b0 ]; do sleep 0.05; done; exit 1; fi
+    cat >part; mv part got`;
+  const first = `if [ $HEDDLE_TASK_INDEX = 0 ]; then ${readsOnItsSecondRun}; else ${waits}; fi`;
+  const groups = { a: { count: 2, retries: 1, command: ["sh", "-c", first] }, b: { command: ["sh", "-c", waits] } };
+  const id = await client.submit({ groups, directory: heddle.directory, pipeStdin: true });
+  const pieces = [Buffer.from("typed\n")];
+  await forwardInput(client, id, async () => pieces.shift(), AbortSignal.timeout(20_000));
+  expect(heddle.lines("got")).toEqual(["typed"]);
 });

@@ -1,9 +1,9 @@
-// One client's stream of input, which goes to one run of its job's task.
+// One client's stream of input, which goes to one run of its job's first task.
 import { HeddleError } from "../../model/errors.ts";
 import type { ContainerId, JobId } from "../../model/ids.ts";
 import { isFinished } from "../../model/job.ts";
 import { UNKNOWN_REVISION } from "../../protocol/job-watch.ts";
-import type { ContainerView } from "../../protocol/jobs.ts";
+import type { ContainerView, JobView } from "../../protocol/jobs.ts";
 import { agentPeer } from "../../protocol/layout.ts";
 import type { InputPiece, InputTaken } from "../../protocol/task-io.ts";
 import type { Stream } from "../../runtime/streams/stream.ts";
@@ -23,12 +23,18 @@ export interface InputParts {
 export async function feedInput(parts: InputParts, job: JobId, from: ContainerId, client: InputClient): Promise<void> {
   const { cluster, changes, agents } = parts;
   let revision = UNKNOWN_REVISION;
-  /** The job's live containers from `from` on, once `holds` is true of them. Undefined if it never will be. */
+  /** The first task's live containers from `from` on, once `holds` is true of them. Undefined if it never will be. */
   async function until(holds: (live: ContainerView[]) => boolean): Promise<ContainerView[] | undefined> {
-    while (!client.isClosed && !isFinished((await cluster.job(job)).state)) {
+    while (!client.isClosed) {
+      const view = await cluster.job(job);
+      if (isFinished(view.state)) break;
       const request = { id: job, from, limit: Number.MAX_SAFE_INTEGER };
       const { containers } = await cluster.caller.ask(cluster.layout.jobShard(job), "job.containers", request);
-      const live = containers.filter(({ end }) => !end);
+      const live = await ofFirstTask(
+        cluster,
+        view,
+        containers.filter(({ end }) => !end),
+      );
       if (holds(live)) return live;
       revision = await changes.after(job, revision, client.signal);
     }
@@ -43,6 +49,18 @@ export async function feedInput(parts: InputParts, job: JobId, from: ContainerId
     : feedByCalls(cluster, container, client);
   // A task that ends or moves while no input comes is noticed only this way.
   await Promise.race([feeding, until((live) => !live.some(({ id }) => id === container.id))]);
+}
+
+/** Only the first task of the first group has a pipe. Others may start before it, or run on while it starts again. */
+async function ofFirstTask(cluster: ClusterAccess, job: JobView, live: ContainerView[]): Promise<ContainerView[]> {
+  const first = job.groups?.[0]?.name;
+  if (first === undefined) return live;
+  const ofGroup = live.filter(({ group }) => group === first);
+  const ofTaskZero = ofGroup.filter(({ task }) => task === 0);
+  if (ofTaskZero.length > 0 || ofGroup.length === 0) return ofTaskZero;
+  const { groups } = await cluster.caller.ask(cluster.layout.jobShard(job.id), "job.task", { id: job.id, task: 0 });
+  // No view says where an array without index 0 begins, but its first task is the first to be placed.
+  return groups?.some(({ name }) => name === first) ? [] : ofGroup;
 }
 
 async function feedByStream(agents: AgentStreams, { node, id }: ContainerView, client: InputClient): Promise<void> {
