@@ -5,6 +5,7 @@ import { HeddleError } from "../../model/errors.ts";
 import { FORMAT_VERSION } from "../../protocol/codec.ts";
 import { bootId, readIfPresent, takeLock } from "../../runtime/processes.ts";
 import type { AgentMemory } from "../reconciler/runner.ts";
+import { refuseForeignState } from "./state-ownership.ts";
 
 interface AgentFile {
   format: number;
@@ -66,7 +67,8 @@ export class StateDirectory implements AgentMemory {
   }
 
   private claim(): void {
-    mkdirSync(this.path, { recursive: true });
+    mkdirSync(this.path, { recursive: true, mode: 0o755 });
+    refuseForeignState(this.path);
     const holder = takeLock(join(this.path, "lock"));
     if (holder === undefined) return;
     throw new HeddleError("conflict", `another agent (pid ${holder}) uses ${this.path}; give this one its own --name`);
