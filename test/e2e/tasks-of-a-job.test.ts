@@ -113,6 +113,8 @@ test("resize demotes and promotes a running task, and time-limit changes when it
   await heddle.succeed("time-limit", id, "2h");
   const refusals = [
     ["120", 2, "Give it a unit"],
+    ["0s", 2, "a time limit can be changed, but not removed"],
+    ["0", 2, "a time limit can be changed, but not removed"],
     ["+1h", 2, "the whole new limit"],
     ["10ms", 1, "would stop it now"],
   ];

@@ -1,7 +1,7 @@
 // What `heddle time-limit` checks before it asks. A limit that is shorter than was meant stops a running task at once.
 import { InvalidArgumentError } from "commander";
 import type { Client } from "../../client/client.ts";
-import { parseLimitMs } from "../../formats/values/duration.ts";
+import { parseChangedTimeLimitMs } from "../../formats/values/duration.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { HeddleError } from "../../model/errors.ts";
 import type { JobId } from "../../model/ids.ts";
@@ -12,8 +12,10 @@ import { parsedBy } from "../parsing/options.ts";
 export function limitWithUnit(text: string): number {
   if (/^[+-]/.test(text))
     throw new InvalidArgumentError("Give the whole new limit, which counts from each task's start.");
-  if (/^[\d.]+$/.test(text.trim())) throw new InvalidArgumentError("Give it a unit, as in 90m or 6h.");
-  return parsedBy(parseLimitMs)(text);
+  // No unit would make 0 a limit.
+  if (/^[\d.]+$/.test(text.trim()) && Number(text) !== 0)
+    throw new InvalidArgumentError("Give it a unit, as in 90m or 6h.");
+  return parsedBy(parseChangedTimeLimitMs)(text);
 }
 
 export async function setTimeLimit(

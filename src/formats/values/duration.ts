@@ -23,7 +23,16 @@ export function parseDurationMs(written: string | number): number {
 
 /** A duration that bounds something, so it cannot be nothing. */
 export function parseLimitMs(written: string | number): number {
+  return parseInRange(written, ", or no limit");
+}
+
+/** The new time limit of a job that has been submitted. */
+export function parseChangedTimeLimitMs(written: string | number): number {
+  return parseInRange(written, ": a time limit can be changed, but not removed");
+}
+
+function parseInRange(written: string | number, advice: string): number {
   const ms = parseDurationMs(written);
   if (ms > 0 && ms <= LONGEST_LIMIT_MS) return ms;
-  throw new HeddleError("invalid", `${written} is out of range; give from 1ms to 100 years, or no limit`);
+  throw new HeddleError("invalid", `${written} is out of range; give from 1ms to 100 years${advice}`);
 }

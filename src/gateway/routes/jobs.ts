@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { jobOperations } from "../../api/jobs.ts";
 import type { Parsed } from "../../api/operation.ts";
 import { jobFileJsonSchema, toJobSpec } from "../../formats/job-file/job-file.ts";
-import { parseLimitMs } from "../../formats/values/duration.ts";
+import { parseChangedTimeLimitMs, parseLimitMs } from "../../formats/values/duration.ts";
 import { parseResources } from "../../formats/values/resources.ts";
 import { parseSignal } from "../../formats/values/signals.ts";
 import { HeddleError } from "../../model/errors.ts";
@@ -80,7 +80,7 @@ export function jobHandlers(cluster: ClusterAccess, submissions: Submissions): H
     },
 
     async setTimeLimit({ params: { id }, principal: by, body: { timeLimit, group } }) {
-      const request = { id, by, timeLimitMs: parseLimitMs(timeLimit), group };
+      const request = { id, by, timeLimitMs: parseChangedTimeLimitMs(timeLimit), group };
       await checkAgentsCanRetime(cluster, id);
       return changed(cluster, id, await cluster.caller.ask(cluster.layout.jobShard(id), "job.setTimeLimit", request));
     },
