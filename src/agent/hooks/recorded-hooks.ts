@@ -1,20 +1,12 @@
 // What a task's hooks do between its `prepare` and its `complete`. Only those on its record take part.
 import type { CompletedLaunch } from "../launch/node-environment.ts";
 import type { HookRecord } from "./hook-sequence.ts";
-import { preparedFor, type TaskHook, type TaskPlace, type TaskProcesses } from "./task-hook.ts";
+import { preparedFor, type TaskHook, type TaskPlace } from "./task-hook.ts";
 
 type Recorded = TaskPlace & HookRecord;
 
 export function wrapLaunch(hooks: readonly TaskHook[], record: Recorded, launch: CompletedLaunch): CompletedLaunch {
   return begun(hooks, record).reduce((inner, hook) => hook.wrap?.(inner, preparedFor(hook, record)) ?? inner, launch);
-}
-
-/** Returns `all` itself if no hook has wrapped the task. */
-export function unwrapProcesses(hooks: readonly TaskHook[], record: Recorded, all: TaskProcesses): TaskProcesses {
-  return begun(hooks, record).reduceRight(
-    (outer, hook) => hook.unwrap?.(outer, preparedFor(hook, record)) ?? outer,
-    all,
-  );
 }
 
 export function recoverHooks(hooks: readonly TaskHook[], record: Recorded): void {

@@ -49,8 +49,6 @@ export interface TaskHook<State = unknown> {
   prepare(task: PreparingTask, context: HookContext<State>): Promise<void>;
   /** Changes what the supervisor forks. A later hook wraps what the earlier ones have made. */
   wrap?(launch: CompletedLaunch, task: PreparedTask<State>): CompletedLaunch;
-  /** Leaves out the processes that `wrap` has added, which get no signal but the final kill. */
-  unwrap?(processes: TaskProcesses, task: PreparedTask<State>): TaskProcesses;
   /** A new agent has found the container, which may be running or about to complete. */
   recover?(task: PreparedTask<State>): void;
   /**

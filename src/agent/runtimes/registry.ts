@@ -28,7 +28,6 @@ export class RuntimeRegistry {
         name: runtime.name,
         appliesTo: (launch) => this.pick(launch) === runtime,
         prepare: async (task, context) => runtime.prepare?.(task, context),
-        unwrap: runtime.signal?.bind(runtime),
         recover: (task) => runtime.recover?.(task),
         complete: async (task) => runtime.destroy?.(task),
       }));

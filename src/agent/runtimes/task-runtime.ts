@@ -4,7 +4,7 @@
  * It starts no process. It says which command line starts a program inside that world, and the task's supervisor forks
  * that inside the task's cgroup, as the task's user, with its directory, input, output, umask and limits. So exit codes,
  * memory limits and adoption by the next agent work alike for every runtime. What a runtime must remember is JSON in
- * the container's record.
+ * the container's record. Its command line must end by becoming the program: signals go to the process that was forked.
  */
 import type { Launch } from "../../protocol/container.ts";
 import type { HookContext, PreparedTask, PreparingTask, TaskProcesses } from "../hooks/task-hook.ts";
@@ -24,8 +24,6 @@ export interface TaskRuntime<State = unknown> {
   start(launch: CompletedLaunch, task: PreparedTask<State>): CompletedLaunch;
   /** The same for one more program in a running task. `launch` is the task's, with that program's command and variables. */
   exec(launch: CompletedLaunch, task: RunningTask<State>, step: { terminal: boolean }): CompletedLaunch;
-  /** Which processes are the program's own. The others get no signal but the final kill. */
-  signal?(processes: TaskProcesses, task: PreparedTask<State>): TaskProcesses;
   /** A new agent has found the container, which may be running or about to be destroyed. */
   recover?(task: PreparedTask<State>): void;
   /** Undoes `prepare`, even one that failed or was cut short, once the processes are gone. It must be safe to repeat. */

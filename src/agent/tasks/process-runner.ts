@@ -19,7 +19,7 @@ import type { GatewayLink } from "../gateway/gateway-link.ts";
 import { Readiness } from "../health/readiness.ts";
 import { isBetweenHooks } from "../hooks/hook-sequence.ts";
 import { NodeScripts } from "../hooks/node-scripts.ts";
-import { recoverHooks, unwrapProcesses, wrapLaunch } from "../hooks/recorded-hooks.ts";
+import { recoverHooks, wrapLaunch } from "../hooks/recorded-hooks.ts";
 import { preparedFor, type TaskHook } from "../hooks/task-hook.ts";
 import type { Directories } from "../host/directories.ts";
 import { freePorts } from "../host/free-ports.ts";
@@ -363,9 +363,7 @@ export class ProcessRunner implements Runner {
   }
 
   private track(task: Task): void {
-    const { record } = task;
-    const { allocation, logs } = record;
-    if (record.hooks) task.unwrap = (all) => unwrapProcesses(this.hooks, record, all);
+    const { allocation, logs } = task.record;
     this.logs.track(allocation.job, allocation.id, logs);
     this.watch.add(task);
   }

@@ -35,7 +35,6 @@ export interface MemoryRules {
 }
 
 /** A negative target is the leader's process group. */
-type Send = (targets: number[], name: string) => void;
 
 const mib = (amount: number): string => formatAmount("memory", amount);
 
@@ -52,8 +51,6 @@ export class Task {
   /** Nothing has happened that would keep its supervisor from taking another task. */
   isOrdinary = true;
   readonly steps: TaskSteps;
-  /** Leaves out the processes that its runtime and its hooks have put around its program. */
-  unwrap: ((all: TaskProcesses) => TaskProcesses) | undefined;
   /** Signals for its process group, which wait until that exists. */
   private readonly signals: { name: string; isWarning: boolean }[] = [];
   /** The processes that are waited for, though the main one has exited. */
@@ -180,13 +177,8 @@ export class Task {
     if (!mustWarn && this.signals.length === 0) return;
     const withSteps = this.processSet.members();
     const ofSteps = new Set(this.steps.among(withSteps));
-    const all = { leader: pid, members: withSteps.filter((member) => !ofSteps.has(member)) };
-    const program = this.unwrap?.(all) ?? all;
-    const isWrapped = program !== all;
-    // Its runtime has not started the program yet.
-    if (isWrapped && program.members.length === 0) return;
-    const send: Send = (targets, name) => signalAll(isWrapped ? withoutGroups(targets, program) : targets, name);
-    for (const { name, isWarning } of this.signals.splice(0)) this.deliver(program, name, isWarning, send);
+    const program = { leader: pid, members: withSteps.filter((member) => !ofSteps.has(member)) };
+    for (const { name, isWarning } of this.signals.splice(0)) this.deliver(program, name, isWarning);
     if (!mustWarn) return;
     this.isWarned = true;
     signalAll([...ofSteps], "SIGTERM");
@@ -194,17 +186,17 @@ export class Task {
     const { timeLimit } = this;
     // A SIGTERM that the job chose as its warning leaves the script's shell the time until the limit, like any other.
     const isChosen = stop.reason === "time-limit" && timeLimit?.signal === "SIGTERM" && !timeLimit.target;
-    send(isChosen ? signalTargets(members, leader, "SIGTERM") : stopTargets(members, leader), "SIGTERM");
+    signalAll(isChosen ? signalTargets(members, leader, "SIGTERM") : stopTargets(members, leader), "SIGTERM");
   }
 
-  private deliver({ leader, members }: TaskProcesses, name: string, isWarning: boolean, send: Send): void {
+  private deliver({ leader, members }: TaskProcesses, name: string, isWarning: boolean): void {
     const request = isWarning ? undefined : planEndRequest(members, leader, name);
     if (!request) {
-      send(signalTargets(members, leader, name, isWarning ? this.timeLimit?.target : undefined), name);
+      signalAll(signalTargets(members, leader, name, isWarning ? this.timeLimit?.target : undefined), name);
       return;
     }
-    send(request.shells, request.shellSignal);
-    send(request.targets, name);
+    signalAll(request.shells, request.shellSignal);
+    signalAll(request.targets, name);
     if (request.shells.includes(leader)) {
       this.finishing = { pids: new Set(request.finishing), until: Date.now() + FINISHING_MS };
     }
@@ -251,13 +243,6 @@ export class Task {
     if (mappedMiB <= limitMiB) return undefined;
     return `it mapped ${mib(mappedMiB)} of virtual memory, and its node allows ${ratio} times its request: ${mib(limitMiB)}`;
   }
-}
-
-/** A wrapper may share the program's process group, so the group's other members are named one by one. */
-function withoutGroups(targets: number[], { leader, members }: TaskProcesses): number[] {
-  const group = processes.facts(leader)?.group;
-  const inGroup = members.filter((pid) => processes.facts(pid)?.group === group);
-  return [...new Set(targets.flatMap((target) => (target < 0 ? inGroup : target)))];
 }
 
 function signalAll(pids: number[], name: string): void {
