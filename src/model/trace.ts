@@ -15,6 +15,8 @@ export interface TraceJob {
   /** For placement rules. */
   userGroup?: string;
   queue?: string;
+  /** For a job without a queue: names that a leaf may have, the best first. */
+  queueHints?: string[];
   submitMs: number;
   priority?: number;
   gang?: boolean;

@@ -64,7 +64,7 @@ function fromFile(file: string, nodeResources: Resources | undefined): { trace: 
     [...trace.skipped].map(([reason, count]) => `${count} records: ${reason}`).join("; ") || "it has no records";
   throw new HeddleError(
     "invalid",
-    `${file} holds no usable job (${reasons}); give an SWF log, an SLS job file or a synthetic description`,
+    `${file} holds no usable job (${reasons}); give the output of sacct --parsable2, an SWF log, an SLS job file or a synthetic description`,
   );
 }
 

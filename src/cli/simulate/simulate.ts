@@ -23,7 +23,10 @@ interface SimulateOptions extends InputOptions {
 export function register(program: Command): void {
   const moment = parsedBy((text) => parsePastMs(text, Date.now()));
   clientCommand(program, "simulate", "replay work through the real scheduler on a virtual clock, to ask what if")
-    .option("--trace <file>", "a Standard Workload Format log, an SLS job file or a synthetic description")
+    .option(
+      "--trace <file>",
+      "the output of sacct --parsable2, a Standard Workload Format log, an SLS job file or a synthetic description",
+    )
     .addOption(
       new Option("--history <time>", "this cluster's jobs since then, as in 7d").argParser(moment).conflicts("trace"),
     )

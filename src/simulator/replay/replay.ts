@@ -157,13 +157,19 @@ class Replay implements Observer {
   }
 
   /** The queue file being tried may have moved a recorded queue to another parent. */
-  private queueFor({ queue }: TraceJob): string | undefined {
+  private queueFor({ queue, queueHints = [] }: TraceJob): string | undefined {
     if (this.leaves.length === 1 && !this.autoCreatesQueues) return this.leaves[0];
-    if (queue === undefined || this.autoCreatesQueues) return queue;
+    if (queue === undefined)
+      return queueHints.map((name) => this.leavesNamed(name)).find(({ length }) => length === 1)?.[0];
+    if (this.autoCreatesQueues) return queue;
     const name = queue.slice(queue.lastIndexOf(".") + 1);
-    const namesakes = this.leaves.filter((path) => path.endsWith(`.${name}`));
+    const namesakes = this.leavesNamed(name);
     if (namesakes.length === 0 && name === "default") return undefined;
     return namesakes.length === 1 ? namesakes[0] : queue;
+  }
+
+  private leavesNamed(name: string): string[] {
+    return this.leaves.filter((path) => path.endsWith(`.${name}`));
   }
 
   private submit(job: TraceJob, queue: string | undefined): void {

@@ -1,3 +1,4 @@
+import { isSacctOutput, readSacctTrace } from "../../compat/slurm/sacct-trace.ts";
 import { parseYaml } from "../../formats/text/yaml.ts";
 import { DEFAULT_TASK_RESOURCES, type Resources } from "../../model/resources.ts";
 import type { Trace } from "../../model/trace.ts";
@@ -10,13 +11,15 @@ const SLS_JOBS = /^\s*[[{]|"job\.tasks"\s*:/;
 
 /** Reads a trace of any format, which its content tells. `nodeResources` are those of the nodes that it will run on. */
 export function readTrace(text: string, nodeResources: Resources = {}): Trace {
+  // First, since a job's name may look like anything.
+  if (isSacctOutput(text)) return readSacctTrace(text, defaultMiBPerCpu(nodeResources));
   if (SYNTHETIC.test(text)) return synthesize(parseYaml(text));
   if (SLS_JOBS.test(text)) return readSlsJobs(text);
-  return readSwf(text, swfTaskMemoryMiB(nodeResources));
+  return readSwf(text, defaultMiBPerCpu(nodeResources));
 }
 
-/** An SWF log counts only processors, so its tasks are kept small enough that memory never runs out first. */
-function swfTaskMemoryMiB({ memory, vcores }: Resources): number | undefined {
-  if (!memory || !vcores) return undefined;
-  return Math.max(1, Math.min(DEFAULT_TASK_RESOURCES.memory ?? 1, Math.floor(memory / vcores)));
+/** Where records count only processors, their tasks are kept small enough that memory never runs out first. */
+function defaultMiBPerCpu({ memory, vcores }: Resources): number {
+  const usual = DEFAULT_TASK_RESOURCES.memory ?? 1;
+  return memory && vcores ? Math.max(1, Math.min(usual, Math.floor(memory / vcores))) : usual;
 }

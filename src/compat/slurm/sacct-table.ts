@@ -1,0 +1,66 @@
+/**
+ * The table that `sacct --parsable2` prints: a line of column names, then a line for each record, with `|` between the
+ * fields. Nothing is quoted, so a job's name may hold a `|` or a line break, and only the number of fields tells.
+ */
+
+/** The columns whose text a user chooses. */
+const FREE_TEXT = new Set([
+  "admincomment",
+  "comment",
+  "constraints",
+  "container",
+  "extra",
+  "jobname",
+  "stderr",
+  "stdin",
+  "stdout",
+  "submitline",
+  "systemcomment",
+  "workdir",
+]);
+
+/** A record's text in the first of these columns that the table has and that is not empty. Names are in lower case. */
+export type SacctRecord = (...columns: string[]) => string | undefined;
+
+export interface SacctTable {
+  columns: string[];
+  /** A string stands for a line that cannot be split into the columns, and says why. */
+  records: Iterable<SacctRecord | string>;
+}
+
+export function readSacctTable(text: string): SacctTable {
+  const [header = "", ...lines] = text.split(/\r\n|\r|\n/).filter((line) => line.trim() !== "");
+  const columns = header.split("|").map((name) => name.trim().toLowerCase());
+  // The outputs of several runs may have been joined.
+  const records = recordsIn(
+    lines.filter((line) => line !== header),
+    columns,
+  );
+  return { columns, records };
+}
+
+function* recordsIn(lines: string[], columns: string[]): Generator<SacctRecord | string> {
+  const freeText = columns.flatMap((name, at) => (FREE_TEXT.has(name) ? [at] : []));
+  const positions = new Map(columns.map((name, at) => [name, at]));
+  const isBrokenInText = (fields: string[]): boolean =>
+    fields.length < columns.length && freeText.includes(fields.length - 1);
+
+  for (let next = 0; next < lines.length; ) {
+    let fields = (lines[next++] ?? "").split("|");
+    while (isBrokenInText(fields) && next < lines.length) {
+      const joined = `${fields.join("|")}\n${lines[next]}`.split("|");
+      // The next line is a record of its own.
+      if (joined.length >= fields.length + columns.length - 1 && fields.length > 1) break;
+      fields = joined;
+      next++;
+    }
+    const surplus = fields.length - columns.length;
+    if (surplus < 0) yield "it has too few fields";
+    else if (surplus > 0 && freeText.length !== 1) yield 'a field holds "|"; export no column of free text';
+    else {
+      if (surplus > 0) fields.splice(freeText[0] ?? 0, surplus);
+      const textOf = (name: string): string | undefined => fields[positions.get(name) ?? -1]?.trim();
+      yield (...names) => names.map(textOf).find(Boolean);
+    }
+  }
+}
