@@ -94,6 +94,7 @@ test.each([
   [{ AllocTRES: "" }, "it was allocated no CPU"],
   [{ AllocTRES: "cpu=1,node=2" }, "it has more nodes than CPUs"],
   [{ Submit: "Ystday 12:00" }, "a time is unreadable; export with SLURM_TIME_FORMAT unset"],
+  [{ End: "soon", Elapsed: "00:01:00" }, "a time is unreadable; export with SLURM_TIME_FORMAT unset"],
   [{ JobName: "a|b", Comment: "" }, 'a field holds "|"; export no column of free text'],
 ])("skipped: %o", (change, reason) => {
   expect(readTrace(sacct(change))).toEqual({ jobs: [], skipped: new Map([[reason, 1]]) });
@@ -111,7 +112,7 @@ test("a name may hold anything, and a cut record spoils no other", () => {
     header,
     record("", 4),
   ];
-  const { jobs, skipped } = readTrace(lines.join("\r\n"));
+  const { jobs, skipped } = readTrace(["sacct: warning: slow", ...lines, "||||"].join("\r\n"));
   expect(jobs.map(({ groups }) => groups[0].resources.vcores)).toEqual([1, 2, 3, 4]);
   expect([...skipped]).toEqual([["it has too few fields", 1]]);
 });

@@ -19,6 +19,10 @@ const FREE_TEXT = new Set([
   "workdir",
 ]);
 
+/** Warnings of sacct, or a title, may stand before the header. */
+const MOST_LINES_TO_HEADER = 10;
+const HEADER_WITHIN = 65_536;
+
 /** A record's text in the first of these columns that the table has and that is not empty. Names are in lower case. */
 export type SacctRecord = (...columns: string[]) => string | undefined;
 
@@ -28,8 +32,26 @@ export interface SacctTable {
   records: Iterable<SacctRecord | string>;
 }
 
+/** Also if the columns are not separated as `readSacctTable` needs, so that its user can be told. */
+export function isSacctOutput(text: string): boolean {
+  return linesOf(text.slice(0, HEADER_WITHIN)).slice(0, MOST_LINES_TO_HEADER).some(isHeader);
+}
+
+function isHeader(line: string): boolean {
+  return (
+    /^\s*"?\w[\w\s|,;"]*$/.test(line) &&
+    /\b(JobID|JobIDRaw|Submit)\b/i.test(line) &&
+    /\b(Start|Elapsed|ElapsedRaw|State)\b/i.test(line)
+  );
+}
+
+function linesOf(text: string): string[] {
+  return text.split(/\r\n|\r|\n/).filter((line) => line.trim() !== "");
+}
+
 export function readSacctTable(text: string): SacctTable {
-  const [header = "", ...lines] = text.split(/\r\n|\r|\n/).filter((line) => line.trim() !== "");
+  const all = linesOf(text);
+  const [header = "", ...lines] = all.slice(all.findIndex(isHeader));
   const columns = header.split("|").map((name) => name.trim().toLowerCase());
   // The outputs of several runs may have been joined.
   const records = recordsIn(
@@ -54,6 +76,7 @@ function* recordsIn(lines: string[], columns: string[]): Generator<SacctRecord |
       fields = joined;
       next++;
     }
+    if (fields.every((field) => field.trim() === "")) continue;
     const surplus = fields.length - columns.length;
     if (surplus < 0) yield "it has too few fields";
     else if (surplus > 0 && freeText.length !== 1) yield 'a field holds "|"; export no column of free text';

@@ -20,12 +20,6 @@ const UNFINISHED = /^(RUNNING|SUSPENDED|COMPLETING)/;
 const MEASURED_GRES = new Set(["gpumem", "gpuutil"]);
 const MOST_NODES = 100_000;
 
-/** True if the first line names sacct's columns, even if they are not separated as `readSacctTrace` needs. */
-export function isSacctOutput(text: string): boolean {
-  const [header = ""] = /^\s*[^\r\n]*/.exec(text) ?? [];
-  return /^\s*"?\w[\w\s|,;"]*$/.test(header) && /\b(JobID|JobIDRaw|Submit)\b/i.test(header);
-}
-
 /** `mibPerCpu` is the memory of jobs whose records name none. */
 export function readSacctTrace(text: string, mibPerCpu: number): Trace {
   const { columns, records } = readSacctTable(text);
@@ -62,7 +56,9 @@ function jobOf(record: SacctRecord, mibPerCpu: number): TraceJob | string {
   // A job becomes eligible once its hold, its dependencies and its begin time allow it to run.
   const submitMs = momentMs(record("eligible")) ?? momentMs(record("submit"));
   const runMs = runMsOf(record);
-  if (submitMs === undefined || runMs === undefined) return "a time is unreadable; export with SLURM_TIME_FORMAT unset";
+  const hasUnreadableEnd = record("end") !== undefined && momentMs(record("end")) === undefined;
+  if (submitMs === undefined || runMs === undefined || hasUnreadableEnd)
+    return "a time is unreadable; export with SLURM_TIME_FORMAT unset";
 
   const { nodes, total } = allocationOf(record, mibPerCpu);
   if (!total.vcores) return "it was allocated no CPU";
