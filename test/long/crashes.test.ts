@@ -22,7 +22,10 @@ async function survives(heddle, fault) {
   };
   await fault(finishRunning);
   heddle.write(`gate-${id}`, "");
-  expect(await heddle.client().wait(id)).toMatchObject({ exitCode: 1, tasks: { succeeded: 1, failed: 3 } });
+  expect(await heddle.client().wait(id)).toMatchObject({ state: "failed", tasks: { succeeded: 1, failed: 3 } });
+  const codes = [];
+  for await (const { task, end } of heddle.client().containers(id)) codes[task] = end.exitCode;
+  expect(codes).toEqual([0, 1, 2, 3]);
   expect(
     starts()
       .map(([, task]) => task)

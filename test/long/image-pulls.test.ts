@@ -16,6 +16,7 @@ import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { withDefaults } from "../../src/agent/host/settings.ts";
 import { Images, missingImageTools } from "../../src/agent/images/images.ts";
+import { CLIENTS } from "../interop/fetch.mjs";
 import { twoAccounts } from "../support/accounts.ts";
 import {
   ARCHITECTURE,
@@ -349,7 +350,12 @@ test("the same manifest in another repository does not open a cached image", asy
   await expect(node.acquire(`${other.host}/app:latest`)).rejects.toThrow("is corrupt");
 });
 
-test.skipIf(missingImageTools("sif").length > 0)("a SIF is unpacked once, and pinned (needs apptainer)", async () => {
+test("a SIF is unpacked once, and pinned", { timeout: 300_000 }, async (context) => {
+  if (missingImageTools("sif").length > 0) {
+    requireProgram(context, "micromamba");
+    vi.stubEnv("PATH", `${join(await CLIENTS.apptainer(), "env/bin")}:${process.env.PATH}`);
+    onTestFinished(() => void vi.unstubAllEnvs());
+  }
   const home = scratch();
   const sif = join(home, "app.sif");
   const build = ["--silent", "build", sif, `oci:${buildLayout({ files: { version: "1" } })}`];
