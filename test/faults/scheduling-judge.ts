@@ -82,6 +82,9 @@ export class SchedulingJudge {
     check(config && config.preemption.policy !== "off", () => `container ${id} was preempted with preemption off`);
     check(victim && !victim.opportunistic, () => `container ${id} was preempted, but holds nothing`);
     if (!config || !victim || ledger.victims.has(id) || !ledger.isInDefaultPartition(victim.node)) return;
+    // A master takes its job's containers with it, and was judged itself.
+    const isOwnMaster = (one?: Allocation): boolean => one?.job === victim.job && one.master === true;
+    if ([...ledger.victims].some((earlier) => isOwnMaster(ledger.containers.get(earlier)))) return;
     const queue = ledger.queueOf(victim);
     if (config.preemption.intraQueue.enabled && ledger.demands.get(beneficiary.job)?.job.queue === queue) return;
     const openNodes = ledger.capacity(({ open }) => open);
