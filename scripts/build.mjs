@@ -9,7 +9,7 @@ const folders = JSON.parse(readFileSync("tsconfig.json", "utf8")).include;
 const sources = folders.flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)));
 
 const hash = createHash("sha256");
-for (const file of ["package.json", "tsconfig.json", "scripts/build.mjs", ...sources.sort()]) {
+for (const file of ["package.json", "tsconfig.json", "scripts/build.mjs", "scripts/bundle.mjs", ...sources.sort()]) {
   if (statSync(file).isFile()) hash.update(file).update(readFileSync(file));
 }
 const wanted = hash.digest("hex");
@@ -23,28 +23,7 @@ function run(tool, ...args) {
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
   rmSync("dist", { recursive: true, force: true });
   run("tsc");
-  const { build } = await import("rolldown");
-  const banner = `/*! This file includes commander.\n\n${readFileSync("node_modules/commander/LICENSE", "utf8")}*/`;
-  await build({
-    input: "dist/src/cli/quick.js",
-    platform: "node",
-    // These commands open no stream.
-    external: [/\/streams\/websocket\.js$/],
-    output: { format: "cjs", file: "dist/src/cli/quick.cjs", banner },
-  });
-  await build({
-    input: "./dist/src/cli/quick-run.js",
-    platform: "node",
-    // Every package but commander.
-    external: /^(?!commander$)[@a-z]/,
-    output: {
-      format: "cjs",
-      dir: "dist/src/cli",
-      entryFileNames: "[name].cjs",
-      chunkFileNames: "quick-run-[name].cjs",
-      banner: ({ moduleIds }) => (moduleIds.some((id) => id.includes("/commander/")) ? banner : ""),
-    },
-  });
+  await (await import("./bundle.mjs")).bundleEntryPoints();
   run("vite", "build", "src/console");
   // Installed links and service units name this path, so it stays the command's.
   mkdirSync("dist/cli");

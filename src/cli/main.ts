@@ -5,7 +5,4 @@ const name = process.argv[2];
 if (name === "status" || name === "wait") createRequire(import.meta.url)("./quick.cjs");
 else if (name === "run") createRequire(import.meta.url)("./quick-run.cjs");
 else if (name === "--version" || name === "-V") console.log((await import("./version.ts")).version());
-else {
-  const [{ execute }, { registerCommands }] = await Promise.all([import("./program.ts"), import("./command-table.ts")]);
-  execute((program) => registerCommands(program, name));
-}
+else await import("./any-command.ts");

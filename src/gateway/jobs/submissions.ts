@@ -62,17 +62,12 @@ export class Submissions {
     const keepKeyMs = keyLifetimeMs(brief || idempotencyKey === undefined);
     const { user } = owner;
     const groups = await allGroupsOf(owner);
-    const submission = {
-      user,
-      groups,
-      spec: await this.withReservation(user, spec),
-      key,
-      fingerprint,
-      keepKeyMs,
-      masterKey: spec.master && randomUUID(),
-    };
+    const placed = await this.withReservation(user, spec);
+    const masterKey = spec.master && randomUUID();
     const shard = this.cluster.layout.submissionShard(user, key);
-    return this.ids.next(shard, (above) => this.hand(shard, { ...submission, above }));
+    return this.ids.next(shard, (above) =>
+      this.hand(shard, { user, groups, spec: placed, key, fingerprint, keepKeyMs, masterKey, above }),
+    );
   }
 
   /** Rejects unless the user may draw on the reservation that the job names, if any. The job then goes to its queue. */

@@ -1,0 +1,62 @@
+// Joins the compiled modules behind each entry point into a few files. Node pays for every file that it loads, and
+// `heddle up` needs some seven hundred. The single modules stay in dist/, for the exports and the helper programs.
+import { readFileSync } from "node:fs";
+import { basename, dirname, relative, resolve } from "node:path";
+import { build } from "rolldown";
+
+/** These packages go into the bundles. All others are loaded from node_modules. */
+const INCLUDED_PACKAGES = ["commander", "zod"];
+const OTHER_PACKAGES = new RegExp(`^(?!(${INCLUDED_PACKAGES.join("|")})(/|$))[@a-z]`);
+
+function licenceNotices({ moduleIds }) {
+  return INCLUDED_PACKAGES.filter((name) => moduleIds.some((id) => id.includes(`/node_modules/${name}/`)))
+    .map((name) => `/*! This file includes ${name}.\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}*/`)
+    .join("\n");
+}
+
+/** A module finds its helpers relative to `import.meta.url`, so that must go on naming the module's own file. */
+function keepModuleUrls(outputDirectory) {
+  return {
+    name: "keep-module-urls",
+    transform(code, file) {
+      const ownUrl = `new URL(${JSON.stringify(`./${relative(outputDirectory, file)}`)}, import.meta.url).href`;
+      return code.replaceAll("import.meta.url", ownUrl);
+    },
+  };
+}
+
+/** What the entry point imports only on demand goes into files beside it, and is still loaded on demand. */
+function bundleInPlace(entryPoint) {
+  const dir = dirname(entryPoint);
+  return build({
+    input: resolve(entryPoint),
+    platform: "node",
+    external: OTHER_PACKAGES,
+    plugins: [keepModuleUrls(dir)],
+    output: { format: "esm", dir, chunkFileNames: `${basename(entryPoint, ".js")}-[name].js`, banner: licenceNotices },
+  });
+}
+
+export async function bundleEntryPoints() {
+  await build({
+    input: "dist/src/cli/quick.js",
+    platform: "node",
+    // These commands open no stream.
+    external: [/\/streams\/websocket\.js$/],
+    output: { format: "cjs", file: "dist/src/cli/quick.cjs", banner: licenceNotices },
+  });
+  await build({
+    input: "./dist/src/cli/quick-run.js",
+    platform: "node",
+    external: OTHER_PACKAGES,
+    output: {
+      format: "cjs",
+      dir: "dist/src/cli",
+      entryFileNames: "[name].cjs",
+      chunkFileNames: "quick-run-[name].cjs",
+      banner: licenceNotices,
+    },
+  });
+  await bundleInPlace("dist/src/cli/any-command.js");
+  await bundleInPlace("dist/workers/shard-host.js");
+}
