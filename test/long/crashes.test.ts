@@ -73,6 +73,8 @@ test("jobs survive SIGKILL of each process of a cluster", async () => {
       const pid = pidOf();
       process.kill(pid, "SIGKILL");
       await expect.poll(() => (pidOf() ?? pid) !== pid).toBe(true);
+      // A client that has never had an answer does not wait long for a gateway that is still starting.
+      await expect.poll(() => heddle.client().queues()).toHaveProperty("queues");
     });
   }
 });
