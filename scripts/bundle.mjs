@@ -33,7 +33,14 @@ function bundleInPlace(entryPoint) {
     platform: "node",
     external: OTHER_PACKAGES,
     plugins: [keepModuleUrls(dir)],
-    output: { format: "esm", dir, chunkFileNames: `${basename(entryPoint, ".js")}-[name].js`, banner: licenceNotices },
+    output: {
+      format: "esm",
+      dir,
+      chunkFileNames: `${basename(entryPoint, ".js")}-[name].js`,
+      // A server may load a file after an upgrade has replaced it. With one-letter names it would get the wrong function.
+      minifyInternalExports: false,
+      banner: licenceNotices,
+    },
   });
 }
 
