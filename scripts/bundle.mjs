@@ -1,7 +1,7 @@
 // Joins the compiled modules behind each entry point into a few files. Node pays for every file that it loads, and
 // `heddle up` needs some seven hundred. The single modules stay in dist/, for the exports and the helper programs.
 import { readFileSync } from "node:fs";
-import { basename, dirname, relative, resolve } from "node:path";
+import { basename, dirname, isAbsolute, relative, resolve } from "node:path";
 import { build } from "rolldown";
 
 /** These packages go into the bundles. All others are loaded from node_modules. */
@@ -19,6 +19,8 @@ function keepModuleUrls(outputDirectory) {
   return {
     name: "keep-module-urls",
     transform(code, file) {
+      // The bundler's own helpers have no file.
+      if (!isAbsolute(file)) return null;
       const ownUrl = `new URL(${JSON.stringify(`./${relative(outputDirectory, file)}`)}, import.meta.url).href`;
       return code.replaceAll("import.meta.url", ownUrl);
     },

@@ -1,5 +1,5 @@
-import { TERMINAL_VARIABLES } from "../../formats/values/terminal.ts";
 import { HeddleError } from "../../model/errors.ts";
+import { TERMINAL_VARIABLES } from "../../model/terminal.ts";
 import { preparedFor } from "../hooks/task-hook.ts";
 import { Cgroup } from "../isolation/cgroup.ts";
 import { type StepCommand, type StepRequest, stepCommand } from "../launch/step-command.ts";

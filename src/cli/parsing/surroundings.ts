@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { JobFile } from "../../formats/job-file/job-file.ts";
 import { TASK_VARIABLES } from "../../formats/job-file/submitter.ts";
-import { TERMINAL_VARIABLES } from "../../formats/values/terminal.ts";
 import type { ProcessLimits } from "../../model/process-limits.ts";
+import { TERMINAL_VARIABLES } from "../../model/terminal.ts";
 import { readLimits } from "../../runtime/read-limits.ts";
 import { imagesOf, withAbsoluteImagePaths } from "./job-images.ts";
 
