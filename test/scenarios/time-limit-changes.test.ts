@@ -77,9 +77,12 @@ test("a limit that is changed and changed back while the agent is paused ends as
   expect(endsOf(sim, id)).toEqual([300]);
 });
 
-test("the scheduler learns the new limit of a container whose grant was on its way", () => {
+test.each([
+  ["a task", { resources: "memory=1Gi,vcores=6" }],
+  ["a gang", { resources: "memory=1Gi,vcores=3", count: 2, gang: true }],
+])("the scheduler learns the new limit of %s whose grant was on its way", (_, job) => {
   const sim = simulate({ nodes: [NODE] });
-  const id = sim.submit({ resources: "memory=1Gi,vcores=6", timeLimit: "60s", hold: true });
+  const id = sim.submit({ ...job, timeLimit: "60s", hold: true });
   const jobs = sim.cluster.actors.get(sim.cluster.layout.jobShard(id));
   before(
     jobs,

@@ -1,10 +1,9 @@
 import { formatDuration } from "../../../src/model/duration.ts";
 import { type Refusal, refusal } from "../../../src/model/errors.ts";
 import type { ContainerId, JobId } from "../../../src/model/ids.ts";
-import type { TaskGroupSpec } from "../../../src/model/job.ts";
 import type { Reason } from "../../../src/model/reasons.ts";
 import { formatResources } from "../../../src/model/resources.ts";
-import type { Allocation, ContainerStatus } from "../../../src/protocol/container.ts";
+import type { ContainerStatus } from "../../../src/protocol/container.ts";
 import type { Admission } from "../../../src/protocol/control.ts";
 import type { JobEvent } from "../../../src/protocol/job-views.ts";
 import type {
@@ -22,9 +21,10 @@ import type { Driver, DriverContext, Ending, TaskSelector } from "../drivers/dri
 import { Gang } from "../drivers/groups/gang.ts";
 import { Tasks } from "../drivers/groups/tasks.ts";
 import { Master } from "../drivers/master/master.ts";
-import { Launches, timeLimitOf } from "../launch/launches.ts";
+import { Launches } from "../launch/launches.ts";
 import { Avoidance } from "../state/avoidance.ts";
-import { Containers, STOP_GRACE_MS } from "../state/containers.ts";
+import { Containers } from "../state/containers.ts";
+import { STOP_GRACE_MS } from "../state/grace.ts";
 import { JobStore } from "../state/job-store.ts";
 import { type Handle, JobTimers } from "../state/job-timers.ts";
 import { Parts } from "../state/parts.ts";
@@ -208,9 +208,7 @@ export class Application implements DriverContext {
   accept(grant: Grant): boolean {
     this.demand.granted(grant.ask);
     if (this.isOverdue) this.explained(undefined);
-    if (!this.mayAsk || !this.driver.accept(grant)) return false;
-    if (this.progress.timeLimits) this.catchUpWithTimeLimit(grant.allocation);
-    return true;
+    return this.mayAsk && this.driver.accept(grant);
   }
 
   reclaim(reclaim: Reclaim): void {
@@ -295,10 +293,7 @@ export class Application implements DriverContext {
     }
     const refused = this.refuseIfEnding() ?? this.terms.setTimeLimit(groups, ms);
     if (refused) return refused;
-    for (const container of this.containers.values()) {
-      const group = this.groupOf(container);
-      if (group && groups.includes(group)) this.retime(container, group);
-    }
+    this.containers.retimeAll(groups);
     const whose = groupName === undefined ? "its time limit" : `the time limit of ${groupName}`;
     this.timeline.add("changed", `${by} set ${whose} to ${formatDuration(ms)}`);
     return undefined;
@@ -362,24 +357,6 @@ export class Application implements DriverContext {
     this.timers.clearAll();
     this.parts.eraseAll();
     this.store.erase();
-  }
-
-  /** What a master has asked for belongs to no group. */
-  private groupOf({ ask, group }: ContainerRecord): TaskGroupSpec | undefined {
-    return ask ? undefined : this.record.spec.groups[group];
-  }
-
-  private retime(container: ContainerRecord, group: TaskGroupSpec): void {
-    const ms = this.terms.timeLimitOf(group);
-    const limit = timeLimitOf(ms, group);
-    if (ms !== undefined && limit && !container.stop) this.containers.retime(container, ms, limit);
-  }
-
-  /** A grant that was on its way when the limit changed has the old one, and the scheduler plans with that. */
-  private catchUpWithTimeLimit({ id, timeLimitMs }: Allocation): void {
-    const container = this.containers.get(id);
-    const group = container && this.groupOf(container);
-    if (container && group && timeLimitMs !== this.terms.timeLimitOf(group)) this.retime(container, group);
   }
 
   private refuseIfEnding(): Refusal | undefined {

@@ -1,8 +1,9 @@
 import { indexAt } from "../../../src/model/indices.ts";
-import { processSettingsOf, programOf, type TaskGroupSpec } from "../../../src/model/job.ts";
-import type { Launch, TimeLimit } from "../../../src/protocol/container.ts";
+import { processSettingsOf, programOf } from "../../../src/model/job.ts";
+import type { Launch } from "../../../src/protocol/container.ts";
 import type { ContainerRecord } from "../../../src/protocol/jobs.ts";
-import { type Instructions, STOP_GRACE_MS } from "../state/containers.ts";
+import type { Instructions } from "../state/containers.ts";
+import { limitWithGrace } from "../state/grace.ts";
 import type { StoreFor } from "../state/job-store.ts";
 import type { QueueTerms } from "../state/queue-terms.ts";
 import { outputFilesOf } from "./output-files.ts";
@@ -21,8 +22,6 @@ const PROVIDERS: EnvironmentProvider[] = [
   tensorFlowVariables,
   slurmVariables,
 ];
-
-const SHORTEST_GRACE_MS = 1000;
 
 interface SharedLaunch {
   launch: Launch;
@@ -100,7 +99,7 @@ export class Launches {
       env,
       stdin: group.stdin === "piped" && container.task > 0 ? undefined : group.stdin,
       output: outputFilesOf(run, this.store.progress.preemptions > 0),
-      timeLimit: timeLimitOf(this.terms.timeLimitOf(group), group),
+      timeLimit: limitWithGrace(this.terms.timeLimitOf(group), group),
       prefersGpuNumbers: job.spec.slurm && group.resources.gpu && !job.spec.gpuIds ? true : undefined,
       ...programOf(group),
       ...processSettingsOf(job.spec),
@@ -116,14 +115,4 @@ function differsByTask({ job, group }: TaskRun): boolean {
 /** How often the task has run before, for whatever cause. A record of the first release knows only of retries. */
 function restartsOf({ restarts, attempt = 1 }: ContainerRecord): number {
   return restarts ?? attempt - 1;
-}
-
-/** A task has all of its time: SIGTERM comes at the limit. With a warning that names no target, the kill does. */
-export function timeLimitOf(limitMs: number | undefined, { warning }: TaskGroupSpec): TimeLimit | undefined {
-  if (limitMs === undefined) return undefined;
-  const graceMs = Math.round(Math.min(STOP_GRACE_MS, Math.max(SHORTEST_GRACE_MS, limitMs / 20)));
-  if (!warning) return { ms: limitMs + graceMs, warnMs: graceMs };
-  const { signal, beforeMs, target } = warning;
-  if (target) return { ms: limitMs, warnMs: beforeMs, signal, target, graceMs };
-  return { ms: limitMs, warnMs: Math.min(beforeMs, limitMs / 2), signal };
 }

@@ -1,25 +1,18 @@
 import type { ContainerId } from "../../../src/model/ids.ts";
 import { indexAt } from "../../../src/model/indices.ts";
+import type { TaskGroupSpec } from "../../../src/model/job.ts";
 import { addResources, type Resources, shortResource } from "../../../src/model/resources.ts";
-import type {
-  ContainerEnd,
-  ContainerStatus,
-  Order,
-  RunOrder,
-  Stop,
-  TimeLimit,
-} from "../../../src/protocol/container.ts";
+import type { ContainerEnd, ContainerStatus, Order, RunOrder, Stop } from "../../../src/protocol/container.ts";
 import type { ContainerRecord, ContainerView } from "../../../src/protocol/jobs.ts";
 import type { Changed } from "../../../src/protocol/scheduler.ts";
 import type { ContainerChange } from "../../../src/protocol/scheduling-terms.ts";
 import { CONTAINER_PREFIX } from "../../../src/protocol/stored-values.ts";
 import type { Effects } from "../../../src/runtime/actor.ts";
 import { type Activity, activityIn } from "./activity.ts";
+import { limitWithGrace } from "./grace.ts";
 import type { StoreFor } from "./job-store.ts";
 import type { QueueTerms } from "./queue-terms.ts";
 
-/** Between SIGTERM and SIGKILL, when Heddle stops a container. */
-export const STOP_GRACE_MS = 5000;
 const SIGNALS_KEPT = 16;
 
 type Size = Pick<ContainerChange, "resources" | "opportunistic">;
@@ -41,7 +34,7 @@ export interface ContainerOwner {
   ended(container: ContainerRecord, end: ContainerEnd): void;
 }
 
-type Store = StoreFor<"resourceSeconds" | "measured">;
+type Store = StoreFor<"resourceSeconds" | "measured", "timeLimits">;
 
 /**
  * One job's containers, from grant to end. Whatever is saved of a container is also said to its node, so after a
@@ -87,6 +80,7 @@ export class Containers {
   /** Takes in a new grant, and orders its node. */
   add(container: ContainerRecord): void {
     this.keep(container);
+    if (this.store.progress.timeLimits) this.catchUpWithTimeLimit(container);
     this.save(container);
   }
 
@@ -145,12 +139,14 @@ export class Containers {
     this.save(container);
   }
 
-  /** `limit` is `timeLimitMs` as the agent enforces it, with the warning and the grace. */
-  retime(container: ContainerRecord, timeLimitMs: number, limit: TimeLimit): void {
-    const { id } = container.allocation;
-    container.allocation = { ...container.allocation, timeLimitMs, changedLimit: limit };
-    this.effects.send("scheduler", `retimed/${id}`, { kind: "retimed", id, timeLimitMs });
-    this.save(container);
+  /** Gives the containers of these groups the time limits that their groups have now. */
+  retimeAll(groups: TaskGroupSpec[]): void {
+    for (const container of this.byId.values()) {
+      const group = this.groupOf(container);
+      if (!group || !groups.includes(group) || container.stop) continue;
+      this.retime(container, group);
+      this.save(container);
+    }
   }
 
   observe(container: ContainerRecord, status: ContainerStatus): void {
@@ -247,6 +243,25 @@ export class Containers {
     this.effects.erase(CONTAINER_PREFIX + id);
     this.effects.send("scheduler", id, { kind: "release", id });
     this.tellNode(container, { kind: "forget", id, node });
+  }
+
+  /** What a master has asked for belongs to no group. */
+  private groupOf({ ask, group }: ContainerRecord): TaskGroupSpec | undefined {
+    return ask ? undefined : this.store.record.spec.groups[group];
+  }
+
+  /** A grant that was on its way when the limit changed has the old one, and the scheduler plans with that. */
+  private catchUpWithTimeLimit(container: ContainerRecord): void {
+    const group = this.groupOf(container);
+    if (group && container.allocation.timeLimitMs !== this.terms.timeLimitOf(group)) this.retime(container, group);
+  }
+
+  private retime(container: ContainerRecord, group: TaskGroupSpec): void {
+    const { id } = container.allocation;
+    const timeLimitMs = this.terms.timeLimitOf(group);
+    if (timeLimitMs === undefined) return;
+    container.allocation = { ...container.allocation, timeLimitMs, changedLimit: limitWithGrace(timeLimitMs, group) };
+    this.effects.send("scheduler", `retimed/${id}`, { kind: "retimed", id, timeLimitMs });
   }
 
   private tellNode({ allocation: { id, node } }: ContainerRecord, order: Order): void {

@@ -5,7 +5,8 @@ import { type ContainerEnd, type ContainerStatus, verdictOn } from "../../../../
 import type { ContainerRecord, GangProgress } from "../../../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../../../src/protocol/scheduler.ts";
 import { OWN_PORT, Rendezvous, STORE_PORT } from "../../launch/variables/rendezvous.ts";
-import { causeOf, type Instructions, STOP_GRACE_MS } from "../../state/containers.ts";
+import { causeOf, type Instructions } from "../../state/containers.ts";
+import { STOP_GRACE_MS } from "../../state/grace.ts";
 import {
   type Driver,
   type DriverContext,

@@ -5,7 +5,8 @@ import type { Reason } from "../../../../src/model/reasons.ts";
 import { type ContainerEnd, verdictOn } from "../../../../src/protocol/container.ts";
 import type { ContainerRecord, Failure, TaskRecord } from "../../../../src/protocol/jobs.ts";
 import type { Grant, Reclaim } from "../../../../src/protocol/scheduler.ts";
-import { causeOf, type Instructions, STOP_GRACE_MS } from "../../state/containers.ts";
+import { causeOf, type Instructions } from "../../state/containers.ts";
+import { STOP_GRACE_MS } from "../../state/grace.ts";
 import { type Driver, inWords, nothingToRequeue, type TaskSelector, type Want } from "../driver.ts";
 import {
   countInterruption,

@@ -11,7 +11,8 @@ import type { MasterAddress, MasterOutcome, MasterRecord } from "../../../../src
 import type { Grant, Reclaim } from "../../../../src/protocol/scheduler.ts";
 import type { AskSpec } from "../../../../src/protocol/scheduling-terms.ts";
 import type { Effects } from "../../../../src/runtime/actor.ts";
-import { causeOf, type Instructions, STOP_GRACE_MS } from "../../state/containers.ts";
+import { causeOf, type Instructions } from "../../state/containers.ts";
+import { STOP_GRACE_MS } from "../../state/grace.ts";
 import {
   type Driver,
   type DriverContext,

@@ -8,7 +8,7 @@ import type { ContainerEnd, Launch } from "../../../../src/protocol/container.ts
 import type { ContainerRecord } from "../../../../src/protocol/jobs.ts";
 import type { Allocate, MasterAsk, MasterEvent, MasterNews, MasterRecord } from "../../../../src/protocol/masters.ts";
 import type { Grant } from "../../../../src/protocol/scheduler.ts";
-import { STOP_GRACE_MS } from "../../state/containers.ts";
+import { STOP_GRACE_MS } from "../../state/grace.ts";
 import type { DriverContext, Want } from "../driver.ts";
 import { EventQueue } from "./event-queue.ts";
 
