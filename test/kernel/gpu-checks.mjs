@@ -7,16 +7,16 @@ import { join } from "node:path";
 import { standInNvidiaSmi } from "../support/nvidia-smi.mjs";
 import { until } from "./rig.mjs";
 
-/** The stand-in's cards have the minor numbers 1 to 4. All tasks need nvidiactl, and `block` only shares a number. */
+/** The stand-in's cards have the minor numbers 1 to 4. All tasks need nvidiactl, and `blockdev` only shares a number. */
 const DEVICES = {
   0: "c 195 1",
   1: "c 195 2",
   2: "c 195 3",
   3: "c 195 4",
   nvidiactl: "c 195 255",
-  block: "b 195 1",
+  blockdev: "b 195 1",
 };
-const COMMON = ["nvidiactl", "block"];
+const COMMON = ["nvidiactl", "blockdev"];
 
 /** Makes `DIRECTORY/devices/NAME`, where a card's name is its index. Returns the paths. */
 export function standInDevices(directory) {
@@ -87,7 +87,7 @@ export const GPU_SUITE = {
       const id = await rig.submit(["sh", "-c", script], "memory=64Mi,gpu=1", { count: 12 });
       assert.equal((await rig.client.wait(id)).state, "succeeded");
       const lines = await Promise.all((await rig.containers(id)).map(rig.output));
-      for (const line of lines) assert.match(line, /^\d+ GPU-(\d) \1 nvidiactl block\n$/);
+      for (const line of lines) assert.match(line, /^\d+ GPU-(\d) \1 nvidiactl blockdev\n$/);
       assert.ok(new Set(lines.map((line) => Number.parseInt(line, 10))).size < 12, "no supervisor was used again");
     },
   },
