@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { createWriteStream, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { fetchUrl } from "../../src/compat/yarn/node-manager/hdfs.ts";
 import { scratch } from "../support/scratch.ts";
@@ -38,7 +38,8 @@ async function nameService(...nameNodes) {
   writeFileSync(join(directory, "hdfs-site.xml"), `<configuration>${properties.join("")}</configuration>`);
   const target = join(directory, "target");
   const env = { HADOOP_CONF_DIR: directory, PATH: directory };
-  const save = (content, path) => writeFile(path, content);
+  // It reads at once, as the agent's does: Node drops the output of a child that exits while nobody reads it.
+  const save = (content, path) => pipeline(content, createWriteStream(path));
   const get = (path, version) => fetchUrl(new URL(`hdfs://store${path}`), target, { user: "ana", version, env, save });
   return { directory, target, get };
 }
